@@ -1,0 +1,46 @@
+"""Sign and verify what people tell AI agents: answers to questions, and approvals of tool calls.
+
+This package holds the values and the verifiers. Private keys live in `answerseal.signing`.
+"""
+
+from answerseal._encoding.jcs import canonical_json
+from answerseal._errors import AnswersealError, InvalidInputError, VerificationError
+from answerseal._model import Answer, Decision, Occurrence, Option, Question, Responder, ToolCall
+from answerseal._verification.edge import EdgePublicKey, EdgeVerifier
+from answerseal._verification.key_set import KeySet, KeySource
+from answerseal._verification.results import (
+    AuditedDecision,
+    VerifiedAnswer,
+    VerifiedApproval,
+    VerifiedAssertion,
+    VerifiedCompactToken,
+    VerifiedToken,
+)
+from answerseal._verification.verifier import Verifier
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Answer",
+    "AnswersealError",
+    "AuditedDecision",
+    "Decision",
+    "EdgePublicKey",
+    "EdgeVerifier",
+    "InvalidInputError",
+    "KeySet",
+    "KeySource",
+    "Occurrence",
+    "Option",
+    "Question",
+    "Responder",
+    "ToolCall",
+    "VerificationError",
+    "VerifiedAnswer",
+    "VerifiedApproval",
+    "VerifiedAssertion",
+    "VerifiedCompactToken",
+    "VerifiedToken",
+    "Verifier",
+    "canonical_json",
+]

@@ -1,0 +1,32 @@
+"""Other people's text, made safe to put in a message, a log or a terminal."""
+
+# Printable to Python, yet drawn as nothing: fillers, joiners and variation selectors.
+_INVISIBLE = frozenset(
+    map(
+        chr,
+        (
+            *(0x034F, 0x115F, 0x1160, 0x17B4, 0x17B5, 0x2800, 0x3164, 0xFFA0),
+            *range(0x180B, 0x1810),
+            *range(0xFE00, 0xFE0F),  # U+FE0F stays: ordinary emoji are spelled with it
+            *range(0xE0100, 0xE01F0),
+        ),
+    )
+)
+
+
+def printable(text: str) -> str:
+    """`text` on one line, with control, bidirectional and invisible characters as JSON escapes."""
+    if text.isascii() and text.isprintable():
+        return text
+    return "".join(c if c.isprintable() and c not in _INVISIBLE else _escape(c) for c in text)
+
+
+def quoted(text: str, limit: int = 40) -> str:
+    """A short, quoted, printable excerpt for an error message."""
+    return '"' + printable(text[:limit]) + ('..."' if len(text) > limit else '"')
+
+
+def _escape(character: str) -> str:
+    short = {"\n": "\\n", "\r": "\\r", "\t": "\\t"}.get(character)
+    units = character.encode("utf-16-be", "surrogatepass").hex(" ", 2).split()
+    return short or "".join("\\u" + unit for unit in units)

@@ -1,0 +1,59 @@
+"""Reading a small text file as people really save it."""
+
+import codecs
+import os
+from typing import TypeAlias
+
+from answerseal._encoding.display import printable
+from answerseal._errors import InvalidInputError
+
+StrPath: TypeAlias = str | os.PathLike[str]
+
+KEY_FILE_BYTES = 1024 * 1024
+
+
+def read_text(path: StrPath, field: str, limit: int = KEY_FILE_BYTES) -> str:
+    if not isinstance(path, str | os.PathLike):
+        raise InvalidInputError(field, f"must be a path, not {type(path).__name__}")
+    try:
+        with open(path, "rb") as file:
+            data = file.read(limit + 1)
+    except (OSError, ValueError) as error:
+        cause = error.strerror if isinstance(error, OSError) else "it is not a valid path"
+    else:
+        return decode_text(data, field, limit)
+    raise InvalidInputError(field, f"cannot read {describe(path)}: {cause}")
+
+
+def describe(path: StrPath) -> str:
+    """A path for an error message. People pass a key where its path belongs; that is not echoed."""
+    name = os.fsdecode(path)
+    if len(name) > 255 or any(mark in name for mark in ("\n", "{", "-----")):
+        return "the path given, which looks like a file's content"
+    return printable(name)
+
+
+def decode_text(data: str | bytes, field: str, limit: int = KEY_FILE_BYTES) -> str:
+    """Text without its byte order mark, from UTF-8 or from UTF-16 as PowerShell writes it."""
+    if not isinstance(data, str | bytes):
+        raise InvalidInputError(field, f"must be text, not {type(data).__name__}")
+    if len(data) > limit:
+        raise InvalidInputError(field, f"is larger than {limit:,} bytes, the limit")
+    if isinstance(data, str):
+        return data.removeprefix("\ufeff")
+    try:
+        return data.decode(detect_encoding(data))
+    except UnicodeDecodeError as error:
+        position = error.start
+    raise InvalidInputError(
+        field, f"is not UTF-8 or UTF-16 text (byte {position}); save it as UTF-8"
+    )
+
+
+def detect_encoding(start: bytes) -> str:
+    """The codec for a file that begins with `start`, given that its first character is ASCII."""
+    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    if start[1:2] == b"\0":
+        return "utf-16-le"
+    return "utf-16-be" if start[:1] == b"\0" else "utf-8-sig"

@@ -1,0 +1,102 @@
+"""Where a request stands: the five ids that every artifact is bound to."""
+
+from dataclasses import dataclass
+from hashlib import sha256
+from typing import TYPE_CHECKING
+
+from answerseal import _limits
+from answerseal._encoding import cbor
+from answerseal._encoding.cbor import TEXT_HEADS, UINT_HEADS
+from answerseal._encoding.digest import label, preimage
+from answerseal._model import fields
+from answerseal._model.value import Value
+
+_PREFIX = cbor.ARRAY_HEADS[6] + cbor.text_string(label("occurrence"))
+
+
+@dataclass(frozen=True, init=False)
+class Occurrence(Value):
+    """One request: a question or a tool call, at one place in one conversation.
+
+    A turn is one model step, not one user message, because providers reuse call ids. `index` is
+    the request's place within its call. Where a provider omits a call id, or repeats one within
+    a step, the caller must make it unique. Raises `InvalidInputError` naming the field.
+    """
+
+    conversation_id: str
+    turn_id: str
+    call_id: str
+    index: int
+    tenant_id: str
+
+    if TYPE_CHECKING:
+
+        @property
+        def _digest(self) -> bytes: ...
+
+    _name = "occurrence"
+    _required = ("conversation_id", "turn_id", "call_id")
+    _optional = ("index", "tenant_id")
+
+    def __init__(
+        self,
+        *,
+        conversation_id: str,
+        turn_id: str,
+        call_id: str,
+        index: int = 0,
+        tenant_id: str = "",
+    ) -> None:
+        encoded = _encode_short(tenant_id, conversation_id, turn_id, call_id, index)
+        if encoded is None:
+            limit = _limits.ID_BYTES
+            tenant_id = fields.text("tenant_id", tenant_id, limit)
+            conversation_id = fields.text("conversation_id", conversation_id, limit, required=True)
+            turn_id = fields.text("turn_id", turn_id, limit, required=True)
+            call_id = fields.text("call_id", call_id, limit, required=True)
+            index = fields.integer("index", index, 0, _limits.INDEX)
+            encoded = preimage("occurrence", tenant_id, conversation_id, turn_id, call_id, index)
+        state = self.__dict__
+        state["conversation_id"] = conversation_id
+        state["turn_id"] = turn_id
+        state["call_id"] = call_id
+        state["index"] = index
+        state["tenant_id"] = tenant_id
+        state["_digest"] = sha256(encoded).digest()
+
+    @property
+    def id(self) -> str:
+        """The occurrence id as 64 hex digits: safe to print, and to use as a key."""
+        return self._digest.hex()
+
+
+def _encode_short(
+    tenant: object, conversation: object, turn: object, call: object, index: object
+) -> bytes | None:
+    """The digest's preimage for valid ids under 256 bytes, or None to ask for the full checks.
+
+    An edge builds an occurrence for every token, and this costs a third of the general way.
+    """
+    if not (
+        type(tenant) is str
+        and type(conversation) is str
+        and type(turn) is str
+        and type(call) is str
+        and type(index) is int
+        and conversation
+        and turn
+        and call
+        and index >= 0
+    ):
+        return None
+    try:
+        a, b, c, d = tenant.encode(), conversation.encode(), turn.encode(), call.encode()
+        heads = TEXT_HEADS
+        return (
+            b"".join(
+                (_PREFIX, heads[len(a)], a, heads[len(b)], b, heads[len(c)], c, heads[len(d)], d)
+            )
+            + UINT_HEADS[index]
+        )
+    except (UnicodeEncodeError, IndexError):
+        return None

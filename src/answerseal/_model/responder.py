@@ -1,0 +1,34 @@
+"""Who decided."""
+
+from dataclasses import dataclass
+
+from answerseal import _limits
+from answerseal._model import fields
+from answerseal._model.value import Value
+
+
+@dataclass(frozen=True)
+class Responder(Value):
+    """A person as an edge knows them, such as `Responder("slack", "T01", "U42")`.
+
+    `scope` is the workspace or site, and may be empty. The first three fields are the identity;
+    `display_name` is for people to read, and no rule looks at it.
+    """
+
+    provider: str
+    scope: str
+    external_id: str
+    display_name: str = ""
+
+    _name = "responder"
+    _required = ("provider", "scope", "external_id")
+    _optional = ("display_name",)
+
+    def __post_init__(self) -> None:
+        limit = _limits.TEXT_BYTES
+        vars(self).update(
+            provider=fields.text("provider", self.provider, limit, required=True),
+            scope=fields.text("scope", self.scope, limit),
+            external_id=fields.text("external_id", self.external_id, limit, required=True),
+            display_name=fields.text("display_name", self.display_name, limit),
+        )

@@ -1,0 +1,1 @@
+"""Public keys, and the verifiers that use them."""

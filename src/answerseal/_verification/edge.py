@@ -1,0 +1,112 @@
+"""An edge's public key, and verification of the responder assertions that it signs."""
+
+import json
+import time
+from collections.abc import Callable, Mapping
+from typing import Any, Self
+
+from answerseal import _files, _limits
+from answerseal._encoding.jcs import parse_document
+from answerseal._errors import InvalidInputError, VerificationError
+from answerseal._format import domains, payloads
+from answerseal._model import Decision, Occurrence, Responder, ToolCall, fields
+from answerseal._model.decision import approved_call
+from answerseal._verification import jwk
+from answerseal._verification.key_set import Entry
+from answerseal._verification.results import VerifiedAssertion
+from answerseal._verification.steps import authenticate, check_binding, check_time
+
+
+class EdgePublicKey:
+    """The public half of an edge's key. Its JSON is no JWKS, so it cannot enter a `KeySet`."""
+
+    __slots__ = ("_entry",)
+
+    def __init__(self, public: bytes) -> None:
+        """From the 32 raw bytes of an Ed25519 public key."""
+        jwk.checked(fields.instance("edge_key", public, bytes), "edge_key")
+        self._entry = Entry(jwk.kid_of(public), public, "live")
+
+    @classmethod
+    def load(cls, path: _files.StrPath) -> Self:
+        """Read a file that holds `to_json`'s text. Raises `InvalidInputError` with the cause."""
+        return cls.parse(_files.read_text(path, "edge_key"))
+
+    @classmethod
+    def parse(cls, text: str | bytes) -> Self:
+        """Read `to_json`'s text. Raises `InvalidInputError` with the cause."""
+        return cls.from_dict(parse_document(_files.decode_text(text, "edge_key"), "edge_key"))
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> Self:
+        """Read `to_dict`'s data. Raises `InvalidInputError` with the cause."""
+        if not isinstance(data, Mapping) or "edge_key" not in data:
+            raise InvalidInputError("edge_key", 'must be an object with an "edge_key" JWK')
+        public = jwk.read_public(data["edge_key"], "edge_key")
+        if public is None:
+            raise InvalidInputError("edge_key", "is not an Ed25519 signature key")
+        return cls(public)
+
+    @property
+    def kid(self) -> str:
+        """The key's RFC 7638 thumbprint."""
+        return self._entry.kid
+
+    def to_dict(self) -> dict[str, Any]:
+        """The key as `{"edge_key": JWK}`."""
+        return {"edge_key": jwk.write_public(self._entry.public)}
+
+    def to_json(self) -> str:
+        """`to_dict` as JSON text."""
+        return json.dumps(self.to_dict(), indent=2)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, EdgePublicKey) and self._entry == other._entry
+
+    def __hash__(self) -> int:
+        return hash(self._entry)
+
+    def __repr__(self) -> str:
+        return f"<EdgePublicKey {self.kid}>"
+
+
+class EdgeVerifier:
+    """Checks one edge's responder assertions. `clock` and `leeway` are as for `Verifier`."""
+
+    def __init__(
+        self,
+        key: EdgePublicKey,
+        *,
+        clock: Callable[[], float] = time.time,
+        leeway: int = _limits.DEFAULT_LEEWAY,
+    ) -> None:
+        entry = fields.instance("key", key, EdgePublicKey)._entry
+        self._find_key = {entry.kid.encode(): entry}.get
+        self._clock = fields.clock(clock)
+        self._leeway = fields.integer("leeway", leeway, 0, _limits.LEEWAY)
+
+    def verify_responder_assertion(
+        self,
+        assertion: str,
+        occurrence: Occurrence,
+        call: ToolCall,
+        decision: Decision,
+        responder: Responder,
+    ) -> VerifiedAssertion:
+        """Check that this edge says `responder` made exactly this decision on the proposed call.
+
+        To audit an old assertion, give the verifier a clock that reads its record's `issued_at`.
+        """
+        fields.instance("occurrence", occurrence, Occurrence)
+        fields.instance("call", call, ToolCall)
+        fields.instance("responder", responder, Responder)
+        approved = approved_call(call, fields.instance("decision", decision, Decision))
+        kid, items = authenticate(domains.ASSERTION, assertion, self._find_key, history=False)
+        issued_at, expires_at, occurrence_id, proposed, *asserted = items
+        check_binding(occurrence_id, occurrence._digest, proposed, call._digest)
+        who = payloads.responder_item(responder)
+        if asserted != [decision.verdict, approved and approved._digest, decision.reason, who]:
+            problem = "the assertion is for another decision or responder"
+            raise VerificationError("wrong_request", problem)
+        check_time(fields.now(self._clock), self._leeway, issued_at, expires_at)
+        return VerifiedAssertion(occurrence, responder, issued_at, expires_at, kid)

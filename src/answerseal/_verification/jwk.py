@@ -1,0 +1,68 @@
+"""One Ed25519 public key: its checks, its thumbprint and its JWK."""
+
+from collections.abc import Mapping
+from hashlib import sha256
+from typing import Any
+
+from nacl.bindings import crypto_core_ed25519_is_valid_point
+
+from answerseal._encoding import base64url
+from answerseal._errors import InvalidInputError
+
+
+def thumbprint(public: bytes) -> bytes:
+    """The raw RFC 7638 thumbprint."""
+    members = f'{{"crv":"Ed25519","kty":"OKP","x":"{base64url.encode(public)}"}}'
+    return sha256(members.encode()).digest()
+
+
+def kid_of(public: bytes) -> str:
+    return base64url.encode(thumbprint(public))
+
+
+def checked(public: bytes, field: str) -> bytes:
+    """Refuse a point that no key generator gives. Under one of small order, anyone can sign."""
+    if len(public) != 32 or not crypto_core_ed25519_is_valid_point(public):
+        problem = "is not a usable Ed25519 key: it is off the curve or outside the main subgroup"
+        raise InvalidInputError(field, problem)
+    return public
+
+
+def is_ed25519(jwk: Mapping[str, Any]) -> bool:
+    return jwk.get("kty") == "OKP" and jwk.get("crv") == "Ed25519"
+
+
+def member_bytes(jwk: Mapping[str, Any], name: str, field: str) -> bytes:
+    """A JWK's 32-byte `x` or `d`."""
+    text = jwk.get(name)
+    try:
+        raw = base64url.decode(text.rstrip("=")) if isinstance(text, str) else b""
+    except ValueError:
+        raw = b""
+    if len(raw) != 32:
+        raise InvalidInputError(f"{field}.{name}", "must be 32 bytes in base64url")
+    return raw
+
+
+def read_public(jwk: object, field: str) -> bytes | None:
+    """The key in a public JWK, or None if it is of another type or not meant for signatures."""
+    if not isinstance(jwk, Mapping):
+        raise InvalidInputError(field, "must be a JWK object")
+    if "d" in jwk or "k" in jwk:
+        raise InvalidInputError(field, "is a private key; a verifier must hold public keys only")
+    if not is_ed25519(jwk) or jwk.get("use", "sig") != "sig":
+        return None
+    return checked(member_bytes(jwk, "x", field), field)
+
+
+def write_public(public: bytes) -> dict[str, str]:
+    # "EdDSA", because PyJWT drops keys marked with the newer name "Ed25519".
+    x = base64url.encode(public)
+    return {
+        "kty": "OKP",
+        "crv": "Ed25519",
+        "x": x,
+        "kid": kid_of(public),
+        "alg": "EdDSA",
+        "use": "sig",
+    }

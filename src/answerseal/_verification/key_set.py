@@ -1,0 +1,123 @@
+"""The server's public keys, by what each may vouch for."""
+
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, NamedTuple, Protocol, Self, runtime_checkable
+
+from answerseal import _files, _limits
+from answerseal._encoding.jcs import parse_document
+from answerseal._errors import InvalidInputError
+from answerseal._format.payloads import KID
+from answerseal._model import fields
+from answerseal._verification import jwk
+
+
+class Entry(NamedTuple):
+    kid: str
+    public: bytes
+    standing: Literal["live", "retired", "revoked"]
+
+
+class KeySet:
+    """An immutable set of public keys. Get one from `load`, `parse` or `Keyring.public_keys`."""
+
+    __slots__ = ("_entries",)
+    _entries: dict[bytes, Entry]
+
+    def __init__(self) -> None:
+        raise InvalidInputError("keys", "use KeySet.load, KeySet.parse or Keyring.public_keys")
+
+    @classmethod
+    def _of(
+        cls, live: Iterable[bytes], retired: Iterable[bytes] = (), revoked: Iterable[str] = ()
+    ) -> Self:
+        """From checked points. A key listed twice takes the more restrictive standing."""
+        entries = [Entry(jwk.kid_of(key), key, "live") for key in live]
+        entries += [Entry(jwk.kid_of(key), key, "retired") for key in retired]
+        entries += [Entry(kid, b"", "revoked") for kid in revoked]
+        self = cls.__new__(cls)
+        self._entries = {entry.kid.encode(): entry for entry in entries}
+        return self
+
+    @classmethod
+    def load(cls, path: _files.StrPath) -> Self:
+        """Read a JWKS file. Raises `InvalidInputError` with the cause."""
+        return cls.parse(_files.read_text(path, "keys"))
+
+    @classmethod
+    def parse(cls, text: str | bytes) -> Self:
+        """Read JWKS text. Raises `InvalidInputError` with the cause."""
+        return cls.from_dict(parse_document(_files.decode_text(text, "keys"), "keys"))
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> Self:
+        """Read a JWKS. Keys of other types are passed over; a private or weak key is refused."""
+        if not isinstance(data, Mapping) or "keys" not in data:
+            raise InvalidInputError("keys", 'must be a JWKS: an object with a "keys" list')
+        live, retired, revoked = (
+            fields.sequence(name, data.get(name, ()), _limits.KEYS)
+            for name in ("keys", "retired_keys", "revoked_kids")
+        )
+        if len(live) + len(retired) + len(revoked) > _limits.KEYS:
+            raise InvalidInputError("keys", f"has more than {_limits.KEYS:,} keys, the limit")
+        for i, kid in enumerate(revoked):
+            if not (isinstance(kid, str) and kid.isascii() and KID.fullmatch(kid.encode())):
+                raise InvalidInputError(f"revoked_kids[{i}]", "must be a 43-character key id")
+        self = cls._of(_points("keys", live), _points("retired_keys", retired), revoked)
+        if not self._entries:
+            raise InvalidInputError("keys", "holds no Ed25519 signature key")
+        return self
+
+    @property
+    def kids(self) -> tuple[str, ...]:
+        """The ids of the keys that verify live artifacts."""
+        return tuple(entry.kid for entry in self._with("live"))
+
+    @property
+    def retired_kids(self) -> tuple[str, ...]:
+        """The ids of the keys that only vouch for history."""
+        return tuple(entry.kid for entry in self._with("retired"))
+
+    @property
+    def revoked_kids(self) -> tuple[str, ...]:
+        """The ids of the keys that vouch for nothing."""
+        return tuple(entry.kid for entry in self._with("revoked"))
+
+    def to_dict(self) -> dict[str, Any]:
+        """The set as a JWKS."""
+        return {
+            "keys": [jwk.write_public(entry.public) for entry in self._with("live")],
+            "retired_keys": [jwk.write_public(entry.public) for entry in self._with("retired")],
+            "revoked_kids": list(self.revoked_kids),
+        }
+
+    def to_json(self) -> str:
+        """The set as JWKS text, ready to publish."""
+        return json.dumps(self.to_dict(), indent=2)
+
+    def _with(self, standing: str) -> list[Entry]:
+        return [entry for entry in self._entries.values() if entry.standing == standing]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, KeySet) and self._entries == other._entries
+
+    def __hash__(self) -> int:
+        return hash(frozenset(self._entries.values()))
+
+    def __repr__(self) -> str:
+        counts = len(self.kids), len(self.retired_kids), len(self.revoked_kids)
+        return "<KeySet: {} live, {} retired, {} revoked>".format(*counts)
+
+
+@runtime_checkable
+class KeySource(Protocol):
+    """Public keys that change over time, for a `Verifier` to ask on every verification."""
+
+    def keys_for(self, kid: str) -> KeySet:
+        """The current set. `kid` is what an unverified artifact claims: a hint to refresh."""
+        ...
+
+
+def _points(name: str, jwks: Iterable[object]) -> list[bytes]:
+    found = (jwk.read_public(member, f"{name}[{i}]") for i, member in enumerate(jwks))
+    return [public for public in found if public is not None]

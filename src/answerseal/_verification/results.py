@@ -1,0 +1,120 @@
+"""What verification returns. Each type says that its checks passed; none is read back from JSON."""
+
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+from answerseal._model import AnswerState, Occurrence, Question, Responder, ToolCall, Verdict
+from answerseal._model.value import Value
+
+
+class _Result:
+    def to_dict(self) -> dict[str, Any]:
+        """The verified fields as plain JSON data, for logs and display."""
+        return {name: _plain(value) for name, value in vars(self).items()}
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, Value):
+        return value.to_dict()
+    return list(value) if isinstance(value, tuple) else value
+
+
+@dataclass(frozen=True, init=False)
+class VerifiedToken(_Result):
+    """The server invited a reply to exactly this request, and the invitation is still open."""
+
+    occurrence: Occurrence
+    issued_at: int
+    expires_at: int
+    kid: str
+
+    # Written out because a frozen dataclass's own __init__ takes twice as long.
+    def __init__(self, occurrence: Occurrence, issued_at: int, expires_at: int, kid: str) -> None:
+        state = self.__dict__
+        state["occurrence"] = occurrence
+        state["issued_at"] = issued_at
+        state["expires_at"] = expires_at
+        state["kid"] = kid
+
+
+@dataclass(frozen=True, init=False)
+class VerifiedCompactToken(_Result):
+    """As `VerifiedToken`, but a compact token does not say when it was issued."""
+
+    occurrence: Occurrence
+    expires_at: int
+    kid: str
+
+    def __init__(self, occurrence: Occurrence, expires_at: int, kid: str) -> None:
+        state = self.__dict__
+        state["occurrence"] = occurrence
+        state["expires_at"] = expires_at
+        state["kid"] = kid
+
+
+@dataclass(frozen=True)
+class VerifiedAnswer(_Result):
+    """The server recorded this outcome for exactly this question. Look at `state` first."""
+
+    occurrence: Occurrence
+    question: Question
+    state: AnswerState
+    indices: tuple[int, ...]
+    text: str | None
+    responder: Responder | None
+    issued_at: int
+    kid: str
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """The labels of the chosen options."""
+        return tuple(self.question.options[index].label for index in self.indices)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The verified fields as plain JSON data, for logs and display."""
+        return super().to_dict() | {"labels": list(self.labels)}
+
+
+@dataclass(frozen=True)
+class VerifiedApproval(_Result):
+    """Exactly `call` is approved at this occurrence, and the approval has not expired."""
+
+    occurrence: Occurrence
+    call: ToolCall
+    edited: bool
+    reason: str
+    responder: Responder | None
+    edge_kid: str | None
+    issued_at: int
+    expires_at: int
+    kid: str
+
+
+@dataclass(frozen=True)
+class AuditedDecision(_Result):
+    """The server recorded this verdict on the proposed call. It is history and permits nothing."""
+
+    occurrence: Occurrence
+    proposed: ToolCall
+    verdict: Verdict
+    edited: bool
+    reason: str
+    responder: Responder | None
+    edge_kid: str | None
+    issued_at: int
+    expires_at: int
+    kid: str
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError("an audited decision may be a denial; gate a call with verify_approval")
+
+
+@dataclass(frozen=True)
+class VerifiedAssertion(_Result):
+    """The edge whose key is `kid` says that `responder` made exactly this decision."""
+
+    occurrence: Occurrence
+    responder: Responder
+    issued_at: int
+    expires_at: int
+    kid: str

@@ -1,0 +1,155 @@
+"""Verification of what the server signs. Step numbers are those of docs/format.md."""
+
+import time
+from collections.abc import Callable
+
+from answerseal import _limits
+from answerseal._errors import VerificationError
+from answerseal._format import domains
+from answerseal._model import Occurrence, Question, Responder, ToolCall, fields
+from answerseal._model.answer import misfit
+from answerseal._verification.key_set import Entry, KeySet, KeySource
+from answerseal._verification.results import (
+    AuditedDecision,
+    VerifiedAnswer,
+    VerifiedApproval,
+    VerifiedToken,
+)
+from answerseal._verification.steps import authenticate, check_binding, check_time
+
+
+class Verifier:
+    """Checks artifacts against what the caller expects. It keeps no state and is thread-safe.
+
+    `clock` gives Unix seconds. `leeway`, at most 600 s, forgives a signer whose clock runs ahead.
+    Every method returns a frozen value, or raises `VerificationError` for a bad artifact and
+    `InvalidInputError` for a bad argument.
+    """
+
+    def __init__(
+        self,
+        keys: KeySet | KeySource,
+        *,
+        clock: Callable[[], float] = time.time,
+        leeway: int = _limits.DEFAULT_LEEWAY,
+    ) -> None:
+        self._find_key = _finder(keys)
+        self._clock = fields.clock(clock)
+        self._leeway = fields.integer("leeway", leeway, 0, _limits.LEEWAY)
+
+    def verify_answer_token(
+        self, token: str, occurrence: Occurrence, question: Question
+    ) -> VerifiedToken:
+        """Check that the server invites an answer to this question at this occurrence, now."""
+        if not isinstance(question, Question):
+            raise fields.wrong_type("question", "a Question", question)
+        return self._verify_token(domains.ANSWER_TOKEN, token, occurrence, question._digest)
+
+    def verify_approval_token(
+        self, token: str, occurrence: Occurrence, call: ToolCall
+    ) -> VerifiedToken:
+        """Check that the server invites a decision on this call at this occurrence, now."""
+        if not isinstance(call, ToolCall):
+            raise fields.wrong_type("call", "a ToolCall", call)
+        return self._verify_token(domains.APPROVAL_TOKEN, token, occurrence, call._digest)
+
+    def _verify_token(
+        self, domain: domains.Domain, token: str, occurrence: Occurrence, expected: bytes
+    ) -> VerifiedToken:
+        if not isinstance(occurrence, Occurrence):
+            raise fields.wrong_type("occurrence", "an Occurrence", occurrence)
+        kid, items = authenticate(domain, token, self._find_key, history=False)
+        issued_at, expires_at, occurrence_id, digest = items
+        check_binding(occurrence_id, occurrence._digest, digest, expected)
+        check_time(fields.now(self._clock), self._leeway, issued_at, expires_at)
+        return VerifiedToken(occurrence, issued_at, expires_at, kid)
+
+    def verify_answer(
+        self, record: str, occurrence: Occurrence, question: Question
+    ) -> VerifiedAnswer:
+        """Read the recorded outcome of this question. It never expires; retired keys count."""
+        fields.instance("occurrence", occurrence, Occurrence)
+        fields.instance("question", question, Question)
+        kid, items = authenticate(domains.ANSWER, record, self._find_key, history=True)
+        issued_at, occurrence_id, digest, state, indices, text, who = items
+        check_binding(occurrence_id, occurrence._digest, digest, question._digest)
+        if problem := misfit(question, state, indices, text):  # step 8
+            raise VerificationError("malformed", f"the answer does not fit: {problem}")
+        check_time(fields.now(self._clock), self._leeway, issued_at, None)
+        return VerifiedAnswer(
+            occurrence, question, state, tuple(indices), text, _responder(who), issued_at, kid
+        )
+
+    def verify_approval(
+        self, record: str, occurrence: Occurrence, call: ToolCall
+    ) -> VerifiedApproval:
+        """The gate: raise unless exactly `call`, the one about to run, is approved and still is.
+
+        This passes as often as it is called. `Worker.claim` is the gate that passes once.
+        """
+        fields.instance("occurrence", occurrence, Occurrence)
+        fields.instance("call", call, ToolCall)
+        kid, items = authenticate(domains.APPROVAL, record, self._find_key, history=False)
+        issued_at, expires_at, occurrence_id, proposed, verdict, approved, reason, who, edge = items
+        check_binding(occurrence_id, occurrence._digest, approved or proposed, call._digest)
+        if verdict != "approve":  # step 9
+            raise VerificationError("not_approved", f"the verdict is {verdict}")
+        check_time(fields.now(self._clock), self._leeway, issued_at, expires_at)
+        return VerifiedApproval(
+            occurrence=occurrence,
+            call=call,
+            edited=approved != proposed,
+            reason=reason,
+            responder=_responder(who),
+            edge_kid=edge and edge.decode(),
+            issued_at=issued_at,
+            expires_at=expires_at,
+            kid=kid,
+        )
+
+    def audit_decision(
+        self,
+        record: str,
+        occurrence: Occurrence,
+        call: ToolCall,
+        *,
+        approved_call: ToolCall | None = None,
+    ) -> AuditedDecision:
+        """Read any verdict on the proposed `call`, however old. Retired keys count.
+
+        Edited arguments travel beside the record: pass them as `approved_call` to check them too.
+        """
+        fields.instance("occurrence", occurrence, Occurrence)
+        fields.instance("call", call, ToolCall)
+        if approved_call is not None:
+            fields.instance("approved_call", approved_call, ToolCall)
+        kid, items = authenticate(domains.APPROVAL, record, self._find_key, history=True)
+        issued_at, expires_at, occurrence_id, proposed, verdict, approved, reason, who, edge = items
+        check_binding(occurrence_id, occurrence._digest, proposed, call._digest)
+        if approved_call is not None and approved != approved_call._digest:
+            raise VerificationError("wrong_request", "the record does not approve that call")
+        check_time(fields.now(self._clock), self._leeway, issued_at, None)
+        return AuditedDecision(
+            occurrence=occurrence,
+            proposed=call,
+            verdict=verdict,
+            edited=approved not in (None, proposed),
+            reason=reason,
+            responder=_responder(who),
+            edge_kid=edge and edge.decode(),
+            issued_at=issued_at,
+            expires_at=expires_at,
+            kid=kid,
+        )
+
+
+def _finder(keys: KeySet | KeySource) -> Callable[[bytes], Entry | None]:
+    if isinstance(keys, KeySet):
+        return keys._entries.get
+    if not isinstance(keys, KeySource):
+        raise fields.wrong_type("keys", "a KeySet, such as keyring.public_keys()", keys)
+    return lambda kid: keys.keys_for(kid.decode("latin-1"))._entries.get(kid)
+
+
+def _responder(item: list[str] | None) -> Responder | None:
+    return None if item is None else Responder(*item)

@@ -1,0 +1,69 @@
+"""The command group: finds each command, and turns errors into exit codes."""
+
+import importlib
+import sys
+from typing import Any
+
+import click
+
+from answerseal import AnswersealError, InvalidInputError, __version__
+from answerseal.cli._output import BAD_INPUT, REJECTED, report_error
+
+# Each is the click command of that name in `answerseal.cli._<module>`, imported only when used.
+_COMMANDS = {
+    "keygen": "keys",
+    "keys": "keys",
+    "mint": "sign",
+    "sign": "sign",
+    "verify": "verify",
+    "inspect": "inspect",
+    "demo": "demo",
+    "vectors": "vectors",
+    "serve": "serve",
+    "edges": "edges",
+    "ask": "ask",
+    "inbox": "inbox",
+    "export": "store",
+    "purge": "store",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        module = importlib.import_module(f"answerseal.cli._{_COMMANDS[cmd_name]}")
+        command: click.Command = getattr(module, cmd_name)
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # click ends quietly when a reader such as `head` goes away
+        except (InvalidInputError, OSError) as error:
+            report_error(ctx, error)
+            ctx.exit(BAD_INPUT)
+        except AnswersealError as error:
+            report_error(ctx, error)
+            ctx.exit(REJECTED)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="answerseal")
+def cli() -> None:
+    """Sign and verify what people tell AI agents.
+
+    Exit codes: 0 done, 1 rejected, 2 bad usage or input.
+    """
+
+
+def main() -> None:
+    """Run the command line and exit."""
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+    cli(prog_name="answerseal")

@@ -1,0 +1,87 @@
+"""An edge's own key, which signs responder assertions and nothing else."""
+
+import json
+import time
+from collections.abc import Callable
+from typing import Self
+
+from answerseal import _files, _limits
+from answerseal._encoding import cbor
+from answerseal._encoding.jcs import parse_document
+from answerseal._errors import InvalidInputError
+from answerseal._format import domains, envelope
+from answerseal._model import Decision, Occurrence, Responder, ToolCall, fields
+from answerseal._model.decision import EDGE_VERDICTS
+from answerseal._verification.edge import EdgePublicKey
+from answerseal.signing._key import PrivateKey
+from answerseal.signing._signer import opening, ruling
+from answerseal.signing._storage import write_secret
+
+
+class EdgeKey:
+    """An edge's private key. Get one from `generate`, `load` or `parse`."""
+
+    _key: PrivateKey
+
+    def __init__(self) -> None:
+        raise InvalidInputError("edge_key", "use EdgeKey.generate, EdgeKey.load or EdgeKey.parse")
+
+    @classmethod
+    def _of(cls, key: PrivateKey) -> Self:
+        self = cls.__new__(cls)
+        self._key = key
+        return self
+
+    @classmethod
+    def generate(cls) -> Self:
+        """A new key, from the operating system's random source."""
+        return cls._of(PrivateKey.generate())
+
+    @classmethod
+    def load(cls, path: _files.StrPath) -> Self:
+        """Read a file that `save` wrote. Raises `InvalidInputError` with the cause."""
+        return cls.parse(_files.read_text(path, "edge_key"))
+
+    @classmethod
+    def parse(cls, text: str | bytes) -> Self:
+        """Read the text that `save` writes. Raises `InvalidInputError` with the cause."""
+        document = parse_document(_files.decode_text(text, "edge_key"), "edge_key")
+        if not isinstance(document, dict) or "edge_key" not in document:
+            raise InvalidInputError("edge_key", 'must be an object with an "edge_key" JWK')
+        return cls._of(PrivateKey.from_jwk(document["edge_key"], "edge_key"))
+
+    def save(self, path: _files.StrPath, *, overwrite: bool = False) -> None:
+        """Write the key atomically, with mode 0600, and never over a file unless asked."""
+        text = json.dumps({"edge_key": self._key.to_jwk()}, indent=2)
+        write_secret(path, text, overwrite=overwrite)
+
+    def public_key(self) -> EdgePublicKey:
+        """The half to register with the server."""
+        return EdgePublicKey(self._key.public)
+
+    def __repr__(self) -> str:
+        return f"<EdgeKey {self._key.kid}>"
+
+
+class EdgeSigner:
+    """Signs an edge's word on who decided what. `clock` gives Unix seconds."""
+
+    def __init__(self, key: EdgeKey, *, clock: Callable[[], float] = time.time) -> None:
+        self._key = fields.instance("key", key, EdgeKey)._key
+        self._clock = fields.clock(clock)
+
+    def sign_responder_assertion(
+        self,
+        occurrence: Occurrence,
+        call: ToolCall,
+        decision: Decision,
+        responder: Responder,
+        *,
+        ttl: int = _limits.ASSERTION_TTL,
+    ) -> str:
+        """Assert that `responder` made `decision` on the proposed call. `ttl` is 300 s at most."""
+        fields.instance("responder", responder, Responder)
+        domain = domains.ASSERTION
+        items = [*opening(domain, self._clock, ttl, occurrence), *ruling(call, decision, responder)]
+        fields.one_of("verdict", decision.verdict, EDGE_VERDICTS)
+        return envelope.seal(domain, self._key.kid_bytes, cbor.encode(items), self._key.sign)

@@ -1,0 +1,163 @@
+"""Everything that the server signs. There is no way to sign arbitrary bytes."""
+
+import time
+from collections.abc import Callable
+from hmac import compare_digest
+
+from answerseal import _limits
+from answerseal._encoding import cbor
+from answerseal._errors import InvalidInputError, VerificationError
+from answerseal._format import compact, domains, envelope, payloads
+from answerseal._model import Answer, Decision, Occurrence, Question, Responder, ToolCall, fields
+from answerseal._model.answer import default_indices, misfit
+from answerseal._model.decision import approved_call
+from answerseal._verification.results import VerifiedCompactToken
+from answerseal.signing._keyring import Keyring
+
+
+class Signer:
+    """Mints tokens and signs records with the keyring's active key. It is thread-safe.
+
+    `clock` gives Unix seconds. A `ttl` is whole seconds, 7 days at most. Every method raises
+    `InvalidInputError` for a bad argument.
+    """
+
+    def __init__(self, keyring: Keyring, *, clock: Callable[[], float] = time.time) -> None:
+        self._keyring = fields.instance("keyring", keyring, Keyring)
+        self._clock = fields.clock(clock)
+
+    def mint_answer_token(
+        self, occurrence: Occurrence, question: Question, *, ttl: int = _limits.DEFAULT_TOKEN_TTL
+    ) -> str:
+        """An invitation to answer this question at this occurrence."""
+        digest = fields.instance("question", question, Question)._digest
+        domain = domains.ANSWER_TOKEN
+        return self._seal(domain, [*opening(domain, self._clock, ttl, occurrence), digest])
+
+    def mint_approval_token(
+        self, occurrence: Occurrence, call: ToolCall, *, ttl: int = _limits.DEFAULT_TOKEN_TTL
+    ) -> str:
+        """An invitation to decide on this call at this occurrence."""
+        digest = fields.instance("call", call, ToolCall)._digest
+        domain = domains.APPROVAL_TOKEN
+        return self._seal(domain, [*opening(domain, self._clock, ttl, occurrence), digest])
+
+    def sign_answer(
+        self,
+        occurrence: Occurrence,
+        question: Question,
+        answer: Answer,
+        *,
+        responder: Responder | None = None,
+    ) -> str:
+        """The record of an answer. One that the question disallows is refused."""
+        fields.instance("occurrence", occurrence, Occurrence)
+        fields.instance("question", question, Question)
+        state, text = fields.instance("answer", answer, Answer).state, answer.text
+        indices = default_indices(question) if state == "timed_out" else answer.indices
+        if problem := misfit(question, state, indices, text):
+            raise InvalidInputError("answer", problem)
+        bound = fields.now(self._clock), occurrence._digest, question._digest
+        return self._seal(domains.ANSWER, [*bound, state, indices, text, _who(responder)])
+
+    def sign_approval(
+        self,
+        occurrence: Occurrence,
+        call: ToolCall,
+        decision: Decision,
+        *,
+        responder: Responder | None = None,
+        edge_kid: str | None = None,
+        ttl: int = _limits.DEFAULT_APPROVAL_TTL,
+    ) -> str:
+        """The record of any decision on the proposed `call`.
+
+        `edge_kid` is the kid of a verified responder assertion that vouched for `responder`.
+        """
+        kid = None
+        if edge_kid is not None:
+            kid = fields.text("edge_kid", edge_kid, _limits.TEXT_BYTES).encode()
+            if responder is None or not payloads.KID.fullmatch(kid):
+                raise InvalidInputError("edge_kid", "must be a key id, and come with a responder")
+        start = opening(domains.APPROVAL, self._clock, ttl, occurrence)
+        return self._seal(domains.APPROVAL, [*start, *ruling(call, decision, responder), kid])
+
+    def mint_compact_token(
+        self,
+        occurrence: Occurrence,
+        request: Question | ToolCall,
+        *,
+        ttl: int = _limits.DEFAULT_TOKEN_TTL,
+    ) -> str:
+        """A 56-character token for a chat button. Only this server can verify it."""
+        kind = _compact_kind(occurrence, request)
+        expires_at = fields.now(self._clock) + fields.integer("ttl", ttl, 1, _limits.TTL)
+        if expires_at > compact.MAX_EXPIRY:
+            raise InvalidInputError("clock", "a compact token cannot expire after the year 2106")
+        key = self._keyring._signing_key()
+        head = compact.head(kind, key.hint, expires_at, occurrence._digest)
+        return compact.encode(head + key.mac(kind, head + occurrence._digest + request._digest))
+
+    def verify_compact_token(
+        self, token: str, occurrence: Occurrence, request: Question | ToolCall
+    ) -> VerifiedCompactToken:
+        """Check a compact token against this request, or raise `VerificationError`."""
+        kind = _compact_kind(occurrence, request)
+        if not isinstance(token, str):
+            raise fields.wrong_type("token", "a string", token)
+        raw = compact.decode(token)
+        if raw[0] != kind:
+            raise VerificationError("wrong_domain", f"expected {compact.KINDS[kind]}")
+        keys = self._keyring._compact_keys(raw[compact.HINT])
+        if not keys:
+            raise VerificationError("unknown_key", "no live key minted the token")
+        occurrence_id = occurrence._digest
+        if raw[compact.LOCATOR] != occurrence_id[: compact.LOCATOR_SIZE]:
+            raise VerificationError("wrong_occurrence", "the token is for another occurrence")
+        message = raw[: compact.HEAD_SIZE] + occurrence_id + request._digest
+        for key in keys:
+            if compare_digest(key.mac(kind, message), raw[compact.HEAD_SIZE :]):
+                break
+        else:
+            raise VerificationError("bad_signature", "the token is forged or for another request")
+        expires_at = int.from_bytes(raw[compact.EXPIRES_AT])
+        if fields.now(self._clock) >= expires_at:
+            raise VerificationError("expired", "the token has expired")
+        return VerifiedCompactToken(occurrence, expires_at, key.kid)
+
+    def _seal(self, domain: domains.Domain, items: list[cbor.Item]) -> str:
+        key = self._keyring._signing_key()
+        return envelope.seal(domain, key.kid_bytes, cbor.encode(items), key.sign)
+
+
+def opening(
+    domain: domains.Domain, clock: fields.Clock, ttl: int, occurrence: Occurrence
+) -> tuple[int, int, bytes]:
+    """`issued_at`, `expires_at` and `occurrence_id`."""
+    now = fields.now(clock)
+    lifetime = fields.integer("ttl", ttl, 1, domain.max_ttl)
+    return now, now + lifetime, fields.instance("occurrence", occurrence, Occurrence)._digest
+
+
+def ruling(call: ToolCall, decision: Decision, responder: Responder | None) -> list[cbor.Item]:
+    """The fields that an approval and a responder assertion share, after their opening."""
+    fields.instance("call", call, ToolCall)
+    approved = approved_call(call, fields.instance("decision", decision, Decision))
+    digest = None if approved is None else approved._digest
+    return [call._digest, decision.verdict, digest, decision.reason, _who(responder)]
+
+
+def _who(responder: Responder | None) -> list[str] | None:
+    if responder is not None:
+        fields.instance("responder", responder, Responder)
+    return payloads.responder_item(responder)
+
+
+def _compact_kind(occurrence: Occurrence, request: Question | ToolCall) -> int:
+    if not isinstance(occurrence, Occurrence):
+        raise fields.wrong_type("occurrence", "an Occurrence", occurrence)
+    if isinstance(request, Question):
+        return compact.ANSWER
+    if isinstance(request, ToolCall):
+        return compact.APPROVAL
+    raise fields.wrong_type("request", "a Question or a ToolCall", request)
