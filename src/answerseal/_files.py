@@ -57,3 +57,20 @@ def detect_encoding(start: bytes) -> str:
     if start[1:2] == b"\0":
         return "utf-16-le"
     return "utf-16-be" if start[:1] == b"\0" else "utf-8-sig"
+
+
+def setting(name: str) -> str:
+    """An environment variable, without the quotes that `docker run --env-file` leaves on."""
+    return unquote(os.environ.get(name, ""))
+
+
+def unquote(text: str) -> str:
+    text = text.strip()
+    while len(text) > 1 and text[0] == text[-1] and text[0] in "'\"":
+        text = text[1:-1].strip()
+    return text
+
+
+def is_key_text(value: str) -> bool:
+    """Whether a setting holds a key itself, rather than the path of one."""
+    return not os.path.exists(value) and any(mark in value for mark in ("{", "-----", " AAAA"))

@@ -16,16 +16,18 @@ class Keyring:
     """The server's private keys. Get one from `generate`, `load` or `parse`."""
 
     _key: PrivateKey
+    _live: tuple[PrivateKey, ...]
     _public: KeySet
 
     def __init__(self) -> None:
         raise InvalidInputError("keyring", "use Keyring.generate, Keyring.load or Keyring.parse")
 
     @classmethod
-    def _of(cls, key: PrivateKey) -> Self:
+    def _of(cls, key: PrivateKey, *others: PrivateKey) -> Self:
         self = cls.__new__(cls)
         self._key = key
-        self._public = KeySet._of([key.public])
+        self._live = (key, *others)
+        self._public = KeySet._of(each.public for each in self._live)
         return self
 
     @classmethod
@@ -61,7 +63,7 @@ class Keyring:
 
     def _compact_keys(self, hint: bytes) -> Sequence[PrivateKey]:
         """The live keys whose thumbprints start with `hint`."""
-        return (self._key,) if hint == self._key.hint else ()
+        return [key for key in self._live if key.hint == hint]
 
     def __repr__(self) -> str:
         return f"<Keyring {self._key.kid}>"
