@@ -13,7 +13,7 @@ Decorator: TypeAlias = Callable[[Command], Command]
 
 
 def bundle(
-    name: str, build: Callable[..., object], **flags: Callable[[str], Decorator]
+    name: str, build: Callable[..., object], /, **flags: Callable[[str], Decorator]
 ) -> Decorator:
     """Adds `flags`, and passes the command `build(**their values)` as its argument `name`."""
 

@@ -1,0 +1,81 @@
+"""Where a command's input comes from: an argument, a file, or standard input as `-`."""
+
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import BinaryIO
+
+import click
+
+from answerseal import InvalidInputError, VerificationError, _files, _limits
+
+_STDIN_READER = "answerseal.stdin"
+_OUTER = " \t\r\n\f\v\x85\xa0\u2028\u2029\u3000\ufeff"
+# Room for the longest value in UTF-16, with white space around it. The exact limits come later.
+_ARTIFACT_BYTES = 4 * _limits.ARTIFACT_CHARS
+_JSON_BYTES = 2 * _limits.ARGS_BYTES + 1024
+
+
+@contextmanager
+def open_input(path: str, field: str) -> Iterator[BinaryIO]:
+    """The file at `path`, or standard input for `-`."""
+    if path == "-":
+        yield _standard_input(field)
+        return
+    try:
+        file = open(path, "rb")  # noqa: SIM115 - the caller's own errors are not this file's
+    except (OSError, ValueError) as error:
+        cause = error.strerror if isinstance(error, OSError) else "it is not a valid path"
+        raise InvalidInputError(field, f"cannot read {_files.describe(path)}: {cause}") from None
+    with file:
+        yield file
+
+
+def _standard_input(field: str) -> BinaryIO:
+    # A second reader would get nothing, and empty arguments mean {}.
+    first = click.get_current_context().meta.setdefault(_STDIN_READER, field)
+    if first != field:
+        raise InvalidInputError(field, f"cannot be -, because {first} reads standard input")
+    if sys.stdin is None:
+        raise InvalidInputError(field, "is -, but standard input is closed")
+    return sys.stdin.buffer
+
+
+def read_artifact(given: str, field: str = "artifact") -> str:
+    """An artifact given in place or as `-`. It is the peer's text, so it never names a file."""
+    if given == "-":
+        data = _standard_input(field).read(_ARTIFACT_BYTES + 1)
+        if len(data) > _ARTIFACT_BYTES:
+            limit = f"{_limits.ARTIFACT_CHARS:,} characters"
+            raise VerificationError("too_large", f"the {field} is longer than {limit}, the limit")
+        given = _files.decode_text(data, field, _ARTIFACT_BYTES)
+    if not (artifact := trim(given)):
+        raise InvalidInputError(field, "is empty")
+    return artifact
+
+
+def trim(text: str) -> str:
+    """`text` without the white space and byte order mark that shells and editors put around it."""
+    return text.strip(_OUTER)
+
+
+def read_json_text(given: str, field: str) -> str:
+    """JSON given in place, as `@FILE` or as `-`."""
+    if given != "-" and not given.startswith("@"):
+        return given.removeprefix("\ufeff")
+    with open_input(given.removeprefix("@"), field) as file:
+        data = file.read(_JSON_BYTES + 1)
+    if len(data) > _JSON_BYTES:
+        raise InvalidInputError(field, f"is larger than {_limits.ARGS_BYTES >> 20} MiB, the limit")
+    return _files.decode_text(data, field, _JSON_BYTES)
+
+
+@contextmanager
+def known_as(field: str, name: str) -> Iterator[None]:
+    """Reports a fault in the library's `field` under the `name` that the user gave it."""
+    try:
+        yield
+    except InvalidInputError as error:
+        renamed = re.sub(rf"^{field}\b", name, error.field)
+        raise InvalidInputError(renamed, error.problem) from None

@@ -1,0 +1,164 @@
+"""The check of one line of a records file. docs/cli.md gives the line's members."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeAlias
+
+from answerseal import (
+    AuditedDecision,
+    Decision,
+    EdgePublicKey,
+    EdgeVerifier,
+    InvalidInputError,
+    KeySet,
+    Occurrence,
+    Question,
+    Responder,
+    ToolCall,
+    VerificationError,
+    Verifier,
+)
+from answerseal._encoding.display import quoted
+from answerseal._model import fields
+from answerseal._model.value import Value
+from answerseal.cli._findings import Finding
+from answerseal.cli._input import trim
+from answerseal.cli._json_lines import Line
+
+Result: TypeAlias = tuple[int, list[Finding]]
+
+# By operation: the members that are its arguments after the artifact, in order.
+_EXPECTS: dict[str, tuple[type[Value], ...]] = {
+    "verify_answer_token": (Occurrence, Question),
+    "verify_approval_token": (Occurrence, ToolCall),
+    "verify_answer": (Occurrence, Question),
+    "verify_approval": (Occurrence, ToolCall),
+    "audit_decision": (Occurrence, ToolCall),
+    "verify_responder_assertion": (Occurrence, ToolCall, Decision, Responder),
+}
+_OPERATIONS = tuple(_EXPECTS)
+_REQUIRED = {
+    operation: ("operation", "artifact", *(kind._name for kind in kinds))
+    for operation, kinds in _EXPECTS.items()
+}
+_EVIDENCE = ("approved_call", "assertion", "edge_key")
+
+EDITS_UNCHECKED = "the record approves edited arguments, which were not given and so not checked"
+_ASSERTION_UNCHECKED = "the record names an edge, whose assertion was not given and so not checked"
+
+
+@dataclass
+class RecordChecker:
+    """Holds public keys and a number only, so that it can be sent to another process."""
+
+    keys: KeySet
+    edge_key: EdgePublicKey | None
+    leeway: int
+
+    @cached_property
+    def _verifier(self) -> Verifier:
+        return Verifier(self.keys, leeway=self.leeway)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"keys": self.keys, "edge_key": self.edge_key, "leeway": self.leeway}
+
+    def __call__(self, lines: list[Line]) -> Result:
+        """How many lines there were, and the failures and notes among them."""
+        findings: list[Finding] = []
+        for line in lines:
+            try:
+                findings += (Finding(line.number, None, note) for note in self._check(line.parse()))
+            except (InvalidInputError, VerificationError) as error:
+                findings.append(Finding.of(line.number, error))
+        return len(lines), findings
+
+    def _check(self, line: dict[str, Any]) -> list[str]:
+        operation = _operation(line)
+        artifact = _text(line, "artifact")
+        expected = [_value(line, kind._name, kind) for kind in _EXPECTS[operation]]
+        if operation == "audit_decision":
+            return self._audit(line, artifact, *expected)
+        if operation != "verify_responder_assertion":
+            getattr(self._verifier, operation)(artifact, *expected)
+        elif self.edge_key is None:
+            # Nothing vouches for a key in the line itself: a forger would supply their own.
+            raise InvalidInputError("operation", f"{operation} needs --edge-key")
+        else:
+            edge = EdgeVerifier(self.edge_key, leeway=self.leeway)
+            edge.verify_responder_assertion(artifact, *expected)
+        return []
+
+    def _audit(
+        self, line: dict[str, Any], record: str, at: Occurrence, call: ToolCall
+    ) -> list[str]:
+        approved = assertion = key = None
+        if line.get("approved_call") is not None:
+            approved = _value(line, "approved_call", ToolCall)
+        if line.get("edge_key") is not None:
+            key = EdgePublicKey.from_dict(line["edge_key"])
+        if line.get("assertion") is not None:
+            assertion = _text(line, "assertion")
+
+        audited = self._verifier.audit_decision(record, at, call, approved_call=approved)
+        # The server's signature over the kid is what makes the line's own key worth trusting.
+        if key is not None and key.kid != audited.edge_kid:
+            raise VerificationError("unknown_key", "edge_key is not the key that the record names")
+        notes = [EDITS_UNCHECKED] if audited.edited and approved is None else []
+        if assertion is not None:
+            self._check_assertion(assertion, key, audited, approved)
+        elif audited.edge_kid is not None:
+            notes.append(_ASSERTION_UNCHECKED)
+        return notes
+
+    def _check_assertion(
+        self,
+        assertion: str,
+        key: EdgePublicKey | None,
+        record: AuditedDecision,
+        approved: ToolCall | None,
+    ) -> None:
+        # A record that names an edge has a responder, so only a missing key gets past here.
+        if key is None or record.responder is None:
+            raise InvalidInputError("edge_key", "is needed to check the assertion")
+        if record.edited and approved is None:
+            raise InvalidInputError("approved_call", "is needed to check an edit's assertion")
+        args = None if approved is None else approved.args_json
+        decision = Decision(record.verdict, args=args, reason=record.reason)
+        then = EdgeVerifier(key, clock=lambda: record.issued_at, leeway=self.leeway)
+        try:
+            then.verify_responder_assertion(
+                assertion, record.occurrence, record.proposed, decision, record.responder
+            )
+        except VerificationError as error:
+            raise VerificationError(error.code, f"in the assertion: {error.detail}") from None
+
+
+def _operation(line: dict[str, Any]) -> str:
+    """The line's operation, given that it has that operation's members and no others."""
+    operation = fields.one_of("operation", line.get("operation"), _OPERATIONS)
+    required = _REQUIRED[operation]
+    known = (*required, *(_EVIDENCE if operation == "audit_decision" else ()), "meta")
+    for name in line:
+        if name not in known:
+            problem = f"has an unknown member {quoted(name)}; {operation} takes {', '.join(known)}"
+            raise InvalidInputError("line", problem)
+    for name in required:
+        if name not in line:
+            raise InvalidInputError(name, "is missing")
+    if not isinstance(line.get("meta", {}), dict):
+        raise fields.wrong_type("meta", "an object", line["meta"])
+    return operation
+
+
+def _text(line: dict[str, Any], name: str) -> str:
+    if not isinstance(line[name], str):
+        raise fields.wrong_type(name, "a string", line[name])
+    return trim(line[name])
+
+
+def _value(line: dict[str, Any], name: str, kind: type[Value]) -> Any:
+    try:
+        return kind.from_dict(line[name])
+    except InvalidInputError as error:
+        path = name if error.field == kind._name else f"{name}.{error.field}"
+        raise InvalidInputError(path, error.problem) from None

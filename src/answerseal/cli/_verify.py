@@ -1,0 +1,240 @@
+"""`answerseal verify`. The subcommand is the operation: an artifact never chooses its own."""
+
+import click
+from click.core import ParameterSource
+
+from answerseal import (
+    Decision,
+    EdgePublicKey,
+    EdgeVerifier,
+    KeySet,
+    Occurrence,
+    Question,
+    Responder,
+    ToolCall,
+    Verifier,
+    _limits,
+)
+from answerseal._model.decision import EDGE_VERDICTS
+from answerseal._verification.results import _Result
+from answerseal.cli._fields import table
+from answerseal.cli._input import read_artifact
+from answerseal.cli._key_options import keyring_option, keys_option, load_keyring, load_keys
+from answerseal.cli._output import emit, json_option
+from answerseal.cli._record_check import EDITS_UNCHECKED, RecordChecker
+from answerseal.cli._records import MAX_JOBS, verify_records
+from answerseal.cli._request_options import (
+    call_options,
+    decision_options,
+    edited_args_flag,
+    question_options,
+    read_edited_args,
+    request_options,
+    responder_options,
+)
+from answerseal.cli._value_options import occurrence_options
+
+_artifact_argument = click.argument("artifact", metavar="ARTIFACT|-")
+_leeway_option = click.option(
+    "--leeway",
+    type=click.IntRange(0, _limits.LEEWAY),
+    default=_limits.DEFAULT_LEEWAY,
+    metavar="SECONDS",
+    show_default=True,
+    help="How far ahead the signer's clock may run.",
+)
+
+
+def _print(operation: str, result: _Result, headline: str, *notes: str) -> None:
+    fields = result.to_dict()
+    given = ("occurrence", "question", "call", "proposed")
+    emit(
+        {"ok": True, "operation": operation, **fields} | ({"notes": notes} if notes else {}),
+        headline,
+        *table({name: value for name, value in fields.items() if name not in given}),
+        *(f"note: {note}" for note in notes),
+    )
+
+
+@click.group(invoke_without_command=True, no_args_is_help=True)
+@click.option("--records", metavar="FILE|-", help="Verify each line of a JSON Lines file.")
+@click.option(
+    "--jobs",
+    type=click.IntRange(1, MAX_JOBS),
+    metavar="N",
+    help="Processes for a large file. Default: one a core, up to 8.",
+)
+@keys_option
+@click.option(
+    "--edge-key",
+    "edge_path",
+    metavar="PATH",
+    help="The public key for verify_responder_assertion lines.",
+)
+@_leeway_option
+@json_option
+@click.pass_context
+def verify(
+    ctx: click.Context,
+    records: str | None,
+    jobs: int | None,
+    keys_source: str | None,
+    edge_path: str | None,
+    leeway: int,
+) -> None:
+    """Check an artifact, or a file of them, against what you expect.
+
+    Name the kind of artifact as a command, or give --records.
+    """
+    if ctx.invoked_subcommand is not None:
+        for option in ctx.command.params:
+            if ctx.get_parameter_source(option.name or "") is ParameterSource.COMMANDLINE:
+                raise click.UsageError(f"{option.opts[0]} cannot come before a command.")
+        return
+    if records is None:
+        raise click.UsageError("Name the kind of artifact as a command, or give --records.")
+    keys = load_keys(keys_source)
+    # The whole file is judged by the keys as they stand now, whichever process reads a line.
+    snapshot = keys if isinstance(keys, KeySet) else keys.keys_for("")
+    edge_key = None if edge_path is None else EdgePublicKey.load(edge_path)
+    ctx.exit(verify_records(records, RecordChecker(snapshot, edge_key, leeway), jobs))
+
+
+@verify.command("answer-token")
+@_artifact_argument
+@occurrence_options()
+@question_options
+@keys_option
+@_leeway_option
+@json_option
+def verify_answer_token(
+    artifact: str, occurrence: Occurrence, question: Question, keys_source: str | None, leeway: int
+) -> None:
+    """Check an open invitation to answer this question."""
+    verifier = Verifier(load_keys(keys_source), leeway=leeway)
+    result = verifier.verify_answer_token(read_artifact(artifact), occurrence, question)
+    _print("verify_answer_token", result, "Verified: an answer to this question is invited")
+
+
+@verify.command("approval-token")
+@_artifact_argument
+@occurrence_options()
+@call_options
+@keys_option
+@_leeway_option
+@json_option
+def verify_approval_token(
+    artifact: str, occurrence: Occurrence, call: ToolCall, keys_source: str | None, leeway: int
+) -> None:
+    """Check an open invitation to decide on this call."""
+    verifier = Verifier(load_keys(keys_source), leeway=leeway)
+    result = verifier.verify_approval_token(read_artifact(artifact), occurrence, call)
+    _print("verify_approval_token", result, "Verified: a decision on this call is invited")
+
+
+@verify.command("compact-token")
+@_artifact_argument
+@occurrence_options()
+@request_options
+@keyring_option
+@json_option
+def verify_compact_token(
+    artifact: str, occurrence: Occurrence, request: Question | ToolCall, keyring_path: str | None
+) -> None:
+    """Check a compact token, with the private keyring."""
+    from answerseal.signing import Signer  # no other verification loads signing code
+
+    signer = Signer(load_keyring(keyring_path))
+    result = signer.verify_compact_token(read_artifact(artifact), occurrence, request)
+    _print("verify_compact_token", result, "Verified: a reply to this request is invited")
+
+
+@verify.command("answer")
+@_artifact_argument
+@occurrence_options()
+@question_options
+@keys_option
+@_leeway_option
+@json_option
+def verify_answer(
+    artifact: str, occurrence: Occurrence, question: Question, keys_source: str | None, leeway: int
+) -> None:
+    """Read the recorded outcome of this question."""
+    verifier = Verifier(load_keys(keys_source), leeway=leeway)
+    result = verifier.verify_answer(read_artifact(artifact), occurrence, question)
+    _print("verify_answer", result, "Verified: this is the outcome of the question")
+
+
+@verify.command("approval")
+@_artifact_argument
+@occurrence_options()
+@call_options
+@keys_option
+@_leeway_option
+@json_option
+def verify_approval(
+    artifact: str, occurrence: Occurrence, call: ToolCall, keys_source: str | None, leeway: int
+) -> None:
+    """The gate: pass only if this call is approved now.
+
+    --tool and --args are the call that is about to run, with any edits.
+    """
+    verifier = Verifier(load_keys(keys_source), leeway=leeway)
+    result = verifier.verify_approval(read_artifact(artifact), occurrence, call)
+    _print("verify_approval", result, "Verified: this call is approved")
+
+
+@verify.command("audit-decision")
+@_artifact_argument
+@occurrence_options()
+@call_options
+@edited_args_flag("edited")
+@keys_option
+@_leeway_option
+@json_option
+def audit_decision(
+    artifact: str,
+    occurrence: Occurrence,
+    call: ToolCall,
+    edited: str | None,
+    keys_source: str | None,
+    leeway: int,
+) -> None:
+    """Read any verdict on this call, however old.
+
+    --tool and --args are the call that was proposed. A denial exits 0 too: to gate a call, use
+    `verify approval`.
+    """
+    args = read_edited_args(edited)
+    approved = None if args is None else ToolCall(call.name, args)
+    verifier = Verifier(load_keys(keys_source), leeway=leeway)
+    record = read_artifact(artifact)
+    result = verifier.audit_decision(record, occurrence, call, approved_call=approved)
+    notes = [EDITS_UNCHECKED] if result.edited and approved is None else []
+    _print("audit_decision", result, "Verified as history, which permits nothing", *notes)
+
+
+@verify.command("responder-assertion")
+@_artifact_argument
+@occurrence_options()
+@call_options
+@decision_options(EDGE_VERDICTS)
+@responder_options(required=True)
+@click.option(
+    "--edge-key", "edge_path", metavar="PATH", required=True, help="The edge's public key."
+)
+@_leeway_option
+@json_option
+def verify_responder_assertion(
+    artifact: str,
+    occurrence: Occurrence,
+    call: ToolCall,
+    decision: Decision,
+    responder: Responder,
+    edge_path: str,
+    leeway: int,
+) -> None:
+    """Check an edge's word on who made this decision."""
+    check = EdgeVerifier(EdgePublicKey.load(edge_path), leeway=leeway).verify_responder_assertion
+    result = check(read_artifact(artifact), occurrence, call, decision, responder)
+    _print("verify_responder_assertion", result, "Verified: the edge vouches for this responder")
