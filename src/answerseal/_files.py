@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import re
 from typing import TypeAlias
 
 from answerseal._encoding.display import printable
@@ -11,24 +12,29 @@ StrPath: TypeAlias = str | os.PathLike[str]
 
 KEY_FILE_BYTES = 1024 * 1024
 
+_BARE_KEY = r"(0x)?[0-9a-f]{64,}|(?=.*[A-Z])[A-Za-z0-9+/_\r\n-]{43,}={0,2}"
+
 
 def read_text(path: StrPath, field: str, limit: int = KEY_FILE_BYTES) -> str:
+    return decode_text(read_bytes(path, field, limit), field, limit)
+
+
+def read_bytes(path: StrPath, field: str, limit: int = KEY_FILE_BYTES) -> bytes:
+    """At most one byte more than `limit`, which is enough for `decode_text` to refuse."""
     if not isinstance(path, str | os.PathLike):
         raise InvalidInputError(field, f"must be a path, not {type(path).__name__}")
     try:
         with open(path, "rb") as file:
-            data = file.read(limit + 1)
+            return file.read(limit + 1)
     except (OSError, ValueError) as error:
         cause = error.strerror if isinstance(error, OSError) else "it is not a valid path"
-    else:
-        return decode_text(data, field, limit)
     raise InvalidInputError(field, f"cannot read {describe(path)}: {cause}")
 
 
 def describe(path: StrPath) -> str:
     """A path for an error message. People pass a key where its path belongs; that is not echoed."""
     name = os.fsdecode(path)
-    if len(name) > 255 or any(mark in name for mark in ("\n", "{", "-----")):
+    if len(name) > 255 or "\n" in name or is_key_text(name):
         return "the path given, which looks like a file's content"
     return printable(name)
 
@@ -73,4 +79,10 @@ def unquote(text: str) -> str:
 
 def is_key_text(value: str) -> bool:
     """Whether a setting holds a key itself, rather than the path of one."""
-    return not os.path.exists(value) and any(mark in value for mark in ("{", "-----", " AAAA"))
+    if os.path.exists(value):
+        return False
+    if any(mark in value for mark in ("{", "----", " AAAA", "PuTTY-User-Key")):
+        return True
+    # A bare key in hex or base64. The latter may hold slashes, but names no folder that exists.
+    folder = os.path.dirname(value).rstrip("/")
+    return not os.path.isdir(folder) and re.fullmatch(_BARE_KEY, value) is not None

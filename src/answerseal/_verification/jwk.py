@@ -7,7 +7,12 @@ from typing import Any
 from nacl.bindings import crypto_core_ed25519_is_valid_point
 
 from answerseal._encoding import base64url
+from answerseal._encoding.display import printable
 from answerseal._errors import InvalidInputError
+
+PRIVATE = (
+    "is a private key; a verifier must hold public keys only, which `answerseal keys publish` gives"
+)
 
 
 def thumbprint(public: bytes) -> bytes:
@@ -32,6 +37,18 @@ def is_ed25519(jwk: Mapping[str, Any]) -> bool:
     return jwk.get("kty") == "OKP" and jwk.get("crv") == "Ed25519"
 
 
+def describe(jwk: Mapping[str, Any]) -> str:
+    """A key's type, for an error message."""
+    name = jwk.get("crv", jwk.get("kty"))
+    if name == "oct":
+        return "a symmetric key"
+    if name == "Ed25519":
+        return "an Ed25519 key that is not marked for signatures"
+    if isinstance(name, str) and len(name) < 24:
+        return f"a key of type {printable(name)}"
+    return "a key of no known type"
+
+
 def member_bytes(jwk: Mapping[str, Any], name: str, field: str) -> bytes:
     """A JWK's 32-byte `x` or `d`."""
     text = jwk.get(name)
@@ -49,7 +66,7 @@ def read_public(jwk: object, field: str) -> bytes | None:
     if not isinstance(jwk, Mapping):
         raise InvalidInputError(field, "must be a JWK object")
     if "d" in jwk or "k" in jwk:
-        raise InvalidInputError(field, "is a private key; a verifier must hold public keys only")
+        raise InvalidInputError(field, PRIVATE)
     if not is_ed25519(jwk) or jwk.get("use", "sig") != "sig":
         return None
     return checked(member_bytes(jwk, "x", field), field)

@@ -1,15 +1,21 @@
 """The server's public keys, by what each may vouch for."""
 
 import json
+import os
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal, NamedTuple, Protocol, Self, runtime_checkable
 
 from answerseal import _files, _limits
-from answerseal._encoding.jcs import parse_document
-from answerseal._errors import InvalidInputError
+from answerseal._errors import AnswersealError, InvalidInputError
 from answerseal._format.payloads import KID
 from answerseal._model import fields
-from answerseal._verification import jwk
+from answerseal._verification import jwk, key_file
+
+
+class KeysUnavailableError(AnswersealError):
+    """Keys that live elsewhere cannot be reached. The artifact may be good: try again later."""
+
+    code = "keys_unavailable"
 
 
 class Entry(NamedTuple):
@@ -41,17 +47,35 @@ class KeySet:
 
     @classmethod
     def load(cls, path: _files.StrPath) -> Self:
-        """Read a JWKS file. Raises `InvalidInputError` with the cause."""
-        return cls.parse(_files.read_text(path, "keys"))
+        """Read a file in any form that `parse` takes, once."""
+        return cls.parse(_files.read_bytes(path, "keys"))
 
     @classmethod
     def parse(cls, text: str | bytes) -> Self:
-        """Read JWKS text. Raises `InvalidInputError` with the cause."""
-        return cls.from_dict(parse_document(_files.decode_text(text, "keys"), "keys"))
+        """Read a JWKS, a JWK, or PEM or OpenSSH public keys. Raises `InvalidInputError`."""
+        document = key_file.read_public(text, "keys")
+        is_jwk = "kty" in document and "keys" not in document
+        return cls.from_dict({"keys": [document]} if is_jwk else document)
+
+    @classmethod
+    def from_env(cls) -> Self:
+        """Read `ANSWERSEAL_KEYS`, which holds a path or the text itself."""
+        if not (value := _files.setting("ANSWERSEAL_KEYS")):
+            raise InvalidInputError("keys", "ANSWERSEAL_KEYS is not set")
+        if is_url(value):
+            problem = "ANSWERSEAL_KEYS is a URL; give it to answerseal.remote.RemoteKeySet"
+            raise InvalidInputError("keys", problem)
+        if _files.is_key_text(value):
+            return cls.parse(value)
+        return cls.load(os.path.expanduser(value))
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Self:
         """Read a JWKS. Keys of other types are passed over; a private or weak key is refused."""
+        if isinstance(data, Mapping) and ("keyring" in data or "d" in data):
+            raise InvalidInputError("keys", jwk.PRIVATE)
+        if isinstance(data, Mapping) and "edge_key" in data:
+            raise InvalidInputError("keys", "is an edge's key, which never enters a key set")
         if not isinstance(data, Mapping) or "keys" not in data:
             raise InvalidInputError("keys", 'must be a JWKS: an object with a "keys" list')
         live, retired, revoked = (
@@ -65,7 +89,8 @@ class KeySet:
                 raise InvalidInputError(f"revoked_kids[{i}]", "must be a 43-character key id")
         self = cls._of(_points("keys", live), _points("retired_keys", retired), revoked)
         if not self._entries:
-            raise InvalidInputError("keys", "holds no Ed25519 signature key")
+            found = f", only {jwk.describe(live[0])}" if live else ""
+            raise InvalidInputError("keys", f"holds no Ed25519 signature key{found}")
         return self
 
     @property
@@ -114,8 +139,16 @@ class KeySource(Protocol):
     """Public keys that change over time, for a `Verifier` to ask on every verification."""
 
     def keys_for(self, kid: str) -> KeySet:
-        """The current set. `kid` is what an unverified artifact claims: a hint to refresh."""
+        """The current set. `kid` is what an unverified artifact claims: a hint to refresh.
+
+        Raises `KeysUnavailableError` when there is no set recent enough to trust.
+        """
         ...
+
+
+def is_url(source: str) -> bool:
+    scheme, found, _ = source.partition("://")
+    return bool(found) and scheme.isalpha()
 
 
 def _points(name: str, jwks: Iterable[object]) -> list[bytes]:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from answerseal import InvalidInputError, KeySet, KeySource, _files
+from answerseal._verification.key_set import is_url
 
 if TYPE_CHECKING:
     from answerseal.signing import Keyring
@@ -38,20 +39,31 @@ def keyring_is_configured(keyring_path: str | None) -> bool:
 
 
 def load_keyring(keyring_path: str | None) -> "Keyring":
-    from answerseal.signing import Keyring
+    from answerseal.signing._keyring import Keyring, password_from_env
 
-    if keyring_path is not None:
-        return Keyring.load(keyring_path)
-    if not (value := _files.setting("ANSWERSEAL_KEYRING")):
+    if not keyring_is_configured(keyring_path):
         problem = "give --keyring or set ANSWERSEAL_KEYRING; `answerseal keygen` makes one"
         raise InvalidInputError("keyring", problem)
-    return Keyring.parse(value) if _files.is_key_text(value) else Keyring.load(value)
+    if keyring_path is None:
+        return Keyring.from_env()
+    return Keyring.load(keyring_path, password=password_from_env())
 
 
 def load_keys(keys_source: str | None) -> KeySet | KeySource:
-    if keys_source is not None:
-        return KeySet.load(keys_source)
-    if not (value := _files.setting("ANSWERSEAL_KEYS")):
+    source = _files.setting("ANSWERSEAL_KEYS") if keys_source is None else keys_source
+    if not source:
         problem = "give --keys or set ANSWERSEAL_KEYS; `answerseal keys publish` writes them"
         raise InvalidInputError("keys", problem)
-    return KeySet.parse(value) if _files.is_key_text(value) else KeySet.load(value)
+    if not is_url(source):
+        return KeySet.from_env() if keys_source is None else KeySet.load(source)
+
+    from answerseal.remote import KeysUnavailableError, RemoteKeySet
+
+    remote = RemoteKeySet(source)
+    try:
+        remote.refresh()
+    except KeysUnavailableError as error:
+        # A wrong address is bad input, not a rejected artifact.
+        remote.close()
+        raise InvalidInputError("keys", str(error)) from None
+    return remote

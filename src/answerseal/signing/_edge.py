@@ -7,11 +7,11 @@ from typing import Self
 
 from answerseal import _files, _limits
 from answerseal._encoding import cbor
-from answerseal._encoding.jcs import parse_document
 from answerseal._errors import InvalidInputError
 from answerseal._format import domains, envelope
 from answerseal._model import Decision, Occurrence, Responder, ToolCall, fields
 from answerseal._model.decision import EDGE_VERDICTS
+from answerseal._verification import key_file
 from answerseal._verification.edge import EdgePublicKey
 from answerseal.signing._key import PrivateKey
 from answerseal.signing._signer import opening, ruling
@@ -38,22 +38,28 @@ class EdgeKey:
         return cls._of(PrivateKey.generate())
 
     @classmethod
-    def load(cls, path: _files.StrPath) -> Self:
-        """Read a file that `save` wrote. Raises `InvalidInputError` with the cause."""
-        return cls.parse(_files.read_text(path, "edge_key"))
+    def load(cls, path: _files.StrPath, *, password: str | bytes | None = None) -> Self:
+        """Read a file in any form that `parse` takes, once."""
+        return cls.parse(_files.read_bytes(path, "edge_key"), password=password)
 
     @classmethod
-    def parse(cls, text: str | bytes) -> Self:
-        """Read the text that `save` writes. Raises `InvalidInputError` with the cause."""
-        document = parse_document(_files.decode_text(text, "edge_key"), "edge_key")
-        if not isinstance(document, dict) or "edge_key" not in document:
-            raise InvalidInputError("edge_key", 'must be an object with an "edge_key" JWK')
-        return cls._of(PrivateKey.from_jwk(document["edge_key"], "edge_key"))
+    def parse(cls, text: str | bytes, *, password: str | bytes | None = None) -> Self:
+        """Read what `save` writes, or one private key as a JWK, PEM or OpenSSH text.
+
+        Raises `InvalidInputError` with the cause.
+        """
+        document = key_file.read_private(text, "edge_key", password)
+        if "keyring" in document:
+            problem = "is the server's keyring; `answerseal keygen --edge` makes an edge's own key"
+            raise InvalidInputError("edge_key", problem)
+        if "edge_key" in document:
+            return cls._of(PrivateKey.from_jwk(document["edge_key"], "edge_key"))
+        return cls._of(PrivateKey.from_document(document, "edge_key"))
 
     def save(self, path: _files.StrPath, *, overwrite: bool = False) -> None:
         """Write the key atomically, with mode 0600, and never over a file unless asked."""
         text = json.dumps({"edge_key": self._key.to_jwk()}, indent=2)
-        write_secret(path, text, overwrite=overwrite)
+        write_secret(path, text, overwrite=fields.flag("overwrite", overwrite))
 
     def public_key(self) -> EdgePublicKey:
         """The half to register with the server."""

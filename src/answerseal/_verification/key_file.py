@@ -1,0 +1,89 @@
+"""Key files as people have them. Each form is turned into JSON's, so one set of checks follows.
+
+No error quotes the text, which may hold a private key.
+"""
+
+import binascii
+import contextlib
+import json
+from typing import Any
+
+from answerseal import _files
+from answerseal._encoding.jcs import parse_document
+from answerseal._errors import InvalidInputError
+
+_FORMS = "JSON (a keyring, JWK or JWKS), PEM or OpenSSH"
+# How DER begins: a sequence of an Ed25519 key's length, or of a length in long form.
+_DER_STARTS = (b"0*0\x05", b"0.\x02\x01", b"0Q\x02\x01", b"0Y0\x13", b"0\x81", b"0\x82")
+_WRAPPED_STARTS = ("ew", "ey", "LS0t")  # "{" and "---" in base64
+
+
+def read_public(data: str | bytes, field: str) -> dict[str, Any]:
+    """The JSON object in `data`, or its PEM or OpenSSH public keys as a JWKS."""
+    text = _unwrap(data, field)
+    if _is_json(text):
+        return _json(text, field)
+    from answerseal._verification import pem
+
+    return {"keys": pem.public_jwks(text, field) or _refuse(text, field)}
+
+
+def read_private(data: str | bytes, field: str, password: str | bytes | None) -> dict[str, Any]:
+    """The JSON object in `data`, or its PEM or OpenSSH keys as a JWKS."""
+    if not isinstance(password, str | bytes | None):
+        raise InvalidInputError("password", f"must be text, not {type(password).__name__}")
+    text = _unwrap(data, field)
+    if _is_json(text):
+        return _json(text, field)
+    from answerseal._verification import pem
+
+    jwks = pem.private_jwks(text, field, password) or pem.public_jwks(text, field)
+    return {"keys": jwks or _refuse(text, field)}
+
+
+def _unwrap(data: str | bytes, field: str) -> str:
+    """The text, without the quoting or the base64 that a secret store or `.env` file added."""
+    if isinstance(data, bytes) and data.startswith(_DER_STARTS):
+        problem = "is binary DER; convert it to PEM with `openssl pkey -inform DER`"
+        raise InvalidInputError(field, problem)
+    text = _files.decode_text(data, field)
+    bare = _files.unquote(text)
+    if bare.startswith(_WRAPPED_STARTS):
+        with contextlib.suppress(ValueError):
+            return binascii.a2b_base64("".join(bare.split()), strict_mode=True).decode()
+    # JSON keeps its leading lines, so that an error gives the line that an editor shows.
+    return text.rstrip() if text.lstrip().startswith("{") else bare
+
+
+def _is_json(text: str) -> bool:
+    return text.lstrip().startswith("{") or (text.startswith("[") and "-----" not in text)
+
+
+def _json(text: str, field: str) -> dict[str, Any]:
+    if text.startswith(("{\\", "{ \\")):
+        # A backslash cannot stand here in JSON: this is a JSON string's inside, or has literal \n.
+        try:
+            text = json.loads(f'"{text}"', strict=False)
+        except ValueError:
+            text = text.replace("\\r", "").replace("\\n", "\n")
+    document = parse_document(text, field)
+    if not isinstance(document, dict):
+        raise InvalidInputError(field, 'is a JSON list; a JWKS is an object: {"keys": [...]}')
+    return document
+
+
+def _refuse(text: str, field: str) -> Any:
+    if not text:
+        problem = "is empty"
+    elif text.startswith("PuTTY-User-Key"):
+        problem = "is a PuTTY key; convert it with `puttygen KEY -O private-openssh-new -o FILE`"
+    elif "BEGIN SSH2 PUBLIC KEY" in text:
+        problem = "is an RFC 4716 public key; convert it with `ssh-keygen -i -f FILE`"
+    elif text.startswith("<"):
+        problem = f"is HTML or XML, perhaps an error page; a key file is {_FORMS}"
+    elif "{" in text:
+        line = text.count("\n", 0, text.index("{")) + 1
+        problem = f"has other text before the JSON that starts on line {line}; remove it"
+    else:
+        problem = f"holds no key in a known form; a key file is {_FORMS}, never bare hex or base64"
+    raise InvalidInputError(field, problem)

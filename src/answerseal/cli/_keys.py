@@ -1,0 +1,260 @@
+"""`keygen`, and the `keys` commands that rotate and publish."""
+
+import os
+import re
+import shlex
+import time
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import Any
+
+import click
+
+from answerseal import EdgePublicKey, InvalidInputError, KeySet, _files
+from answerseal.cli._key_options import (
+    F,
+    keyring_is_configured,
+    keyring_option,
+    keys_option,
+    load_keyring,
+    load_keys,
+)
+from answerseal.cli._output import emit, json_option
+from answerseal.signing import EdgeKey, KeyInfo, Keyring, _rotation, _storage
+from answerseal.signing._keyring import password_from_env
+from answerseal.signing.aws import KmsBackend
+
+_PUBLISH = "Publish the change: answerseal keys publish"
+_SPREAD_SECONDS = 300  # RemoteKeySet's longest wait between fetches, by default
+
+
+def _source_options(command: F) -> F:
+    """Where a new key comes from, if it is not to be generated."""
+    options: list[Callable[[F], F]] = [
+        click.option(
+            "--from",
+            "source",
+            metavar="FILE",
+            help="Take this private key (PEM, OpenSSH or JWK) instead of making one.",
+        ),
+        click.option("--aws-kms", metavar="KEY", help="Use this AWS KMS key: an ARN, id or alias."),
+        click.option(
+            "--no-compact-secret",
+            is_flag=True,
+            help="With --aws-kms: keep no secret in the file, and so mint no compact tokens.",
+        ),
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def _new_key(source: str | None, aws_kms: str | None, no_compact_secret: bool) -> Keyring:
+    if source is not None and aws_kms is not None:
+        raise InvalidInputError("--from", "cannot go with --aws-kms")
+    if aws_kms is not None:
+        secret = None if no_compact_secret else os.urandom(32)
+        return Keyring.from_backend(KmsBackend(aws_kms), compact_secret=secret)
+    if no_compact_secret:
+        raise InvalidInputError("--no-compact-secret", "goes only with --aws-kms")
+    if source is None:
+        return Keyring.generate()
+    given = Keyring.load(source, password=password_from_env())
+    if len(given.list_keys()) > 1:
+        raise InvalidInputError("--from", "is a keyring of several keys; give a file of one key")
+    return Keyring._starting_with(given._signing_key(), time.time)
+
+
+@click.command()
+@click.argument("path")
+@click.option("--edge", is_flag=True, help="Make an edge's key, for responder assertions.")
+@_source_options
+@click.option("--overwrite", is_flag=True, help="Replace PATH, losing the keys that it holds.")
+@json_option
+def keygen(
+    path: str,
+    edge: bool,
+    source: str | None,
+    aws_kms: str | None,
+    no_compact_secret: bool,
+    overwrite: bool,
+) -> None:
+    """Make a keyring, or an edge's key, in a new file of mode 0600."""
+    if path == "-":
+        raise InvalidInputError("path", "must be a file; a private key is never printed")
+    if os.path.isfile(path) and not overwrite:
+        remedy = "rotate with `answerseal keys stage`, or lose its keys with --overwrite"
+        raise InvalidInputError("path", f"{_files.describe(path)} exists; {remedy}")
+    if not edge:
+        keyring = _new_key(source, aws_kms, no_compact_secret)
+        keyring.save(path, overwrite=overwrite)
+        kid, public = keyring.active_kid, keyring.public_keys().to_dict()
+        what, command = "keyring", f"--keyring {shlex.quote(path)} --out keys.json"
+    else:
+        if aws_kms is not None or no_compact_secret:
+            raise InvalidInputError("--edge", "an edge's key is a file, and cannot be in AWS KMS")
+        password = password_from_env()
+        key = EdgeKey.generate() if source is None else EdgeKey.load(source, password=password)
+        key.save(path, overwrite=overwrite)
+        kid, public = key.public_key().kid, key.public_key().to_dict()
+        what, command = "edge key", f"--edge {shlex.quote(path)} --out edge.pub.json"
+    emit(
+        {"ok": True, "path": path, "kid": kid, "public": public},
+        f"Wrote {what} {path} with key {kid}. Keep it secret.",
+        f"For its public half: answerseal keys publish {command}",
+    )
+
+
+@click.group()
+def keys() -> None:
+    """List, rotate and publish keys.
+
+    To rotate: stage, publish, wait for verifiers to fetch, activate, and a week later retire.
+    """
+
+
+class _TakesKids(click.Command):
+    """One key id in 64 starts with a hyphen, and must not be read as options."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        kids = [arg for arg in args if re.fullmatch(r"-[\w-]{42}", arg)]
+        if kids and "--" not in args:
+            args = [*(arg for arg in args if arg not in kids), "--", *kids]
+        return super().parse_args(ctx, args)
+
+
+@keys.command("list")
+@keyring_option
+@keys_option
+@json_option
+def list_keys(keyring_path: str | None, keys_source: str | None) -> None:
+    """Show each key's state: in the keyring or, with --keys, as verifiers see it."""
+    if keyring_path is not None and keys_source is not None:
+        raise InvalidInputError("--keys", "cannot go with --keyring")
+    only_public = _files.setting("ANSWERSEAL_KEYS") and not keyring_is_configured(keyring_path)
+    if keys_source is None and not only_public:
+        _show(load_keyring(keyring_path), {})
+        return
+    source = load_keys(keys_source)
+    public = source if isinstance(source, KeySet) else source.keys_for("")
+    entries = public._entries.values()
+    emit(
+        {"ok": True, "keys": [{"kid": entry.kid, "state": entry.standing} for entry in entries]},
+        *(f"{entry.kid}  {entry.standing}" for entry in entries),
+    )
+
+
+@keys.command()
+@keyring_option
+@_source_options
+@json_option
+def stage(
+    keyring_path: str | None, source: str | None, aws_kms: str | None, no_compact_secret: bool
+) -> None:
+    """Add the next key. It is published, and does not sign yet."""
+    keyring = _changeable(keyring_path)
+    kid = keyring.stage(_new_key(source, aws_kms, no_compact_secret))
+    then = "Once every verifier has it: answerseal keys activate"
+    _show(keyring, {"kid": kid}, f"Staged {kid}.", _PUBLISH, then)
+
+
+@keys.command(cls=_TakesKids)
+@click.argument("kid", required=False)
+@keyring_option
+@json_option
+def activate(kid: str | None, keyring_path: str | None) -> None:
+    """Sign with KID, or with the one staged key. The old key goes on verifying."""
+    keyring = _changeable(keyring_path)
+    staged = {info.kid: info.since for info in keyring.list_keys() if info.state == "staged"}
+    kid = keyring.activate(kid)
+    lines = [f"Activated {kid}."]
+    if time.time() - staged.get(kid, 0) < _SPREAD_SECONDS:
+        lines.append("It was staged under 5 minutes ago: a verifier without it refuses its tokens.")
+    _show(keyring, {"kid": kid}, *lines)
+
+
+@keys.command(cls=_TakesKids)
+@click.argument("kid")
+@click.option("--force", is_flag=True, help="Even if tokens or approvals of it may still be live.")
+@keyring_option
+@json_option
+def retire(kid: str, force: bool, keyring_path: str | None) -> None:
+    """Let KID vouch for history only, and erase its private half."""
+    keyring = _changeable(keyring_path)
+    keyring.retire(kid, force=force)
+    _show(keyring, {"kid": kid}, f"Retired {kid}.", _PUBLISH)
+
+
+@keys.command(cls=_TakesKids)
+@click.argument("kids", metavar="[KID]...", nargs=-1)
+@click.option("--all-live", is_flag=True, help="Every staged, active and previous key.")
+@keyring_option
+@json_option
+def revoke(kids: tuple[str, ...], all_live: bool, keyring_path: str | None) -> None:
+    """Let each KID vouch for nothing, at once and for good.
+
+    If one is active, the oldest staged key takes over, or else a new one.
+    """
+    keyring = _changeable(keyring_path)
+    kids = tuple(dict.fromkeys(kids + (keyring.public_keys().kids if all_live else ())))
+    signing = keyring.active_kid
+    keyring.revoke(*kids)
+    lines = [f"Revoked {kid}." for kid in kids]
+    if keyring.active_kid != signing:
+        lines.append(f"Activated {keyring.active_kid} in its place.")
+    _show(keyring, {"revoked": kids}, *lines, _PUBLISH)
+
+
+@keys.command()
+@keyring_option
+@click.option("--edge", metavar="PATH", help="Give the public half of this edge key instead.")
+@click.option("--out", metavar="PATH", help="Write this file atomically instead of printing.")
+@json_option
+def publish(keyring_path: str | None, edge: str | None, out: str | None) -> None:
+    """Print the public keys as a JWKS. It holds nothing secret."""
+    public: KeySet | EdgePublicKey
+    if edge is None:
+        public = load_keyring(keyring_path).public_keys()
+    elif keyring_path is None:
+        public = EdgeKey.load(edge, password=password_from_env()).public_key()
+    else:
+        raise InvalidInputError("--edge", "cannot go with --keyring")
+    if out is None or out == "-":
+        emit(public.to_dict(), *public.to_json().splitlines())
+        return
+    if os.path.isfile(out) and os.path.getsize(out):
+        try:
+            type(public).load(out)
+        except InvalidInputError:
+            # One slip of the shell's completion must not write over the keyring itself.
+            problem = "exists and holds something other than such public keys; it is left alone"
+            raise InvalidInputError("--out", f"{_files.describe(out)} {problem}") from None
+    _storage.write_public(out, public.to_json())
+    emit({"ok": True, "path": out}, f"Wrote {out}.")
+
+
+def _changeable(keyring_path: str | None) -> Keyring:
+    keyring = load_keyring(keyring_path)
+    if keyring._path is None:
+        problem = "is not a file, so a change would be lost; give a file's path with --keyring"
+        raise InvalidInputError("keyring", problem)
+    return keyring
+
+
+def _show(keyring: Keyring, result: dict[str, Any], *lines: str) -> None:
+    infos = keyring.list_keys()
+    emit(
+        {"ok": True, **result, "keys": [asdict(info) for info in infos]},
+        *(lines or map(_row, infos)),
+    )
+
+
+def _row(info: KeyInfo) -> str:
+    row = f"{info.kid}  {info.state:8}"
+    if info.since:
+        row += f"  since {_rotation.utc(info.since)}"
+    if info.held_in not in (None, "keyring"):
+        row += f"  in {info.held_in}"
+    if info.state == "previous":
+        row += f"  retire after {_rotation.utc(info.since + _rotation.DRAIN_SECONDS)}"
+    return row.rstrip()

@@ -1,0 +1,267 @@
+"""A key set that a background thread keeps fresh, so that a known key never waits."""
+
+import logging
+import math
+import os
+import ssl
+import sys
+import threading
+import time
+import weakref
+from functools import partial
+from typing import NamedTuple, Self
+
+from answerseal import _files
+from answerseal._encoding.jcs import parse_document
+from answerseal._errors import InvalidInputError
+from answerseal._model import fields
+from answerseal._verification.key_set import KeySet, KeysUnavailableError
+from answerseal.remote._fetch import Address, FetchError, Reply, fetch
+
+_log = logging.getLogger("answerseal.keys")
+
+# Linux's monotonic clock stops while the machine sleeps; a key set goes on ageing.
+if sys.platform == "linux":
+    _now = partial(time.clock_gettime, time.CLOCK_BOOTTIME)
+else:
+    _now = time.monotonic
+
+_SLACK = 0.25  # for a fetch that ends on its deadline to be seen by those who wait for it
+
+
+class RemoteKeySet:
+    """The JWKS at `url`, as a `KeySource` for a `Verifier`. It is thread-safe and survives a fork.
+
+    `url` is https, or http on loopback. All other arguments but `ssl_context` are seconds:
+
+    - `timeout` bounds a whole fetch, from name look-up to last byte.
+    - `cooldown` is the least time between fetches for unknown key ids, between retries, and between
+      routine fetches.
+    - `max_age` is the most time between routine fetches. `Cache-Control` can shorten it.
+    - `max_stale` is how long after the last good fetch its keys still serve. After that, and before
+      the first, verifying raises `KeysUnavailableError`.
+
+    Nothing is fetched until first use. On a thread that runs an asyncio loop, verifying never
+    waits: call `refresh_async` once at start-up.
+    """
+
+    def __init__(
+        self,
+        url: str,
+        *,
+        timeout: float = 5,
+        cooldown: float = 10,
+        max_age: float = 300,
+        max_stale: float = 3600,
+        ssl_context: ssl.SSLContext | None = None,
+    ) -> None:
+        policy = _Policy(timeout, cooldown, max_age, max_stale)
+        for name, value in policy._asdict().items():
+            if isinstance(value, bool) or not isinstance(value, int | float):
+                raise fields.wrong_type(name, "a number of seconds", value)
+            if not 0 < value <= 7 * 86400:
+                raise InvalidInputError(name, "must be above 0 s and at most 7 days")
+        if max_stale <= max_age:
+            raise InvalidInputError("max_stale", f"must be more than max_age, {max_age:g} s")
+        if ssl_context is not None:
+            fields.instance("ssl_context", ssl_context, ssl.SSLContext)
+            if not ssl_context.check_hostname:
+                raise InvalidInputError("ssl_context", "must check certificates and host names")
+        # The thread holds the cache and not this object, so dropping this object ends the thread.
+        self._cache = _Cache(Address.parse(url), policy, ssl_context)
+        weakref.finalize(self, self._cache.close)
+
+    def keys_for(self, kid: str) -> KeySet:
+        """The current set. An unknown `kid` may start a fetch, and wait `timeout` for it."""
+        held = self._cache.held
+        if kid in held.kids and _now() < held.fresh_until:
+            return held.keys
+        return self._cache.keys_for(kid)
+
+    def refresh(self) -> KeySet:
+        """Fetch now, whatever the cool-down, and return the set or raise `KeysUnavailableError`."""
+        return self._cache.refresh()
+
+    async def refresh_async(self) -> KeySet:
+        """`refresh`, without blocking the event loop."""
+        import asyncio
+
+        return await asyncio.to_thread(self.refresh)
+
+    def close(self) -> None:
+        """Stop fetching. Any later use raises `KeysUnavailableError`."""
+        self._cache.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<RemoteKeySet {self._cache.address}>"
+
+
+class _Policy(NamedTuple):
+    timeout: float
+    cooldown: float
+    max_age: float
+    max_stale: float
+
+
+class _Held(NamedTuple):
+    """The last good set. It is replaced whole, so it can be read without a lock."""
+
+    keys: KeySet = KeySet._of(())
+    kids: frozenset[str] = frozenset()
+    fresh_until: float = -math.inf
+    usable_until: float = -math.inf
+    etag: str | None = None
+    max_age: int | None = None
+
+
+class _Cache:
+    """Only its one thread fetches. Fetches are numbered, and callers wait for a number."""
+
+    def __init__(self, address: Address, policy: _Policy, context: ssl.SSLContext | None) -> None:
+        self.address, self._policy, self._context = address, policy, context
+        self.held = _Held()
+        self._closed = False
+        self._problem: str | None = None
+        self._due = -math.inf  # the next routine fetch or retry
+        self._reset()
+        _CACHES.add(self)
+
+    def _reset(self) -> None:
+        self._changed = threading.Condition()  # never held across the network
+        self._thread: threading.Thread | None = None
+        self._started = self._finished = self._wanted = 0
+        self._cool_until = -math.inf
+
+    def after_fork(self) -> None:
+        """No thread refreshes the child's copy until its first use, so it must not serve stale."""
+        self._reset()
+        usable_until = min(self.held.usable_until, self.held.fresh_until)
+        self.held = self.held._replace(fresh_until=-math.inf, usable_until=usable_until)
+
+    def keys_for(self, kid: str) -> KeySet:
+        with self._changed:
+            now, before = _now(), self.held
+            if kid not in before.kids or now >= before.usable_until:
+                if now >= self._cool_until:
+                    self._cool_until = now + self._policy.cooldown
+                    self._wanted = self._started + 1
+                self._wake(now)
+                if self._finished < self._wanted and not _on_event_loop():
+                    self._wait(self._wanted, self._policy.timeout)
+                    if not before.kids and kid in self.held.kids:
+                        self._cool_until = now  # a first fetch was not for an unknown key
+            else:
+                self._wake(now)
+            if _now() >= self.held.usable_until:
+                raise self._unavailable()
+            return self.held.keys
+
+    def refresh(self) -> KeySet:
+        with self._changed:
+            # A fetch already under way may have missed what the caller knows to be published.
+            number = self._wanted = self._started + 1
+            self._wake(_now())
+            if not self._wait(number, 2 * self._policy.timeout) or self._problem or self._closed:
+                raise self._unavailable()
+            return self.held.keys
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed, self.held = True, _Held()
+            self._changed.notify_all()
+
+    def _wake(self, now: float) -> None:
+        if self._thread is None and not self._closed:
+            thread = threading.Thread(target=self._run, name="answerseal-jwks", daemon=True)
+            thread.start()
+            self._thread = thread
+        elif self._started == self._finished and (self._wanted > self._started or now >= self._due):
+            self._changed.notify_all()
+
+    def _wait(self, number: int, timeout: float) -> bool:
+        return self._changed.wait_for(
+            lambda: self._finished >= number or self._closed, timeout + _SLACK
+        )
+
+    def _unavailable(self) -> KeysUnavailableError:
+        problem = "this RemoteKeySet is closed" if self._closed else self._problem
+        problem = problem or "the fetch is under way; async code awaits refresh_async() first"
+        return KeysUnavailableError(f"no current keys from {self.address}: {problem}")
+
+    def _run(self) -> None:
+        while self._await_turn():
+            began, held, problem = _now(), self.held, None
+            try:
+                reply = fetch(self.address, held.etag, self._policy.timeout, self._context)
+                held = self._updated(held, reply, began)
+            except FetchError as error:
+                problem = str(error)
+            except InvalidInputError as error:
+                problem = f"the reply is not a usable key set ({error})"
+            except Exception as error:  # such as no thread to spare; this loop must outlive it
+                problem = type(error).__name__
+            if problem and problem != self._problem and held.kids and not self._closed:
+                _log.warning("cannot refresh the keys from %s: %s", self.address, problem)
+            with self._changed:
+                if not self._closed:
+                    self.held = held
+                self._due = _now() + self._policy.cooldown if problem else held.fresh_until
+                self._problem, self._finished = problem, self._started
+                self._changed.notify_all()
+
+    def _await_turn(self) -> bool:
+        with self._changed:
+            while not self._closed:
+                remaining = self._due - _now()
+                if self._wanted > self._started or remaining <= 0:
+                    self._started += 1
+                    return True
+                self._changed.wait(remaining)
+            return False
+
+    def _updated(self, held: _Held, reply: Reply, began: float) -> _Held:
+        keys, etag, max_age = held.keys, reply.etag, reply.max_age
+        if reply.body is None:  # a 304 need not repeat its headers
+            etag, max_age = etag or held.etag, held.max_age if max_age is None else max_age
+        else:
+            # JWKS only: a key that merely appears in some page must not be trusted.
+            text = _files.decode_text(reply.body, "keys")
+            keys = _keeping_revocations(KeySet.from_dict(parse_document(text, "keys")), held.keys)
+        policy = self._policy
+        lifetime = policy.max_age if max_age is None else max_age - reply.age
+        lifetime = min(max(lifetime, policy.cooldown), policy.max_age)
+        kids = frozenset(entry.kid for entry in keys._entries.values())
+        return _Held(keys, kids, began + lifetime, began + policy.max_stale, etag, max_age)
+
+
+def _keeping_revocations(new: KeySet, old: KeySet) -> KeySet:
+    """Revocation is for good, so a lagging replica or cache cannot bring a key back."""
+    return KeySet._of(
+        (entry.public for entry in new._with("live")),
+        (entry.public for entry in new._with("retired")),
+        (*new.revoked_kids, *old.revoked_kids),
+    )
+
+
+def _on_event_loop() -> bool:
+    asyncio = sys.modules.get("asyncio")
+    try:
+        return asyncio is not None and asyncio.get_running_loop() is not None
+    except (RuntimeError, AttributeError):  # no loop, or another thread is still importing it
+        return False
+
+
+def _after_fork() -> None:
+    for cache in _CACHES:
+        cache.after_fork()
+
+
+_CACHES: weakref.WeakSet[_Cache] = weakref.WeakSet()
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_after_fork)
