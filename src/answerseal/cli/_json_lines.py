@@ -32,6 +32,9 @@ class Line(NamedTuple):
             raise InvalidInputError("line", problem)
         if _NOT_TEXT in self.text:
             raise InvalidInputError("line", "is not UTF-8 or UTF-16 text; save the file as UTF-8")
+        if self.text in ("[", "{"):
+            problem = "opens JSON that spans lines; the file must hold one object a line"
+            raise InvalidInputError("line", problem)
         try:
             document = parse_document(self.text, "line")
         except InvalidInputError as error:
