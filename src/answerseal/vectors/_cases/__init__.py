@@ -1,0 +1,1 @@
+"""The cases, by topic. Each states its outcome, and a released one never changes."""

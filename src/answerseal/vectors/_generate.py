@@ -1,0 +1,59 @@
+"""The set of vector files."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from answerseal import _files, _limits
+from answerseal._model import fields
+from answerseal.vectors import _storage
+from answerseal.vectors._cases import (
+    arguments,
+    binding,
+    compact,
+    envelope,
+    keys,
+    payloads,
+    sampled,
+    signatures,
+    values,
+)
+from answerseal.vectors._schema import Json
+
+SEED, COUNT, MAX_COUNT = "answerseal", 4, 1000
+
+
+def generate(out: _files.StrPath, *, seed: str = SEED, count: int = COUNT) -> list[Path]:
+    """Write the vector files into the folder `out`, and return their paths.
+
+    `seed` decides the keys and the sampled values, and `count` is how many samples each operation
+    gets. The bytes depend on nothing else. Raises `InvalidInputError` with the cause, and never
+    replaces a file that is not a vector file.
+    """
+    folder = _storage.as_path("out", out)
+    seed = fields.text("seed", seed, _limits.TEXT_BYTES)
+    count = fields.integer("count", count, 0, MAX_COUNT)
+    files = {}
+    for name, (description, cases) in _topics(seed, count).items():
+        named = (case | {"id": f"{name}/{case['id']}"} for case in cases)
+        files[f"{name}.json"] = _storage.render(description, named)
+    return _storage.write(folder, files)
+
+
+def _topics(seed: str, count: int) -> dict[str, tuple[str, Iterator[Json]]]:
+    return {
+        "valid": ("Each kind of artifact that verifies.", binding.valid(seed)),
+        "sampled": ("Valid artifacts on values drawn from the seed.", sampled.signed(seed, count)),
+        "values": ("Occurrences, questions and their limits (section 2).", values.cases(seed)),
+        "arguments": ("Canonical JSON and its limits (section 3).", arguments.cases()),
+        "surrogates": ("Inputs that hold a lone surrogate.", values.surrogates(seed)),
+        "envelope": ("Size, spelling and layout (steps 1 and 2).", envelope.cases(seed)),
+        "domains": ("Each domain offered as each other (steps 3 and 5).", envelope.crossed(seed)),
+        "keys": ("Key sets and the standing of keys (section 6, step 4).", keys.cases(seed)),
+        "signatures": ("Strict signatures (step 5).", signatures.cases(seed)),
+        "payloads": ("Validly signed payloads and their rules (step 6).", payloads.cases(seed)),
+        "binding": ("Occurrence, request and verdict (steps 7 to 9).", binding.cases(seed)),
+        "time": ("Expiry and leeway (step 10).", binding.times(seed)),
+        "order": ("Several faults at once: the earliest step decides.", binding.order(seed)),
+        "compact": ("Compact tokens (section 7).", compact.cases(seed)),
+        "compact-sampled": ("Compact tokens on sampled values.", sampled.compact(seed, count)),
+    }
