@@ -1,0 +1,40 @@
+"""The service's errors. Each has a `code`; docs/service.md lists them."""
+
+from answerseal._errors import AnswersealError, VerificationError
+
+
+class ServiceError(AnswersealError):
+    """The service refused, or could not do, what was asked."""
+
+    def __init__(self, code: str, detail: str) -> None:
+        super().__init__(code, detail)
+        self.code = code
+        self.detail = detail
+
+    def __str__(self) -> str:
+        return f"{self.code}: {self.detail}"
+
+
+class ConflictError(ServiceError):
+    """The occurrence already holds something else (`conflict`), or once did (`purged`)."""
+
+
+class NotAllowedError(ServiceError):
+    """This responder may not make this choice. The request stays open."""
+
+
+class RunError(ServiceError):
+    """The run, or the turn, is in no state for this."""
+
+
+class StoreError(ServiceError):
+    """The database failed. Nothing acknowledged is lost; the failed write may or may not stand."""
+
+
+class ClaimError(VerificationError):
+    """The call must not run. `code` is a verification code, or one of the claim's own."""
+
+    code: str  # type: ignore[assignment]
+
+    def __init__(self, code: str, detail: str) -> None:
+        super().__init__(code, detail)  # type: ignore[arg-type]

@@ -1,0 +1,98 @@
+"""The life of a run, with no I/O. The store's transactions apply these rules."""
+
+from dataclasses import dataclass, replace
+from typing import Literal, TypeAlias
+
+from answerseal.service._errors import RunError
+from answerseal.service._values import Resume, RunState
+
+Event: TypeAlias = Literal["park", "unblock", "take", "release", "complete", "cancel"]
+
+TRANSITIONS: dict[tuple[RunState, Event], RunState] = {
+    ("running", "park"): "waiting",
+    ("running", "release"): "queued",
+    ("running", "complete"): "ended",
+    ("running", "cancel"): "ended",
+    ("waiting", "unblock"): "queued",
+    ("waiting", "cancel"): "ended",
+    ("queued", "take"): "running",
+    ("queued", "cancel"): "ended",
+}
+
+
+@dataclass(frozen=True)
+class RunRow:
+    """A stored run. A queued row is its own resume, so neither can exist without the other."""
+
+    tenant_id: str
+    run_id: str
+    nonce: str
+    state: RunState
+    generation: int  # how many times a decision has woken it
+    holder: bytes | None  # None until a worker takes it: the host started it, and knows who runs it
+    due_at: int  # running: the lease's end. queued: the next delivery. otherwise: the last change
+    cancelled: bool
+    blocked: bool  # whether it has open requests; read with the row, never stored
+
+    @property
+    def resume(self) -> Resume:
+        return Resume(f"{self.nonce}-{self.generation}", self.run_id, self.tenant_id)
+
+
+def start(tenant_id: str, run_id: str, nonce: str, lease_end: int) -> RunRow:
+    return RunRow(tenant_id, run_id, nonce, "running", 0, None, lease_end, False, False)
+
+
+def move(run: RunRow, event: Event, due_at: int, holder: bytes | None = None) -> RunRow:
+    state = TRANSITIONS.get((run.state, event))
+    if state is None:
+        raise RunError("wrong_state", f"cannot {event} a run that is {run.state}")
+    if event == "complete" and run.blocked:
+        raise RunError("requests_open", "the run has open requests; park it, or cancel it")
+    return RunRow(
+        run.tenant_id,
+        run.run_id,
+        run.nonce,
+        state,
+        run.generation + (event == "unblock"),
+        holder,
+        due_at,
+        event == "cancel",
+        run.blocked,
+    )
+
+
+def let_go(run: RunRow, now: int) -> RunRow:
+    """Its worker gave up or died. The run waits if it has something to wait for."""
+    return move(run, "park" if run.blocked else "release", now)
+
+
+def lapse(run: RunRow, now: int) -> RunRow:
+    """The run, let go if its lease has ended."""
+    return let_go(run, now) if run.state == "running" and run.due_at <= now else run
+
+
+def hold(run: RunRow, worker: bytes, now: int, lease_end: int) -> RunRow:
+    """The run as `worker` finds it when it acts: its lease renewed, or taken if it is free.
+
+    The result is not running under `worker` if the run waits, has ended or is another's.
+    """
+    if not is_held(run, worker):
+        run = lapse(run, now)
+    if run.state == "queued":
+        return move(run, "take", lease_end, worker)
+    return replace(run, due_at=lease_end) if is_held(run, worker) else run
+
+
+def is_held(run: RunRow, worker: bytes) -> bool:
+    return run.state == "running" and run.holder in (None, worker)
+
+
+def require_held(run: RunRow, worker: bytes) -> RunRow:
+    if run.state == "ended":
+        raise RunError("run_ended", f"the run was {'cancelled' if run.cancelled else 'completed'}")
+    if run.state == "waiting":
+        raise RunError("requests_open", "the run is parked on open requests")
+    if not is_held(run, worker):
+        raise RunError("lease_lost", "another worker holds the run")
+    return run

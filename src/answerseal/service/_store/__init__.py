@@ -1,0 +1,27 @@
+"""A store per database, behind one interface."""
+
+from answerseal._errors import InvalidInputError
+from answerseal._model import fields
+from answerseal.service._store.base import Store
+
+__all__ = ["Store", "open_store"]
+
+
+def open_store(url: str) -> Store:
+    """Open `sqlite:///relative.db`, `sqlite:////absolute.db` or `postgresql://...`.
+
+    The schema is created or migrated. Raises `InvalidInputError` for a bad URL, and `StoreError`
+    for a database that cannot be reached or that a newer answerseal wrote.
+    """
+    if fields.instance("url", url, str).startswith("sqlite:///"):
+        from answerseal.service._store.sqlite import SqliteStore
+
+        return SqliteStore(url.removeprefix("sqlite:///"))
+    if url.startswith(("postgresql://", "postgres://")):
+        try:
+            from answerseal.service._store.postgres import PostgresStore
+        except ImportError:
+            problem = "PostgreSQL needs psycopg; install answerseal with its [postgres] extra"
+            raise InvalidInputError("url", problem) from None
+        return PostgresStore(url)
+    raise InvalidInputError("url", "must start with sqlite:/// or postgresql://")

@@ -1,0 +1,184 @@
+"""The shared store: PostgreSQL, for any number of stateless replicas."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
+from typing import Any, TypeVar
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+from psycopg.pq import TransactionStatus
+from psycopg_pool import ConnectionPool
+
+from answerseal._encoding.display import printable
+from answerseal._errors import InvalidInputError
+from answerseal.service._errors import StoreError
+from answerseal.service._store import schema
+from answerseal.service._store.base import Store
+from answerseal.service._store.tables import Cursor, Tables
+
+T = TypeVar("T")
+
+_POOL_SIZE = 8
+_WAIT_SECONDS = 10
+_DEFAULTS = {
+    "application_name": "answerseal",
+    "connect_timeout": _WAIT_SECONDS,
+    "keepalives_idle": 15,
+    "keepalives_interval": 5,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 30_000,
+}
+# A commit must be on disk before it is acknowledged, and a frozen replica must not keep a
+# tenant's lock.
+_SESSION = """
+    SELECT set_config('synchronous_commit', 'on', false)
+    WHERE current_setting('synchronous_commit') = 'off';
+    SET idle_in_transaction_session_timeout = '15s';
+    SET lock_timeout = '30s'
+"""
+
+
+class PostgresStore(Store):
+    def __init__(self, url: str) -> None:
+        super().__init__()
+        self._settings: dict[str, Any] = _DEFAULTS | _parse(url) | {"autocommit": True}
+        try:
+            # The pool would retry for a while and hide the cause, so the first connection is ours.
+            with psycopg.connect(**self._settings) as connection:
+                _migrate(connection)
+        except psycopg.Error as error:
+            raise self._failure(error) from None
+        self._pool = ConnectionPool(
+            kwargs=self._settings,
+            configure=_configure,
+            min_size=1,
+            max_size=_POOL_SIZE,
+            timeout=_WAIT_SECONDS,
+            open=True,
+        )
+
+    @contextlib.contextmanager
+    def _connection(self) -> Iterator[psycopg.Connection[Any]]:
+        self._check_usable()
+        try:
+            connection = self._pool.getconn()
+            try:
+                yield connection
+            finally:
+                self._pool.putconn(connection)
+        except psycopg.Error as error:
+            raise self._failure(error) from None
+
+    # After a restart of the server every pooled connection is dead. Work that cannot have been
+    # committed moves on to the next one.
+
+    def _read(self, work: Callable[[Tables], T]) -> T:
+        spare = _POOL_SIZE
+        while True:
+            with self._connection() as connection:
+                try:
+                    return work(_tables(connection))
+                except psycopg.Error:
+                    if not connection.broken or (spare := spare - 1) < 0:
+                        raise
+
+    def _write(self, tenant: bytes, work: Callable[[Tables], T]) -> T:
+        spare = _POOL_SIZE
+        while True:
+            with self._connection() as connection:
+                tables = _tables(connection)
+                try:
+                    _begin(connection, tenant)
+                    result = work(tables)
+                except BaseException as error:
+                    _roll_back(connection)
+                    dropped = isinstance(error, psycopg.Error) and connection.broken
+                    if not dropped or (spare := spare - 1) < 0:
+                        raise
+                else:
+                    notify = f"NOTIFY answerseal, '{tenant.hex()}'; " if tables.wakes else ""
+                    connection.execute(f"{notify}COMMIT".encode(), prepare=False)
+                    return result
+
+    def _listen(self) -> None:
+        while True:
+            try:
+                with psycopg.connect(**self._settings) as connection:
+                    connection.execute("LISTEN answerseal")
+                    self._changes.publish(None)  # for whatever came while nobody listened
+                    while self._changes.wanted():
+                        for notice in connection.notifies(timeout=0.2):
+                            with contextlib.suppress(ValueError):
+                                self._changes.publish(bytes.fromhex(notice.payload))
+                    return
+            except psycopg.Error:  # the waiters' own reads report it
+                self._changes.stopped.wait(0.2)
+                if not self._changes.wanted():
+                    return
+
+    def _release(self) -> None:
+        self._pool.close()
+
+    def _failure(self, error: psycopg.Error) -> StoreError:
+        # The first line only: the detail that follows can quote a row.
+        cause = str(error).partition("\n")[0]
+        if password := self._settings.get("password"):
+            cause = cause.replace(password, "***")
+        return StoreError("store_unavailable", f"PostgreSQL: {printable(cause)}")
+
+    def __repr__(self) -> str:
+        return "<Store postgresql>"
+
+
+def _parse(url: str) -> dict[str, Any]:
+    # libpq's own messages quote the URL, and it reads the rest of a password with "@" or "/" in
+    # it as a host or a port, which later errors would then print.
+    with contextlib.suppress(psycopg.Error, ValueError):
+        settings: dict[str, Any] = conninfo_to_dict(url)
+        strays = settings.get("host", "") + settings.get("port", "") + settings.get("dbname", "")
+        if "@" not in strays:
+            return settings
+    problem = "is not a valid PostgreSQL URL; percent-encode any @, / or % in its password"
+    raise InvalidInputError("url", problem)
+
+
+def _configure(connection: psycopg.Connection[Any]) -> None:
+    connection.execute(_SESSION, prepare=False)
+
+
+def _migrate(connection: psycopg.Connection[Any]) -> None:
+    tables = _tables(connection)
+    # Looking first lets a role with no right to create tables open a store that is current.
+    exists = tables.execute("SELECT to_regclass('answerseal_schema')").fetchone()[0]
+    if not (exists and schema.is_current(schema.version(tables))):
+        _begin(connection, schema.LOCK)
+        schema.migrate(tables, "BYTEA")
+        connection.execute("COMMIT")
+
+
+def _begin(connection: psycopg.Connection[Any], tenant: bytes) -> None:
+    # Under READ COMMITTED, each later statement sees what the lock's last holder wrote.
+    lock = int.from_bytes(tenant[:7]) ^ 0x616E_7377_6572_7365
+    statement = f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({lock})"
+    connection.execute(statement.encode(), prepare=False)
+
+
+def _roll_back(connection: psycopg.Connection[Any]) -> None:
+    if connection.info.transaction_status != TransactionStatus.IDLE:
+        with contextlib.suppress(psycopg.Error):
+            connection.execute("ROLLBACK", prepare=False)
+
+
+def _tables(connection: psycopg.Connection[Any]) -> Tables:
+    cursor = connection.cursor(binary=True)
+
+    def execute(statement: str, values: Sequence[Any]) -> Cursor:
+        return cursor.execute(_placeholders(statement), values)
+
+    return Tables(execute)
+
+
+@lru_cache(maxsize=256)
+def _placeholders(statement: str) -> bytes:
+    return statement.replace("?", "%s").encode()

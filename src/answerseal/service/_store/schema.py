@@ -1,0 +1,91 @@
+"""The tables. A released migration never changes; a change is a new one at the end.
+
+Ids may be 16 KiB long and hold NUL, which PostgreSQL's indexes and text refuse. So a `*_key` is a
+digest that includes the tenant, and people's text is stored only inside ASCII JSON.
+"""
+
+from answerseal.service._errors import StoreError
+from answerseal.service._store.tables import Tables
+
+MIGRATIONS = (
+    """
+    CREATE TABLE answerseal_requests (
+        occurrence_id {bytes} PRIMARY KEY,
+        tenant_key {bytes} NOT NULL,
+        conversation_key {bytes} NOT NULL,
+        turn_key {bytes} NOT NULL,
+        run_key {bytes},
+        kind TEXT NOT NULL,
+        opened BIGINT NOT NULL,
+        changed BIGINT NOT NULL,
+        size BIGINT NOT NULL,
+        deadline BIGINT,
+        decided_at BIGINT,
+        claimed_at BIGINT,
+        request TEXT,
+        decision TEXT,
+        result TEXT
+    );
+    CREATE UNIQUE INDEX answerseal_changes ON answerseal_requests (tenant_key, changed);
+    CREATE INDEX answerseal_by_turn ON answerseal_requests (conversation_key, turn_key);
+    CREATE INDEX answerseal_by_run ON answerseal_requests (run_key, turn_key)
+        WHERE run_key IS NOT NULL;
+    CREATE INDEX answerseal_open_by_tenant ON answerseal_requests (tenant_key, opened)
+        WHERE decided_at IS NULL;
+    CREATE INDEX answerseal_open_by_conversation ON answerseal_requests (conversation_key, opened)
+        WHERE decided_at IS NULL;
+    CREATE INDEX answerseal_open_by_run ON answerseal_requests (run_key, opened)
+        WHERE decided_at IS NULL AND run_key IS NOT NULL;
+    CREATE INDEX answerseal_open_by_deadline ON answerseal_requests (deadline, occurrence_id)
+        WHERE decided_at IS NULL AND deadline IS NOT NULL;
+    CREATE TABLE answerseal_runs (
+        run_key {bytes} PRIMARY KEY,
+        tenant_key {bytes} NOT NULL,
+        names TEXT NOT NULL,
+        state TEXT NOT NULL,
+        generation BIGINT NOT NULL,
+        holder {bytes},
+        due_at BIGINT NOT NULL,
+        cancelled INTEGER NOT NULL
+    );
+    CREATE INDEX answerseal_active_runs ON answerseal_runs (due_at)
+        WHERE state IN ('queued', 'running');
+    CREATE TABLE answerseal_stopped_turns (
+        conversation_key {bytes} NOT NULL,
+        turn_key {bytes} NOT NULL,
+        cause TEXT NOT NULL,
+        PRIMARY KEY (conversation_key, turn_key)
+    )
+    """,
+    """
+    CREATE TABLE answerseal_edges (
+        name TEXT PRIMARY KEY,
+        secret_hash {bytes} NOT NULL UNIQUE,
+        edge TEXT NOT NULL,
+        revoked_at BIGINT
+    )
+    """,
+)
+
+LOCK = bytes(32)  # no tenant's key
+
+
+def is_current(found: int) -> bool:
+    if found > len(MIGRATIONS):
+        problem = f"the store has schema {found} and this answerseal knows {len(MIGRATIONS)}"
+        raise StoreError("schema_too_new", problem + "; upgrade answerseal")
+    return found == len(MIGRATIONS)
+
+
+def version(tables: Tables) -> int:
+    found: int = tables.execute("SELECT max(version) FROM answerseal_schema").fetchone()[0] or 0
+    return found
+
+
+def migrate(tables: Tables, bytes_type: str) -> None:
+    """Bring the schema up to date, in a transaction that holds `LOCK`."""
+    tables.execute("CREATE TABLE IF NOT EXISTS answerseal_schema (version INTEGER PRIMARY KEY)")
+    while not is_current(found := version(tables)):
+        for statement in MIGRATIONS[found].format(bytes=bytes_type).split(";"):
+            tables.execute(statement)
+        tables.execute("INSERT INTO answerseal_schema VALUES (?)", (found + 1,))

@@ -1,0 +1,294 @@
+"""Every statement on requests, runs and turns, in the SQL that both databases share.
+
+Values are always bound. What is formatted into a statement is a constant of this package.
+"""
+
+# ruff: noqa: S608
+
+import json
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Protocol
+
+from answerseal._model import Occurrence
+from answerseal.service._runs import RunRow
+from answerseal.service._store import rows
+from answerseal.service._store.rows import Kind, Purged, Row, Ruling
+from answerseal.service._values import Request
+
+PAGE_BYTES = 4 * 1024 * 1024
+
+_REQUESTS = f"SELECT {rows.COLUMNS} FROM answerseal_requests"
+_OPEN = "decided_at IS NULL"
+# A tenant's writes are serial, so its change numbers are committed in order and with no gaps
+# that a reader could pass over.
+_HEAD = "SELECT coalesce(max(changed), 0) FROM answerseal_requests WHERE tenant_key = ?"
+_RUNS = f"""
+    SELECT names, state, generation, holder, due_at, cancelled, EXISTS (
+        SELECT 1 FROM answerseal_requests AS request
+        WHERE request.run_key = run.run_key AND {_OPEN} AND occurrence_id != ?
+    ) FROM answerseal_runs AS run
+"""
+_DUE = "state IN ('queued', 'running') AND due_at <= ?"
+
+
+class Cursor(Protocol):
+    @property
+    def rowcount(self) -> int: ...
+    def fetchone(self) -> Any: ...
+    def fetchall(self) -> list[Any]: ...
+
+
+class Scope(NamedTuple):
+    """Which requests a listing covers."""
+
+    tenant_id: str
+    conversation_id: str | None = None
+    kind: Kind | None = None
+
+
+class Page(NamedTuple):
+    rows: list[Row]
+    last: int  # the change number to continue after
+    more: bool
+
+
+class Tables:
+    def __init__(self, execute: Callable[[str, Sequence[Any]], Cursor]) -> None:
+        self._execute = execute
+        self.wakes = False  # whether this transaction did something that a waiter waits for
+
+    def execute(self, statement: str, values: Sequence[Any] = ()) -> Cursor:
+        return self._execute(statement, values)
+
+    def _rows(self, where: str, *values: object) -> list[Row]:
+        found = self._execute(f"{_REQUESTS} WHERE request IS NOT NULL AND {where}", values)
+        return [rows.decode(columns) for columns in found.fetchall()]
+
+    # Requests
+
+    def get(self, at: Occurrence) -> Row | Purged | None:
+        found = self._execute(f"{_REQUESTS} WHERE occurrence_id = ?", (at._digest,)).fetchone()
+        if found is None:
+            return None
+        return Purged() if found[4] is None else rows.decode(found)
+
+    def starting_with(self, tenant_id: str, prefix: bytes) -> list[Row]:
+        """The tenant's requests whose occurrence ids start with `prefix`."""
+        found = self._rows("occurrence_id BETWEEN ? AND ?", prefix, prefix.ljust(32, b"\xff"))
+        return [row for row in found if row.request.occurrence.tenant_id == tenant_id]
+
+    def is_open(self, at: Occurrence) -> bool | None:
+        """None if there is no such request."""
+        statement = f"SELECT {_OPEN} FROM answerseal_requests WHERE occurrence_id = ?"
+        found = self._execute(statement, (at._digest,)).fetchone()
+        return None if found is None else bool(found[0])
+
+    def open_in_run(self, tenant_id: str, run_id: str) -> list[Row]:
+        run = rows.key("run", tenant_id, run_id)
+        return self._rows(f"run_key = ? AND {_OPEN} ORDER BY opened", run)
+
+    def open_in_turn(self, turn: tuple[bytes, bytes]) -> list[Row]:
+        where = f"conversation_key = ? AND turn_key = ? AND {_OPEN} ORDER BY opened"
+        return self._rows(where, *turn)
+
+    def questions_in(self, tenant_id: str, run_id: str, turn_id: str) -> list[Row]:
+        keys = rows.key("run", tenant_id, run_id), rows.key("turn", tenant_id, turn_id)
+        where = "run_key = ? AND turn_key = ? AND kind = 'question' ORDER BY opened"
+        return self._rows(where, *keys)
+
+    def overdue(self, now: int, after: tuple[int, bytes], limit: int) -> list[tuple[int, bytes]]:
+        """The deadlines and ids of open requests that are due, in any tenant."""
+        return self._execute(
+            f"""SELECT deadline, occurrence_id FROM answerseal_requests
+            WHERE {_OPEN} AND deadline <= ? AND (deadline, occurrence_id) > (?, ?)
+            ORDER BY deadline, occurrence_id LIMIT ?""",
+            (now, *after, limit),
+        ).fetchall()
+
+    def by_id(self, occurrence_id: bytes) -> list[Row]:
+        return self._rows("occurrence_id = ?", occurrence_id)
+
+    def head(self, tenant_id: str) -> int:
+        """The number of the tenant's latest change."""
+        head: int = self._execute(_HEAD, (rows.tenant_key(tenant_id),)).fetchone()[0]
+        return head
+
+    def open_page(self, scope: Scope, after: int, until: int, limit: int) -> Page:
+        """Open requests, oldest first. An open request's `changed` is still its `opened`."""
+        if scope.conversation_id is None:
+            where, owner = "tenant_key = ?", rows.tenant_key(scope.tenant_id)
+        else:
+            where = "conversation_key = ?"
+            owner = rows.key("conversation", scope.tenant_id, scope.conversation_id)
+        return self._page(f"{where} AND {_OPEN}", [owner], "opened", scope, after, until, limit)
+
+    def changed_page(self, scope: Scope, after: int, until: int, limit: int) -> Page:
+        """Requests in the order of their latest change."""
+        where, values = "tenant_key = ?", [rows.tenant_key(scope.tenant_id)]
+        if scope.conversation_id is not None:
+            where += " AND conversation_key = ?"
+            values.append(rows.key("conversation", scope.tenant_id, scope.conversation_id))
+        return self._page(where, values, "changed", scope, after, until, limit)
+
+    def _page(
+        self,
+        where: str,
+        values: Sequence[object],
+        order: str,
+        scope: Scope,
+        after: int,
+        until: int,
+        limit: int,
+    ) -> Page:
+        # Sizes are read first, so that a page of large calls is cut before it is loaded.
+        if scope.kind is not None:
+            where, values = where + " AND kind = ?", [*values, scope.kind]
+        where += f" AND {order} > ? AND {order} <= ? ORDER BY {order}"
+        sizes = self._execute(
+            f"SELECT {order}, size FROM answerseal_requests WHERE {where} LIMIT ?",
+            (*values, after, until, limit + 1),
+        ).fetchall()
+        count = total = 0
+        while count < min(len(sizes), limit) and total < PAGE_BYTES:
+            total += sizes[count][1]
+            count += 1
+        found = self._rows(where, *values, after, sizes[count - 1][0]) if count else []
+        more = count < len(sizes)
+        return Page(found, sizes[count - 1][0] if more else until, more)
+
+    def insert(self, requests: Sequence[Request]) -> None:
+        """Store all the requests of one call."""
+        tenant_id = requests[0].occurrence.tenant_id
+        for number, request in enumerate(requests, self.head(tenant_id) + 1):
+            text = rows.encode(request, len(requests))
+            self._execute(
+                """INSERT INTO answerseal_requests (occurrence_id, tenant_key, conversation_key,
+                turn_key, run_key, kind, opened, changed, size, deadline, request)
+                VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
+                (
+                    request.occurrence._digest,
+                    rows.tenant_key(tenant_id),
+                    *rows.turn_of(request.occurrence),
+                    request.run_id and rows.key("run", tenant_id, request.run_id),
+                    rows.kind_of(request),
+                    number,
+                    number,
+                    len(text),
+                    request.deadline,
+                    text,
+                ),
+            )
+        self.wakes = True
+
+    def decide(self, at: Occurrence, ruling: Ruling, now: int) -> bool:
+        """Store the ruling, unless the request already has one."""
+        text = ruling.encode()
+        written = self._execute(
+            f"""UPDATE answerseal_requests
+            SET decision = ?, size = size + ?, decided_at = ?, changed = ({_HEAD}) + 1
+            WHERE occurrence_id = ? AND {_OPEN}""",
+            (text, len(text), now, rows.tenant_key(at.tenant_id), at._digest),
+        ).rowcount
+        self.wakes = self.wakes or written == 1
+        return written == 1
+
+    def claim(self, at: Occurrence, now: int) -> bool:
+        statement = """UPDATE answerseal_requests SET claimed_at = ?
+            WHERE occurrence_id = ? AND claimed_at IS NULL AND request IS NOT NULL"""
+        return self._execute(statement, (now, at._digest)).rowcount == 1
+
+    def result(self, at: Occurrence) -> str | None:
+        statement = "SELECT result FROM answerseal_requests WHERE occurrence_id = ?"
+        text: str | None = self._execute(statement, (at._digest,)).fetchone()[0]
+        return text
+
+    def put_result(self, at: Occurrence, text: str) -> None:
+        statement = "UPDATE answerseal_requests SET result = ? WHERE occurrence_id = ?"
+        self._execute(statement, (text, at._digest))
+
+    def purge_requests(self, tenant_id: str, after: int, until: int, before: int) -> int:
+        """Empty the decided requests in a range of changes, but for those of unfinished runs."""
+        return self._execute(
+            """UPDATE answerseal_requests
+            SET request = NULL, decision = NULL, result = NULL, run_key = NULL, size = 0
+            WHERE tenant_key = ? AND changed > ? AND changed <= ? AND decided_at <= ?
+            AND request IS NOT NULL AND NOT EXISTS (
+                SELECT 1 FROM answerseal_runs AS run
+                WHERE run.run_key = answerseal_requests.run_key AND state != 'ended'
+            )""",
+            (rows.tenant_key(tenant_id), after, until, before),
+        ).rowcount
+
+    # Turns
+
+    def stop_cause(self, turn: tuple[bytes, bytes]) -> str | None:
+        statement = """SELECT cause FROM answerseal_stopped_turns
+            WHERE conversation_key = ? AND turn_key = ?"""
+        found = self._execute(statement, turn).fetchone()
+        return None if found is None else str(found[0])
+
+    def stop_turn(self, turn: tuple[bytes, bytes], cause: str) -> None:
+        statement = "INSERT INTO answerseal_stopped_turns VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
+        self._execute(statement, (*turn, cause))
+
+    def turns_of_run(self, tenant_id: str, run_id: str) -> list[tuple[bytes, bytes]]:
+        statement = """SELECT DISTINCT conversation_key, turn_key FROM answerseal_requests
+            WHERE run_key = ?"""
+        return self._execute(statement, (rows.key("run", tenant_id, run_id),)).fetchall()
+
+    # Runs
+
+    def run(self, tenant_id: str, run_id: str, besides: Occurrence | None = None) -> RunRow | None:
+        """The run. Its `blocked` disregards the request at `besides`."""
+        values = besides._digest if besides else b"", rows.key("run", tenant_id, run_id)
+        found = self._execute(f"{_RUNS} WHERE run_key = ?", values).fetchone()
+        return None if found is None else _run(found)
+
+    def due_runs(self, now: int, after: bytes, limit: int) -> list[RunRow]:
+        """Runs of any tenant whose lease has ended or whose delivery is due, in key order."""
+        statement = f"{_RUNS} WHERE {_DUE} AND run_key > ? ORDER BY run_key LIMIT ?"
+        return list(map(_run, self._execute(statement, (b"", now, after, limit)).fetchall()))
+
+    def free_runs(self, tenant_id: str | None, now: int, limit: int) -> list[RunRow]:
+        """Runs that are queued or whose lease has ended, in one tenant or in any."""
+        where = "state IN ('queued', 'running') AND (state = 'queued' OR due_at <= ?)"
+        values: list[object] = [b"", now]
+        if tenant_id is not None:
+            where += " AND tenant_key = ?"
+            values.append(rows.tenant_key(tenant_id))
+        found = self._execute(f"{_RUNS} WHERE {where} ORDER BY due_at LIMIT ?", (*values, limit))
+        return list(map(_run, found.fetchall()))
+
+    def add_run(self, run: RunRow) -> None:
+        names = rows.dump([run.tenant_id, run.run_id, run.nonce])
+        keys = rows.key("run", run.tenant_id, run.run_id), rows.tenant_key(run.tenant_id)
+        statement = "INSERT INTO answerseal_runs VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
+        self._execute(statement, (*keys, names, *_run_state(run)))
+
+    def put_run(self, run: RunRow) -> None:
+        self._execute(
+            """UPDATE answerseal_runs
+            SET state = ?, generation = ?, holder = ?, due_at = ?, cancelled = ?
+            WHERE run_key = ?""",
+            (*_run_state(run), rows.key("run", run.tenant_id, run.run_id)),
+        )
+        self.wakes = self.wakes or run.state == "queued"
+
+    def purge_runs(self, tenant_id: str, before: int) -> None:
+        self._execute(
+            """DELETE FROM answerseal_runs
+            WHERE tenant_key = ? AND state = 'ended' AND due_at <= ?""",
+            (rows.tenant_key(tenant_id), before),
+        )
+
+
+def _run(columns: Sequence[Any]) -> RunRow:
+    names, state, generation, holder, due_at, cancelled, blocked = columns
+    tenant_id, run_id, nonce = json.loads(names)
+    return RunRow(
+        tenant_id, run_id, nonce, state, generation, holder, due_at, bool(cancelled), bool(blocked)
+    )
+
+
+def _run_state(run: RunRow) -> tuple[object, ...]:
+    return run.state, run.generation, run.holder, run.due_at, int(run.cancelled)

@@ -1,0 +1,94 @@
+"""What the service tells a worker."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, NoReturn, TypeAlias
+
+from answerseal import _limits
+from answerseal._model import (
+    AnswerState,
+    Occurrence,
+    Question,
+    Responder,
+    ToolCall,
+    Verdict,
+    fields,
+)
+from answerseal._model.value import Value
+from answerseal._verification.results import AuditedDecision, VerifiedAnswer
+
+RunState: TypeAlias = Literal["queued", "running", "waiting", "ended"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """A stored question or call: exactly one of `question` and `call` is set.
+
+    `is_new` is true only from the `ask` or `request_approval` that stored it.
+    """
+
+    id: str
+    occurrence: Occurrence
+    question: Question | None
+    call: ToolCall | None
+    run_id: str | None
+    allow_edits: bool
+    responders: tuple[Responder, ...] | None
+    created_at: int
+    deadline: int | None
+    is_new: bool = field(default=False, compare=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class QuestionState:
+    """Where a question stands. `answer` is verified, and is None while `status` is pending."""
+
+    request: Request
+    status: Literal["pending"] | AnswerState
+    answer: VerifiedAnswer | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ApprovalState:
+    """Where a call stands. Only `Worker.claim` permits running it.
+
+    `decision` and `call`, the approved call with any edits, are verified. A call that is
+    `claimed` and has no result is running, or its outcome is unknown.
+    """
+
+    request: Request
+    status: Literal["pending"] | Verdict
+    decision: AuditedDecision | None
+    call: ToolCall | None
+    claimed: bool
+    has_result: bool
+    result: Any = field(repr=False)
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError("an approval's state may be a denial; gate a call with claim")
+
+
+@dataclass(frozen=True)
+class Resume(Value):
+    """A wake-up for a queued run. It carries no decision, and redelivery keeps its `id`."""
+
+    id: str
+    run_id: str
+    tenant_id: str = ""
+
+    _name = "resume"
+    _required = ("id", "run_id")
+    _optional = ("tenant_id",)
+
+    def __post_init__(self) -> None:
+        for name in self._required + self._optional:
+            fields.text(name, getattr(self, name), _limits.ID_BYTES, required=name != "tenant_id")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    """A run's state. `cancelled` tells how an ended run ended."""
+
+    run_id: str
+    tenant_id: str
+    state: RunState
+    cancelled: bool
