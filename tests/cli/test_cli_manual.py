@@ -1,4 +1,3 @@
-import os
 import re
 import shlex
 import shutil
@@ -7,7 +6,7 @@ import subprocess
 import click
 
 from answerseal.cli._main import cli
-from tests.cli.shell import PROGRAM, Shell
+from tests.cli.shell import PROGRAM
 from tests.support import ROOT, need
 
 MANUAL = (ROOT / "docs" / "cli.md").read_text(encoding="utf-8")
@@ -15,13 +14,9 @@ MANUAL = (ROOT / "docs" / "cli.md").read_text(encoding="utf-8")
 
 def test_the_shell_examples_run_and_print_what_their_comments_show(tmp_path):
     need(shutil.which("bash"), "bash")
-    Shell(tmp_path)
     examples = "".join(re.findall(r"```bash\n(.*?)```", MANUAL, re.DOTALL))
     script = f'set -euo pipefail\nanswerseal() {{ {shlex.join(PROGRAM)} "$@" 2>&1; }}\n{examples}'
-    env = os.environ | {"ANSWERSEAL_KEYRING": "keyring.json", "ANSWERSEAL_KEYS": "keys.json"}
-    result = subprocess.run(
-        ["bash", "-c", script], cwd=tmp_path, env=env, capture_output=True, text=True
-    )
+    result = subprocess.run(["bash", "-c", script], cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
     promised = re.findall(r"^# (.*)", examples, re.MULTILINE)
     printed = iter(result.stdout.splitlines())

@@ -46,20 +46,31 @@ def test_a_forged_kid_and_a_time_past_every_calendar_are_shown_safely():
     assert "after the year 9999" in result.stdout
 
 
-@pytest.mark.parametrize("domain", domains.DOMAINS, ids=lambda domain: domain.name)
-@pytest.mark.parametrize("payload", ["d823612e", "81d823612e", "a10101", "9fff"])
-def test_tags_and_maps_never_reach_the_cbor_decoder(monkeypatch, domain, payload):
-    decoded = []
-    monkeypatch.setattr(payloads.cbor2, "loads", decoded.append)
-    result = run("inspect", forged(bytes.fromhex(payload), domain))
-    assert (result.exit_code, decoded) == (1, [])
+def denial_with(reason):
+    """An approval, well formed but for the CBOR given as its reason."""
+    payload = cbor.encode([1, 2, bytes(32), bytes(32), "deny", None, "REASON", None, None])
+    return forged(payload.replace(cbor.text_string("REASON"), reason), domains.APPROVAL)
+
+
+@pytest.mark.parametrize("foreign", ["d823612e", "81d823612e", "a10101", "9fff"])
+def test_tags_and_maps_never_reach_the_cbor_decoder(monkeypatch, foreign):
+    decoded, loads = [], payloads.cbor2.loads
+    monkeypatch.setattr(payloads.cbor2, "loads", lambda data: decoded.append(data) or loads(data))
+    assert (run("inspect", denial_with(bytes.fromhex(foreign))).exit_code, decoded) == (1, [])
+    assert (run("inspect", denial_with(b"\x60")).exit_code, len(decoded)) == (0, 1)
 
 
 @pytest.mark.parametrize(
-    "payload",
-    [b"", b"\x81" * 150_000, b"\x9b" + b"\x7f" * 8, b"\x9a\x7f\xff\xff\xff", b"\x5b" + b"\xff" * 8],
-    ids=["empty", "deep", "array of 2^63", "array of 2^31", "string of 2^64"],
+    "reason",
+    [b"\x81" * 150_000, b"\x9b" + b"\x7f" * 8, b"\x9a\x7f\xff\xff\xff", b"\x5b" + b"\xff" * 8],
+    ids=["deep", "array of 2^63", "array of 2^31", "string of 2^64"],
 )
-def test_a_payload_that_only_claims_to_be_huge_or_is_very_deep_is_malformed(payload):
-    result = run("inspect", "--json", "-", stdin=forged(payload))
+def test_a_field_that_only_claims_to_be_huge_or_is_very_deep_is_malformed(reason):
+    result = run("inspect", "--json", "-", stdin=denial_with(reason))
     assert (result.exit_code, json_lines(result)[0]["code"]) == (1, "malformed")
+
+
+def test_no_first_byte_of_a_field_gives_a_traceback():
+    for first in range(256):
+        for rest in (b"", b"a", b"ab", b"a" * 8):
+            assert run("inspect", denial_with(bytes([first]) + rest)).exit_code in (0, 1)

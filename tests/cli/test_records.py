@@ -1,8 +1,11 @@
 import contextlib
+import functools
 import json
 import os
 import signal
 import subprocess
+import threading
+from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 
@@ -184,6 +187,17 @@ def test_workers_find_what_one_process_finds_in_line_order(shell, answer, audit,
     alone, pooled = (check(shell, *lines, flags=[*shell.edge_public, "--jobs", n]) for n in (1, 2))
     assert pooled == alone
     assert [found["line"] for found in pooled[1]] == [n for n in range(1, 201) if n % 5 in (0, 2)]
+
+
+def test_workers_get_keys_that_came_from_a_url(shell, answer, monkeypatch):
+    monkeypatch.setattr(_records, "BATCH_LINES", 1)
+    handler = functools.partial(SimpleHTTPRequestHandler, directory=shell.folder)
+    with HTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}/keys.json"
+        exit_code, _, summary = check(shell, *[answer] * 20, flags=["--keys", url, "--jobs", 2])
+        server.shutdown()
+    assert (exit_code, summary["verified"]) == (0, 20)
 
 
 @pytest.mark.parametrize(("lines", "jobs", "pools"), [(2000, 2, 0), (2001, 2, 1), (2001, 1, 0)])
