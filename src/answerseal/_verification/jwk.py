@@ -43,7 +43,7 @@ def describe(jwk: Mapping[str, Any]) -> str:
     if name == "oct":
         return "a symmetric key"
     if name == "Ed25519":
-        return "an Ed25519 key that is not marked for signatures"
+        return 'an Ed25519 key whose "kty" is not "OKP" or whose "use" is not "sig"'
     if isinstance(name, str) and len(name) < 24:
         return f"a key of type {printable(name)}"
     return "a key of no known type"
@@ -67,7 +67,15 @@ def read_public(jwk: object, field: str) -> bytes | None:
         raise InvalidInputError(field, "must be a JWK object")
     if "d" in jwk or "k" in jwk:
         raise InvalidInputError(field, PRIVATE)
-    if not is_ed25519(jwk) or jwk.get("use", "sig") != "sig":
+    if not is_ed25519(jwk):
+        if "25519" in (curve := str(jwk.get("crv")).lower()) and "ed" in curve:
+            import logging
+
+            # The format passes over unknown types, but this one is surely a slip of the hand.
+            message = '%s is passed over: an Ed25519 JWK has exactly "kty": "OKP", "crv": "Ed25519"'
+            logging.getLogger("answerseal.keys").warning(message, field)
+        return None
+    if jwk.get("use", "sig") != "sig":
         return None
     return checked(member_bytes(jwk, "x", field), field)
 

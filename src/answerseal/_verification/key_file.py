@@ -15,7 +15,7 @@ from answerseal._errors import InvalidInputError
 _FORMS = "JSON (a keyring, JWK or JWKS), PEM or OpenSSH"
 # How DER begins: a sequence of an Ed25519 key's length, or of a length in long form.
 _DER_STARTS = (b"0*0\x05", b"0.\x02\x01", b"0Q\x02\x01", b"0Y0\x13", b"0\x81", b"0\x82")
-_WRAPPED_STARTS = ("ew", "ey", "LS0t")  # "{" and "---" in base64
+_WRAPPED_STARTS = ("ew", "ey", "LS0t", "c3No")  # "{", "---" and "ssh" in base64
 
 
 def read_public(data: str | bytes, field: str) -> dict[str, Any]:
@@ -48,6 +48,8 @@ def _unwrap(data: str | bytes, field: str) -> str:
         raise InvalidInputError(field, problem)
     text = _files.decode_text(data, field)
     bare = _files.unquote(text)
+    if bare.startswith("```") and bare.endswith("```"):  # pasted from a chat or a wiki
+        bare = bare.partition("\n")[2].rstrip("`").strip()
     if bare.startswith(_WRAPPED_STARTS):
         with contextlib.suppress(ValueError):
             return binascii.a2b_base64("".join(bare.split()), strict_mode=True).decode()

@@ -99,7 +99,7 @@ def _key(entry: dict[str, Any], field: str, backends: Mapping[bytes, SigningBack
 def _jwk(entry: dict[str, Any], field: str) -> dict[str, Any]:
     member = entry.get("jwk")
     if not isinstance(member, dict) or not jwk.is_ed25519(member):
-        raise InvalidInputError(f"{field}.jwk", "must be an Ed25519 JWK")
+        raise InvalidInputError(f"{field}.jwk", 'must have "kty": "OKP" and "crv": "Ed25519"')
     return member
 
 

@@ -59,6 +59,7 @@ class KmsBackend:
 
     def _call(self, operation: str, **parameters: object) -> Any:
         try:
+            import boto3.session  # type: ignore[import-untyped]
             from botocore.exceptions import (  # type: ignore[import-untyped]
                 BotoCoreError,
                 ClientError,
@@ -67,24 +68,24 @@ class KmsBackend:
             problem = "a key in AWS KMS needs boto3; install answerseal with its [aws] extra"
             raise InvalidInputError("keyring", problem) from None
         try:
-            return getattr(self._connect(), operation)(KeyId=self._key_id, **parameters)
+            client = self._connect(boto3.session.Session)
+            return getattr(client, operation)(KeyId=self._key_id, **parameters)
         except ClientError as error:
             cause = str(error.response.get("Error", {}).get("Code"))
         except BotoCoreError as error:
             cause = type(error).__name__
         raise KeysUnavailableError(printable(f"AWS KMS {operation} on {self._key_id}: {cause}"))
 
-    def _connect(self) -> Any:
+    def _connect(self, new_session: Any) -> Any:
         with self._lock:
             if self._client is None:
-                from boto3.session import Session  # type: ignore[import-untyped]
                 from botocore.config import Config  # type: ignore[import-untyped]
 
                 # Someone is waiting on each signature, and botocore's own time-outs are 60 s.
                 retries = {"mode": "standard", "total_max_attempts": 3}
                 config = Config(connect_timeout=3, read_timeout=5, retries=retries)
                 region = _REGION.match(self._key_id)
-                self._client = Session().client("kms", region and region[1], config=config)
+                self._client = new_session().client("kms", region and region[1], config=config)
             return self._client
 
     def __repr__(self) -> str:
