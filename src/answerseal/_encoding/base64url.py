@@ -33,7 +33,7 @@ def _cause(text: str) -> str:
         return "it has '=' padding"
     if "+" in text or "/" in text:
         return "it uses '+' or '/' where base64url has '-' and '_'"
-    if not (text.isascii() and text.encode().translate(None, b"-_").isalnum()):
+    if not (text.isascii() and text.replace("-", "A").replace("_", "A").isalnum()):
         return "it holds a character outside base64url"
     if len(text) % 4 == 1:
         return "no base64url text has its length, so it may have been cut"

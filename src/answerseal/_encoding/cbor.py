@@ -47,12 +47,15 @@ def encode(items: Sequence[Item]) -> bytes:
     size = len(items)
     out = [ARRAY_HEADS[size] if size < 256 else head(ARRAY, size)]
     for item in items:
-        if type(item) is int:
-            out.append(head(UINT, item))
+        if type(item) is str:
+            data = item.encode()
+            size = len(data)
+            out.append(TEXT_HEADS[size] if size < 256 else head(TEXT, size))
+            out.append(data)
         elif type(item) is bytes:
             out.append(byte_string(item))
-        elif type(item) is str:
-            out.append(text_string(item))
+        elif type(item) is int:
+            out.append(head(UINT, item))
         elif item is None:
             out.append(b"\xf6")
         elif type(item) is bool:

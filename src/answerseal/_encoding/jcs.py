@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from json.encoder import encode_basestring as _quote
 from math import isfinite
 from typing import Any
@@ -154,8 +155,10 @@ def _sorted_keys(members: dict[Any, Any]) -> list[str]:
 def _check_unicode(text: str, *path: str) -> None:
     try:
         str.encode(text)
+        return
     except UnicodeEncodeError:
-        raise _Fault(_SURROGATE, *path) from None
+        pass  # raised below, because this error in the context would carry the whole text
+    raise _Fault(_SURROGATE, *path)
 
 
 def _plain(value: object) -> object:
@@ -227,10 +230,10 @@ def parse_document(text: object, field: str) -> Any:
     An error gives a position or a path, never a value: the text may hold secrets.
     """
     if isinstance(text, bytes):
-        try:
-            text = text.decode("utf-8-sig")
-        except UnicodeDecodeError:
-            raise InvalidInputError(field, "is not UTF-8 text") from None
+        with suppress(UnicodeDecodeError):
+            text = text.decode()
+    if isinstance(text, bytes):
+        raise InvalidInputError(field, "is not UTF-8 text")
     if not isinstance(text, str):
         raise InvalidInputError(field, f"must be JSON text, not {type(text).__name__}")
     document = _parse(text.removeprefix("\ufeff"), field)

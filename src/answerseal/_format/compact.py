@@ -4,6 +4,7 @@ kind (1) | key hint (2) | expires_at (4) | start of occurrence_id (12) | MAC (16
 """
 
 import re
+import struct
 from base64 import b32hexencode
 
 from answerseal._encoding.digest import label
@@ -16,8 +17,11 @@ CHARS = 56
 HEAD_SIZE, HINT_SIZE, LOCATOR_SIZE, MAC_SIZE = 19, 2, 12, 16
 HINT, EXPIRES_AT, LOCATOR = slice(1, 3), slice(3, 7), slice(7, HEAD_SIZE)
 MAX_EXPIRY = 2**32 - 1
+_SIZE = HEAD_SIZE + MAC_SIZE
 
 _spelled = re.compile(f"[0-9a-v]{{{CHARS}}}").fullmatch
+# The kind, key hint, expiry, locator and MAC of a token's 35 bytes.
+split = struct.Struct(f">B{HINT_SIZE}sI{LOCATOR_SIZE}s{MAC_SIZE}s").unpack
 
 
 def key_info(kind: int) -> bytes:
@@ -39,4 +43,4 @@ def decode(text: str) -> bytes:
         problem = f"a compact token is {CHARS} characters of 0-9 and a-v, with no white space"
         raise VerificationError("malformed", problem)
     # Base32hex has the digits of base 32, and 56 of them fill 35 bytes exactly.
-    return int(text, 32).to_bytes(HEAD_SIZE + MAC_SIZE)
+    return int(text, 32).to_bytes(_SIZE)

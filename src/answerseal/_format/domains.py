@@ -1,7 +1,5 @@
 """The table of signed domains. Encoders, vectors and the cross-domain tests all walk it."""
 
-from itertools import product
-from types import NoneType
 from typing import Literal
 
 from answerseal import _limits
@@ -14,23 +12,6 @@ BEFORE_KID = b"\xa3\x01\x27\x04\x58\x2b"
 KID_SIZE = 43
 BEFORE_TYP = b"\x10"
 
-_FIELD_TYPES: dict[str, tuple[type, ...]] = {
-    "issued_at": (int,),
-    "expires_at": (int,),
-    "occurrence_id": (bytes,),
-    "question_digest": (bytes,),
-    "call_digest": (bytes,),
-    "proposed_digest": (bytes,),
-    "approved_digest": (bytes, NoneType),
-    "state": (str,),
-    "indices": (list,),
-    "text": (str, NoneType),
-    "verdict": (str,),
-    "reason": (str,),
-    "responder": (list, NoneType),
-    "edge_kid": (bytes, NoneType),
-}
-
 
 class Domain:
     """One kind of signed artifact, with the bytes that are the same in all of that kind."""
@@ -42,7 +23,6 @@ class Domain:
         self.signed_by = signed_by
         self.max_ttl = max_ttl  # 0 where the payload has no expiry
         self.fields = tuple(payload.split())
-        self.shapes = frozenset(product(*(_FIELD_TYPES[field] for field in self.fields)))
         self.typ = f"application/vnd.answerseal.{name}.v1+cose"
         self.external_aad = label(name).encode()
         self.encoded_aad = cbor.byte_string(self.external_aad)

@@ -3,6 +3,7 @@
 d2 84  bstr(protected)  a0  bstr(payload)  58 40 signature
 """
 
+import re
 from collections.abc import Callable
 
 from answerseal import _limits
@@ -16,6 +17,14 @@ _UNPROTECTED = b"\xa0"
 _SIGNATURE_HEAD = b"\x58\x40"
 _KID_START = len(domains.SIGN1) + 2 + len(domains.BEFORE_KID)
 _KID_END = _KID_START + KID_SIZE
+
+# These two find where a string's content starts. Encoding it again checks the length in its head.
+_ANY_HEADER = re.compile(
+    rb"\xd2\x84\x58.\xa3\x01\x27\x04\x58\x2b.{43}\x10(?:[\x60-\x77]|\x78.)", re.DOTALL
+).match
+_AFTER_HEADER = re.compile(
+    rb"\xa0((?:\x58.|[\x40-\x57]|\x59..|\x5a....)(.*))\x58\x40(.{64})", re.DOTALL
+).fullmatch
 
 
 def seal(domain: Domain, kid: bytes, payload: bytes, sign: Callable[[bytes], bytes]) -> str:
@@ -35,9 +44,9 @@ def unseal(domain: Domain, text: str) -> tuple[bytes, bytes, bytes]:
     end = domain.header_end
     if raw[:_KID_START] != domain.before_kid or raw[_KID_END:end] != domain.after_kid:
         raise _wrong_domain(domain, _split(raw)[1])
-    payload = _payload(raw, end)
+    body, payload, signature = _after_header(raw, end)
     # The AAD comes from the domain that the verifier expects, never from the artifact.
-    signed = b"".join((raw[-64:], _CONTEXT, raw[2:end], domain.encoded_aad, raw[end + 1 : -66]))
+    signed = b"".join((signature, _CONTEXT, raw[2:end], domain.encoded_aad, body))
     return raw[_KID_START:_KID_END], signed, payload
 
 
@@ -60,35 +69,28 @@ def _decode(text: str) -> bytes:
         raise VerificationError("malformed", f"the artifact is not base64url: {error}") from None
 
 
-def _payload(raw: bytes, start: int) -> bytes:
-    """The payload, given that all of `raw` from `start` is laid out as it must be."""
-    payload = _string(cbor.BYTES, raw[start + 1 : -66])
-    if raw[start : start + 1] != _UNPROTECTED or raw[-66:-64] != _SIGNATURE_HEAD:
+def _after_header(raw: bytes, start: int) -> tuple[bytes, bytes, bytes]:
+    """The payload with its head, the payload, and the signature: all of `raw` from `start`."""
+    match = _AFTER_HEADER(raw, start)
+    if match is None:
         raise _malformed()
-    return payload
-
-
-def _string(major: int, item: bytes) -> bytes:
-    """The content of `item`, which must be one whole string under its shortest head."""
-    for size in (2, 1, 3, 5):
-        if len(item) >= size and item[:size] == cbor.head(major, len(item) - size):
-            return item[size:]
-    raise _malformed()
+    body, payload, signature = match.groups()
+    if body != cbor.byte_string(payload):
+        raise _malformed()
+    return body, payload, signature
 
 
 def _split(raw: bytes) -> tuple[bytes, str, bytes]:
     """Step 2 for an artifact with any `typ`: its kid, that `typ` and its payload."""
-    if not raw.startswith(domains.SIGN1 + b"\x58") or len(raw) < _KID_END:
+    match = _ANY_HEADER(raw)
+    if match is None:
         raise _malformed()
     end = 4 + raw[3]
-    typ_start = _KID_END + len(domains.BEFORE_TYP)
-    if raw[4:_KID_START] != domains.BEFORE_KID or raw[_KID_END:typ_start] != domains.BEFORE_TYP:
+    # Invalid UTF-8 comes back as other bytes, and so fails the comparison too.
+    typ = raw[match.end() : end].decode(errors="replace")
+    if raw[_KID_END:end] != domains.BEFORE_TYP + cbor.text_string(typ):
         raise _malformed()
-    try:
-        typ = _string(cbor.TEXT, raw[typ_start:end]).decode()
-    except UnicodeDecodeError:
-        raise _malformed() from None
-    return raw[_KID_START:_KID_END], typ, _payload(raw, end)
+    return raw[_KID_START:_KID_END], typ, _after_header(raw, end)[1]
 
 
 def _malformed() -> VerificationError:

@@ -1,12 +1,15 @@
 """Checks on a caller's arguments. Each returns the plain value or raises, naming the field."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from math import floor
 from typing import Any, TypeAlias, TypeVar
 
 from answerseal._errors import InvalidInputError
 
 T = TypeVar("T")
 Clock: TypeAlias = Callable[[], float]
+_NUMBERS = (float, int)
 
 
 def wrong_type(field: str, expected: str, value: object) -> InvalidInputError:
@@ -27,15 +30,16 @@ def text(field: str, value: object, limit: int, *, required: bool = False) -> st
     value = str.__str__(value)
     if required and not value:
         raise InvalidInputError(field, "must not be empty")
-    try:
-        too_long = len(value) > limit or len(value.encode()) > limit
-    except UnicodeEncodeError:
-        raise InvalidInputError(
-            field, "holds a lone surrogate, which is not Unicode text"
-        ) from None
-    if too_long:
+    if len(value) > limit or (not value.isascii() and _utf8_size(field, value) > limit):
         raise InvalidInputError(field, f"is longer than {limit // 1024} KiB of UTF-8, the limit")
     return value
+
+
+def _utf8_size(field: str, value: str) -> int:
+    # Raised outside the handler: a UnicodeEncodeError in the context would carry the whole text.
+    with suppress(UnicodeEncodeError):
+        return len(value.encode())
+    raise InvalidInputError(field, "holds a lone surrogate, which is not Unicode text")
 
 
 def integer(field: str, value: object, low: int, high: int) -> int:
@@ -76,6 +80,6 @@ def now(read: Clock) -> int:
     """The clock's reading in whole seconds."""
     reading = read()
     # NaN fails the comparison. The bound, the year 9999, catches a clock that gives milliseconds.
-    if isinstance(reading, (float, int)) and 0 <= reading < 253_402_300_800:
-        return int(reading)
+    if isinstance(reading, _NUMBERS) and 0.0 <= reading < 253_402_300_800.0:
+        return floor(reading)
     raise InvalidInputError("clock", "must give Unix seconds, as time.time does")

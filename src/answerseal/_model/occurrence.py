@@ -47,7 +47,25 @@ class Occurrence(Value):
         index: int = 0,
         tenant_id: str = "",
     ) -> None:
-        encoded = _encode_short(tenant_id, conversation_id, turn_id, call_id, index)
+        encoded = None
+        # An edge builds an occurrence for every token. Valid ids under 256 bytes take this way,
+        # at a third of the cost; anything else falls through to the full checks.
+        if (
+            type(tenant_id) is type(conversation_id) is type(turn_id) is type(call_id) is str
+            and conversation_id
+            and turn_id
+            and call_id
+            and type(index) is int
+            and index >= 0
+        ):
+            try:
+                a, b = tenant_id.encode(), conversation_id.encode()
+                c, d = turn_id.encode(), call_id.encode()
+                h, i = TEXT_HEADS, UINT_HEADS[index]
+                parts = _PREFIX, h[len(a)], a, h[len(b)], b, h[len(c)], c, h[len(d)], d, i
+                encoded = b"".join(parts)
+            except (UnicodeEncodeError, IndexError):
+                pass
         if encoded is None:
             limit = _limits.ID_BYTES
             tenant_id = fields.text("tenant_id", tenant_id, limit)
@@ -68,35 +86,3 @@ class Occurrence(Value):
     def id(self) -> str:
         """The occurrence id as 64 hex digits: safe to print, and to use as a key."""
         return self._digest.hex()
-
-
-def _encode_short(
-    tenant: object, conversation: object, turn: object, call: object, index: object
-) -> bytes | None:
-    """The digest's preimage for valid ids under 256 bytes, or None to ask for the full checks.
-
-    An edge builds an occurrence for every token, and this costs a third of the general way.
-    """
-    if not (
-        type(tenant) is str
-        and type(conversation) is str
-        and type(turn) is str
-        and type(call) is str
-        and type(index) is int
-        and conversation
-        and turn
-        and call
-        and index >= 0
-    ):
-        return None
-    try:
-        a, b, c, d = tenant.encode(), conversation.encode(), turn.encode(), call.encode()
-        heads = TEXT_HEADS
-        return (
-            b"".join(
-                (_PREFIX, heads[len(a)], a, heads[len(b)], b, heads[len(c)], c, heads[len(d)], d)
-            )
-            + UINT_HEADS[index]
-        )
-    except (UnicodeEncodeError, IndexError):
-        return None

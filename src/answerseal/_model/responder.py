@@ -1,6 +1,7 @@
 """Who decided."""
 
 from dataclasses import dataclass
+from typing import Self
 
 from answerseal import _limits
 from answerseal._model import fields
@@ -32,3 +33,11 @@ class Responder(Value):
             external_id=fields.text("external_id", self.external_id, limit, required=True),
             display_name=fields.text("display_name", self.display_name, limit),
         )
+
+    @classmethod
+    def _from_payload(cls, item: list[str]) -> Self:
+        """From a payload's four fields, which step 6 has already held to the same rules."""
+        self = object.__new__(cls)
+        state = self.__dict__
+        state["provider"], state["scope"], state["external_id"], state["display_name"] = item
+        return self

@@ -52,7 +52,7 @@ class VerifiedCompactToken(_Result):
         state["kid"] = kid
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, init=False)
 class VerifiedAnswer(_Result):
     """The server recorded this outcome for exactly this question. Look at `state` first."""
 
@@ -65,6 +65,27 @@ class VerifiedAnswer(_Result):
     issued_at: int
     kid: str
 
+    def __init__(
+        self,
+        occurrence: Occurrence,
+        question: Question,
+        state: AnswerState,
+        indices: tuple[int, ...],
+        text: str | None,
+        responder: Responder | None,
+        issued_at: int,
+        kid: str,
+    ) -> None:
+        own = self.__dict__
+        own["occurrence"] = occurrence
+        own["question"] = question
+        own["state"] = state
+        own["indices"] = indices
+        own["text"] = text
+        own["responder"] = responder
+        own["issued_at"] = issued_at
+        own["kid"] = kid
+
     @property
     def labels(self) -> tuple[str, ...]:
         """The labels of the chosen options."""
@@ -75,7 +96,7 @@ class VerifiedAnswer(_Result):
         return super().to_dict() | {"labels": list(self.labels)}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, init=False)
 class VerifiedApproval(_Result):
     """Exactly `call` is approved at this occurrence, and the approval has not expired."""
 
@@ -88,6 +109,29 @@ class VerifiedApproval(_Result):
     issued_at: int
     expires_at: int
     kid: str
+
+    def __init__(
+        self,
+        occurrence: Occurrence,
+        call: ToolCall,
+        edited: bool,
+        reason: str,
+        responder: Responder | None,
+        edge_kid: str | None,
+        issued_at: int,
+        expires_at: int,
+        kid: str,
+    ) -> None:
+        own = self.__dict__
+        own["occurrence"] = occurrence
+        own["call"] = call
+        own["edited"] = edited
+        own["reason"] = reason
+        own["responder"] = responder
+        own["edge_kid"] = edge_kid
+        own["issued_at"] = issued_at
+        own["expires_at"] = expires_at
+        own["kid"] = kid
 
 
 @dataclass(frozen=True)

@@ -30,12 +30,16 @@ def authenticate(
         if not history:
             raise VerificationError("retired_key", f"key {key.kid} only vouches for history")
 
+    check_signature(signed, key.public)  # step 5
+    return key.kid, payloads.read(domain, payload)  # step 6
+
+
+def check_signature(signed: bytes, public: bytes) -> None:
+    """Step 5, by libsodium's strict rules. `signed` is the signature, then what it signs."""
     try:
-        crypto_sign_open(signed, key.public)  # step 5
+        crypto_sign_open(signed, public)
     except BadSignatureError:
         raise VerificationError("bad_signature", "the signature does not hold") from None
-
-    return key.kid, payloads.read(domain, payload)  # step 6
 
 
 def check_binding(signed_id: bytes, expected_id: bytes, signed: bytes, expected: bytes) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from answerseal import _limits
 from answerseal._errors import VerificationError
 from answerseal._format import domains
+from answerseal._format.payloads import KID
 from answerseal._model import Occurrence, Question, Responder, ToolCall, fields
 from answerseal._model.answer import misfit
 from answerseal._verification.key_set import Entry, KeySet, KeySource
@@ -95,16 +96,9 @@ class Verifier:
         if verdict != "approve":  # step 9
             raise VerificationError("not_approved", f"the verdict is {verdict}")
         check_time(fields.now(self._clock), self._leeway, issued_at, expires_at)
+        edited, responder, edge_kid = approved != proposed, _responder(who), edge and edge.decode()
         return VerifiedApproval(
-            occurrence=occurrence,
-            call=call,
-            edited=approved != proposed,
-            reason=reason,
-            responder=_responder(who),
-            edge_kid=edge and edge.decode(),
-            issued_at=issued_at,
-            expires_at=expires_at,
-            kid=kid,
+            occurrence, call, edited, reason, responder, edge_kid, issued_at, expires_at, kid
         )
 
     def audit_decision(
@@ -148,8 +142,17 @@ def _finder(keys: KeySet | KeySource) -> Callable[[bytes], Entry | None]:
         return keys._entries.get
     if not isinstance(keys, KeySource):
         raise fields.wrong_type("keys", "a KeySet, such as keyring.public_keys()", keys)
-    return lambda kid: keys.keys_for(kid.decode("latin-1"))._entries.get(kid)
+
+    def find(kid: bytes) -> Entry | None:
+        # No key has any other id, and a source may log or look up what it is handed.
+        if not KID.fullmatch(kid):
+            return None
+        return fields.instance("keys.keys_for()", keys.keys_for(kid.decode()), KeySet)._entries.get(
+            kid
+        )
+
+    return find
 
 
 def _responder(item: list[str] | None) -> Responder | None:
-    return None if item is None else Responder(*item)
+    return None if item is None else Responder._from_payload(item)

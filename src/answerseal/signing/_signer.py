@@ -106,21 +106,21 @@ class Signer:
         if not isinstance(token, str):
             raise fields.wrong_type("token", "a string", token)
         raw = compact.decode(token)
-        if raw[0] != kind:
+        claimed_kind, hint, expires_at, locator, mac = compact.split(raw)
+        if claimed_kind != kind:
             raise VerificationError("wrong_domain", f"expected {compact.KINDS[kind]}")
-        keys = self._keyring._compact_keys(raw[compact.HINT])
+        keys = self._keyring._compact_keys(hint)
         if not keys:
             raise VerificationError("unknown_key", "no live key minted the token")
         occurrence_id = occurrence._digest
-        if raw[compact.LOCATOR] != occurrence_id[: compact.LOCATOR_SIZE]:
+        if not occurrence_id.startswith(locator):
             raise VerificationError("wrong_occurrence", "the token is for another occurrence")
         message = raw[: compact.HEAD_SIZE] + occurrence_id + request._digest
         for key in keys:
-            if compare_digest(key.mac(kind, message), raw[compact.HEAD_SIZE :]):
+            if compare_digest(key.mac(kind, message), mac):
                 break
         else:
             raise VerificationError("bad_signature", "the token is forged or for another request")
-        expires_at = int.from_bytes(raw[compact.EXPIRES_AT])
         if fields.now(self._clock) >= expires_at:
             raise VerificationError("expired", "the token has expired")
         return VerifiedCompactToken(occurrence, expires_at, key.kid)

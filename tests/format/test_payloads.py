@@ -1,0 +1,231 @@
+"""Step 6: payloads that are validly signed, and wrong."""
+
+import cbor2
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from answerseal import VerificationError
+from answerseal._encoding import cbor
+from answerseal._format import payloads
+from answerseal._format.domains import ANSWER, APPROVAL, ASSERTION, DOMAINS
+from tests.format.forge import KID, PAYLOADS, Parties, forge, payload, refused
+from tests.support import NOW
+
+LONGEST = {"answer-token": 604_800, "approval-token": 604_800, "approval": 604_800}
+LONGEST["responder-assertion"] = 300
+each_domain = pytest.mark.parametrize("domain", DOMAINS, ids=lambda domain: domain.name)
+each_decision = pytest.mark.parametrize("domain", [APPROVAL, ASSERTION], ids=["approval", "edge"])
+each_record = pytest.mark.parametrize("domain", [ANSWER, APPROVAL, ASSERTION], ids=repr)
+each_expiring = pytest.mark.parametrize("domain", [d for d in DOMAINS if d.max_ttl], ids=repr)
+MOST = "é" * 32_768
+
+
+def reads(domain, body=None, **changes):
+    """Whether step 6 passes. If it does, the fields must be those that cbor2 finds."""
+    body = payload(domain.name, **changes) if body is None else body
+    try:
+        items = payloads.read(domain, body)
+    except VerificationError as error:
+        code = error.code
+    else:
+        assert repr(items) == repr(cbor2.loads(body))
+        return True
+    assert code == "malformed"
+    return False
+
+
+@each_domain
+def test_the_table_has_the_specified_fields(domain):
+    assert domain.fields == tuple(PAYLOADS[domain.name])
+    assert domain.max_ttl == LONGEST.get(domain.name, 0)
+    assert reads(domain)
+
+
+@each_domain
+def test_a_field_missing_or_extra_is_malformed(domain):
+    items = list(PAYLOADS[domain.name].values())
+    wrong = [items[:i] + items[i + 1 :] for i in range(len(items))]
+    wrong += [[*items, None], [], [items], dict(enumerate(items)), None]
+    parties = Parties()
+    for body in [*map(cbor2.dumps, wrong), b""]:
+        assert parties.code(domain.name, forge(domain.name, body)) == "malformed"
+
+
+@each_domain
+def test_every_field_has_its_exact_type(domain):
+    strangers = [True, False, -1, 2**64, 1.0, {}, cbor2.undefined, cbor2.CBORTag(99, 0)]
+    for field, valid in PAYLOADS[domain.name].items():
+        kind = {"text": str, "edge_kid": bytes}.get(field, type(valid))
+        others = [value for value in (0, "a" * 32, b"a" * 32, [0] * 32) if type(value) is not kind]
+        nulls = [] if field in ("text", "responder", "edge_kid") else [None]
+        for value in strangers + others + nulls:
+            assert not reads(domain, **{field: value}), (field, value)
+
+
+@each_domain
+def test_digests_have_32_bytes(domain):
+    for field, valid in PAYLOADS[domain.name].items():
+        if type(valid) is bytes:
+            assert reads(domain, **{field: b"\n" * 32})
+            assert not any(reads(domain, **{field: bytes(size)}) for size in (0, 31, 33))
+
+
+def long_forms(item):
+    """Other encodings of `item`, which a forgiving decoder reads as the same value."""
+    encoded = cbor2.dumps(item)
+    major, info = encoded[0] & 0xE0, encoded[0] & 0x1F
+    yield b"\xd9\xd9\xf7" + encoded
+    yield b"\xd8\x1c" + encoded
+    if item is None:
+        return
+    content = encoded[1 + (1 << info - 24 if info > 23 else 0) :]
+    argument = item if type(item) is int else len(item)
+    for longer in range(max(24, info + 1), 28):
+        yield bytes([major | longer]) + argument.to_bytes(1 << longer - 24) + content
+    if type(item) is int:
+        yield b"\xc2\x48" + item.to_bytes(8)
+    else:
+        yield bytes([major | 31]) + (content if type(item) is list else encoded) + b"\xff"
+    for i, child in enumerate(item if type(item) is list else ()):
+        before, after = (b"".join(map(cbor2.dumps, part)) for part in (item[:i], item[i + 1 :]))
+        for form in long_forms(child):
+            yield encoded[:1] + before + form + after
+
+
+@each_domain
+def test_no_other_encoding_of_the_same_fields_is_read(domain):
+    for body in long_forms(list(PAYLOADS[domain.name].values())):
+        assert not reads(domain, body), body.hex()
+
+
+@each_domain
+def test_nothing_may_be_cut_or_added(domain):
+    body = payload(domain.name)
+    assert not any(reads(domain, body[:size]) for size in range(len(body)))
+    assert not any(reads(domain, body + extra) for extra in (b"\0", b"\n", b"\xf6", b"\xff"))
+
+
+@each_domain
+@pytest.mark.parametrize("edge", [1, 10, 24, 2**8, 2**16, 2**32, 2**64 - 2])
+def test_times_of_every_size_are_read_in_their_shortest_form_only(domain, edge):
+    for issued_at in (edge - 1, edge):
+        times = {"issued_at": issued_at, "expires_at": issued_at + 1}
+        times = {field: times[field] for field in times if field in domain.fields}
+        assert reads(domain, **times)
+        body = payload(domain.name, **times)
+        for time in times.values():
+            for form in long_forms(time):
+                assert not reads(domain, body[:1] + body[1:].replace(cbor2.dumps(time), form, 1))
+
+
+@each_expiring
+def test_a_lifetime_is_above_zero_and_within_its_maximum(domain):
+    longest = LONGEST[domain.name]
+    lifetimes = [-1, 0, 1, longest, longest + 1]
+    assert [s for s in lifetimes if reads(domain, expires_at=NOW + s)] == [1, longest]
+
+
+@pytest.mark.parametrize(
+    ("state", "indices", "text", "valid"),
+    [
+        ("answered", [0, 1, 99], None, True),
+        ("answered", [], "x", True),
+        ("answered", [0], MOST, True),
+        ("answered", [0], MOST + "a", False),
+        ("answered", [], None, False),
+        ("answered", [0], "", False),
+        ("answered", [1, 0], None, False),
+        ("answered", [1, 1], None, False),
+        ("answered", [100], None, False),
+        ("answered", [-1], None, False),
+        ("answered", [True], None, False),
+        ("answered", [1.0], None, False),
+        ("answered", [[0]], None, False),
+        ("answered", b"\0", None, False),
+        ("timed_out", [], None, True),
+        ("timed_out", [0, 1], None, True),
+        ("timed_out", [], "x", False),
+        *((state, [], None, True) for state in ("declined", "cancelled")),
+        *((state, [0], None, False) for state in ("declined", "cancelled")),
+        *((state, [], "x", False) for state in ("declined", "cancelled")),
+        *((state, [], None, False) for state in ("", "Declined", "approve")),
+    ],
+    ids=lambda value: repr(value)[:12],
+)
+def test_an_answers_state_rules_its_indices_and_text(state, indices, text, valid):
+    assert reads(ANSWER, state=state, indices=indices, text=text) is valid
+
+
+def test_text_must_be_valid_utf_8():
+    for bad in (b"\xff\xff\xff", b"\xed\xa0\x80", b"\xe0\x80\x80"):
+        assert not reads(ANSWER, payload("answer", text="xyz").replace(b"xyz", bad))
+    assert reads(ANSWER, text="\ufeff")
+
+
+@each_decision
+@pytest.mark.parametrize("verdict", ["deny", "abort", "timed_out", "cancelled", "Approve", ""])
+def test_an_approved_call_is_there_exactly_when_the_verdict_approves(domain, verdict):
+    known = ["deny", "abort"] + (["timed_out", "cancelled"] if domain is APPROVAL else [])
+    assert reads(domain, verdict=verdict, approved_digest=None) is (verdict in known)
+    assert not reads(domain, verdict=verdict)
+    assert not reads(domain, verdict=verdict, approved_digest=b"")
+
+
+@each_decision
+def test_a_reason_has_64_kib_at_most(domain):
+    assert reads(domain, reason=MOST)
+    assert not reads(domain, reason=MOST + "a")
+
+
+@each_record
+def test_a_responder_is_four_texts_within_their_limits(domain):
+    assert reads(domain, responder=["p", "", "e", ""])
+    assert reads(domain, responder=["é" * 2048] * 4)
+    assert reads(domain, responder=None) is (domain is not ASSERTION)
+    wrong = [[], "abcd", ["a"] * 3, ["a"] * 5, ["", "s", "e", "d"], ["p", "s", "", "d"]]
+    for value in ("é" * 2048 + "a", None, 1, b"a", ["a"]):
+        wrong += [["a"] * i + [value] + ["a"] * (3 - i) for i in range(4)]
+    assert not any(reads(domain, responder=item) for item in wrong)
+
+
+def test_an_edge_kid_is_a_kid_and_vouches_for_somebody():
+    kid = KID.encode()
+    assert reads(APPROVAL, edge_kid=kid)
+    assert not reads(APPROVAL, edge_kid=kid, responder=None)
+    for wrong in (KID, b"", kid[1:], kid + b"A", kid + b"\n", b"+" + kid[1:], b"\xff" * 43):
+        assert not reads(APPROVAL, edge_kid=wrong)
+
+
+FOREIGN = [b"\xd8\x23\x61a", b"\xc0\x60", b"\xa0", b"\x20", b"\x9f\xff", b"\x7f\xff", b"\x1c"]
+
+
+@pytest.mark.parametrize("foreign", FOREIGN, ids=bytes.hex)
+def test_cbor2_never_sees_a_tag_or_a_map_from_an_edge(monkeypatch, foreign):
+    seen = []
+    monkeypatch.setattr(payloads.cbor2, "loads", seen.append)
+    body = payload(ASSERTION.name, reason="XYZ").replace(b"\x63XYZ", foreign)
+    assert not reads(ASSERTION, body)
+    assert not seen
+
+
+@pytest.mark.parametrize("size", [0, 1, 23, 24, 25, 255, 256, 65_536])
+def test_the_scan_for_foreign_types_steps_over_exactly_each_item(size):
+    lookalike = 0xC0C0_C0C0_C0C0_C0C0
+    for item in (b"\xc0" * size, "a" * size, [None] * min(size, 300), size, lookalike, True):
+        encoded = cbor2.dumps(item)
+        payloads.refuse_foreign_types(encoded)
+        with refused("malformed"):
+            payloads.refuse_foreign_types(encoded + b"\xc0")
+    with refused("malformed"):
+        payloads.refuse_foreign_types(b"\xc0")
+
+
+@each_domain
+@given(data=st.data())
+def test_whatever_is_read_encodes_to_the_same_bytes(domain, data):
+    body = bytearray(payload(domain.name))
+    start = data.draw(st.integers(0, len(body)))
+    body[start : start + data.draw(st.integers(0, 3))] = data.draw(st.binary(max_size=3))
+    if reads(domain, bytes(body)):
+        assert cbor.encode(payloads.read(domain, bytes(body))) == body
