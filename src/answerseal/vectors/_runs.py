@@ -18,7 +18,7 @@ def pack(value: Any) -> Any:
     if isinstance(value, str) and len(value) > _LONG:
         runs = _runs(value)
         if any(times > 1 for _, times in runs):
-            return {_MARK: runs}
+            return {_MARK: [list(run) for run in runs]}
     return value
 
 
