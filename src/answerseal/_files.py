@@ -72,8 +72,9 @@ def setting(name: str) -> str:
 
 def unquote(text: str) -> str:
     text = text.strip()
-    while len(text) > 1 and text[0] == text[-1] and text[0] in "'\"":
-        text = text[1:-1].strip()
+    for _ in range(3):  # each layer copies the text, so their number is bounded
+        if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"":
+            text = text[1:-1].strip()
     return text
 
 

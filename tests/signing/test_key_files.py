@@ -267,6 +267,7 @@ REFUSED = {
     "private key that is damaged": PRIVATE["pem"].replace("MC4", "MD4"),
     "2 private keys": PRIVATE["pem"] + PRIVATE["openssh"],
     "binary DER": KEY.private_bytes(s.Encoding.DER, s.PrivateFormat.PKCS8, s.NoEncryption()),
+    "no key in a known form": '"' * 1_000_000,
     "bare hex": SEED.hex(),
     "puttygen": "PuTTY-User-Key-File-3: ssh-ed25519\nEncryption: none\n",
     "ssh-keygen -i": "---- BEGIN SSH2 PUBLIC KEY ----\nAAAA\n---- END SSH2 PUBLIC KEY ----",
