@@ -48,7 +48,9 @@ def test_an_unknown_member_is_refused_at_every_level(tmp_path, case, place):
         ({"expect": {"result": {}}}, 'lacks the member "kid"'),
         ({"input": []}, "must be an object"),
         ({"id": {"$runs": [["x", 10**12]]}}, "expands past"),
-        ({"id": {"$runs": [["", 10**30]]}}, "is not"),
+        ({"id": {"$runs": [["", 10**12]]}}, "is not"),
+        ({"trace": {"mac": float("nan")}}, "has NaN"),
+        ({"trace": {"mac": 2**53 + 1}}, "cannot hold exactly"),
         ({"id": {"$runs": [["x", True]]}}, "is not"),
         ({"id": {"$runs": [["x", 1]], "more": 1}}, "is not"),
         ({"id": json.loads("[" * 20 + "]" * 20)}, "nested more than"),
@@ -85,6 +87,9 @@ def test_an_empty_or_absent_folder_is_no_pass(tmp_path):
         check(tmp_path)
     with pytest.raises(InvalidInputError, match="No such file"):
         check(tmp_path / "absent")
+    (tmp_path / "a.json").touch()
+    with pytest.raises(InvalidInputError, match=r"a\.json: is empty"):
+        check(tmp_path)
 
 
 @pytest.mark.parametrize("junk", [None, -1, -0.5, "x", [], [1], {}])
@@ -104,7 +109,7 @@ def test_junk_in_any_input_fails_the_case_or_the_file_and_nothing_else(tmp_path,
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_file_saved_again_by_an_editor_reads_the_same(tmp_path, encoding):
-    document = json.loads((VECTORS / "values.json").read_bytes())
+    document = json.loads((VECTORS / "values.json").read_bytes(), parse_int=float)
     text = json.dumps(document, indent="\t", sort_keys=True, ensure_ascii=False)
     (tmp_path / "VALUES.JSON").write_text(text, encoding=encoding, newline="\r\n")
     (tmp_path / "._VALUES.JSON").write_bytes(b"\0\5\26\7")

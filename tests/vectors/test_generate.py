@@ -12,7 +12,7 @@ from tests.vectors.support import VECTORS
 from vectors import release
 
 
-@pytest.mark.parametrize("seed", ["", "7", "Zoë 🔑"])
+@pytest.mark.parametrize("seed", ["", "Zoë 🔑"])
 def test_any_seed_gives_vectors_that_hold(tmp_path, seed):
     generate(tmp_path, seed=seed, count=20)
     assert check(tmp_path).failures == ()

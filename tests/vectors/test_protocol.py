@@ -74,6 +74,11 @@ def test_one_fault_fails_one_case_and_the_rest_still_run(three, number, fault, p
     assert len(failure.problem) < 1000
 
 
+def test_a_reply_may_write_whole_numbers_with_a_point():
+    as_doubles = "reply = json.loads(json.dumps(reply), parse_int=float)"
+    assert check(VECTORS / "valid.json", command=[*IMPLEMENTATION, as_doubles]).failures == ()
+
+
 def test_a_flood_on_standard_error_blocks_nothing(three):
     assert check(three, command=[*IMPLEMENTATION, "sys.stderr.write('x' * 2**20)"]).passed == 3
 

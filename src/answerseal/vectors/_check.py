@@ -118,6 +118,7 @@ def _difference(expect: Json, reply: Json) -> str | None:
 
 def _text(value: Any) -> str:
     """Values are compared as JSON text, because in Python `True == 1`."""
+    value = list(map(_runs.whole, value)) if isinstance(value, list) else _runs.whole(value)
     try:
         return json.dumps(value, sort_keys=True)
     except RecursionError:

@@ -70,7 +70,7 @@ def _read_reply(line: bytes, number: int) -> Json:
     if len(line) > _LINE_BYTES:
         raise InvalidInputError("reply", f"is longer than {_LINE_BYTES >> 20} MiB, the limit")
     reply = members(parse_document(line, "reply"), "reply", ("id",), ("result", "code", "detail"))
-    if type(reply["id"]) is not int or reply.pop("id") != number:
+    if isinstance(reply["id"], bool) or reply.pop("id") != number:
         raise InvalidInputError("reply", f"must have the request's id, {number}")
     if ("result" in reply) == ("code" in reply):
         raise InvalidInputError("reply", 'must have either "result" or "code"')

@@ -57,11 +57,13 @@ def unpack(case: Any, where: str) -> Any:
             raise InvalidInputError(where, "is nested more than 16 levels deep, the limit")
         if isinstance(value, list):
             return [expand(item, depth + 1) for item in value]
+        if isinstance(value, int | float) and not abs(value) < 2**53:
+            raise InvalidInputError(where, "has NaN, or a number that a double cannot hold exactly")
         if not isinstance(value, dict):
-            return value
+            return whole(value)
         if _MARK not in value:
             return {name: expand(member, depth + 1) for name, member in value.items()}
-        runs = value[_MARK]
+        runs = expand(value[_MARK], depth + 1)
         if len(value) > 1 or not isinstance(runs, list) or not all(map(_is_run, runs)):
             raise InvalidInputError(where, f'has a "{_MARK}" that is not [[text, times], ...]')
         room -= sum(len(text) * times for text, times in runs)
@@ -70,6 +72,11 @@ def unpack(case: Any, where: str) -> Any:
         return "".join(text * times for text, times in runs)
 
     return expand(case, 0)
+
+
+def whole(value: Any) -> Any:
+    """`1.0` as `1`. JSON has one kind of number, and some libraries write each with a point."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def _is_run(run: object) -> bool:

@@ -69,7 +69,10 @@ def read(path: Path) -> list[Json]:
     cases: dict[str, Json] = {}
     for file in _vector_files(path):
         name = _files.describe(file)
-        document = parse_document(_files.read_text(file, "vectors", _FILE_BYTES), name)
+        text = _files.read_text(file, "vectors", _FILE_BYTES)
+        if not text.strip():
+            raise InvalidInputError(name, "is empty")
+        document = parse_document(text, name)
         if not isinstance(document, dict) or document.get("schema") != SCHEMA:
             raise InvalidInputError(name, f'is no vector file: its "schema" must be "{SCHEMA}"')
         listed = members(document, name, ("schema", "description", "cases"))["cases"]
