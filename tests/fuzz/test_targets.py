@@ -1,0 +1,74 @@
+"""The fuzz targets without atheris: their seeds pass, and their oracles catch a planted fault."""
+
+import importlib
+
+import pytest
+
+from answerseal import ToolCall
+from answerseal._encoding import base64url
+from answerseal._format import compact, payloads
+from answerseal._verification import jwk
+from tools.fuzz import TARGETS, common
+
+
+def target(name):
+    return importlib.import_module(f"tools.fuzz.{name}")
+
+
+@pytest.mark.parametrize("name", TARGETS)
+def test_seeds_and_their_neighbours_break_no_oracle(name):
+    seeds = list(target(name).seeds())
+    assert seeds
+    for seed in seeds:
+        for data in (seed, seed[:-1], seed + b"\0", seed[:1], b""):
+            target(name).run(data)
+
+
+def assert_caught(name, data, plant):
+    target(name).run(data)
+    plant()
+    with pytest.raises(AssertionError):
+        target(name).run(data)
+
+
+def first_seed(name):
+    return next(iter(target(name).seeds()))
+
+
+def test_a_lax_base64_decoder_is_caught(monkeypatch):
+    padded = b"\0\1" + common.ARTIFACTS["answer-token"][0].encode() + b"="
+    assert_caught(
+        "envelope", padded, lambda: monkeypatch.setattr(base64url, "decode", common.decode)
+    )
+
+
+def test_a_payload_reader_that_forgives_trailing_bytes_is_caught(monkeypatch):
+    def lax(_domain, payload):
+        return common.read_item(payload)[0]
+
+    data = first_seed("payloads") + b"\0"
+    assert_caught("payloads", data, lambda: monkeypatch.setattr(payloads, "read", lax))
+
+
+def test_a_compact_decoder_that_takes_capitals_is_caught(monkeypatch):
+    strict = compact.decode
+    data = b"\2" + compact.encode(first_seed("compact")[1:]).upper().encode()
+    assert_caught(
+        "compact", data, lambda: monkeypatch.setattr(compact, "decode", lambda t: strict(t.lower()))
+    )
+
+
+def test_rounding_a_big_integer_is_caught(monkeypatch):
+    def rounding(name, text):
+        return ToolCall(name, text.replace("993", "992"))
+
+    assert_caught(
+        "arguments",
+        b'{"id":9007199254740993}',
+        lambda: monkeypatch.setattr(target("arguments"), "ToolCall", rounding),
+    )
+
+
+def test_taking_a_small_order_key_is_caught(monkeypatch):
+    data = b'\0{"keys":[{"kty":"OKP","crv":"Ed25519","x":"AQ%s"}]}' % (b"A" * 41)
+    assert_caught("keys", data, lambda: monkeypatch.setattr(jwk, "checked", lambda key, _: key))

@@ -1,0 +1,16 @@
+FUZZ_SECONDS ?= 60
+FUZZ_TARGETS ?= envelope payloads compact arguments keys
+
+.PHONY: fuzz
+
+# FUZZ_SECONDS is for each target. The corpus, and any input that fails, stay in build/fuzz/.
+fuzz: .venv-fuzz/.ready
+	@set -e; for target in $(FUZZ_TARGETS); do \
+		echo "== $$target, $(FUZZ_SECONDS) s"; \
+		.venv-fuzz/bin/python -m tools.fuzz $$target --seconds $(FUZZ_SECONDS); \
+	done
+
+.venv-fuzz/.ready: pyproject.toml requirements/fuzz.txt
+	$(PYTHON) -m venv .venv-fuzz
+	.venv-fuzz/bin/python -m pip install -q -e '.[ssh]' -r requirements/fuzz.txt
+	@touch $@
