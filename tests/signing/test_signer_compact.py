@@ -129,7 +129,7 @@ def test_a_token_has_one_spelling():
     token = specified(AT, QUESTION)
     # Python's int() would read each of these as the same number.
     texts = [token.upper(), token + "\n", token[1:], "0" + token, token[1:] + " "]
-    texts += [start + token[1:] for start in " +٠"] + [token[1] + "_" + token[2:]]
+    texts += [start + token[1:] for start in " +٠\ud800"] + [token[1] + "_" + token[2:]]
     for text in [*texts, "", token[:-1] + "w", token * 100_000]:
         assert code(text) == "malformed"
 

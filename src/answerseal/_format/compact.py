@@ -3,7 +3,6 @@
 kind (1) | key hint (2) | expires_at (4) | start of occurrence_id (12) | MAC (16)
 """
 
-import re
 import struct
 from base64 import b32hexencode
 
@@ -19,7 +18,7 @@ HINT, EXPIRES_AT, LOCATOR = slice(1, 3), slice(3, 7), slice(7, HEAD_SIZE)
 MAX_EXPIRY = 2**32 - 1
 _SIZE = HEAD_SIZE + MAC_SIZE
 
-_spelled = re.compile(f"[0-9a-v]{{{CHARS}}}").fullmatch
+_DIGITS = b"0123456789abcdefghijklmnopqrstuv"
 # The kind, key hint, expiry, locator and MAC of a token's 35 bytes.
 split = struct.Struct(f">B{HINT_SIZE}sI{LOCATOR_SIZE}s{MAC_SIZE}s").unpack
 
@@ -39,7 +38,8 @@ def encode(raw: bytes) -> str:
 
 def decode(text: str) -> bytes:
     """The token's 35 bytes. Nothing is authenticated yet."""
-    if not _spelled(text):
+    # Deleting the digits must leave nothing. A pattern would take twice as long.
+    if len(text) != CHARS or not text.isascii() or text.encode().translate(None, _DIGITS):
         problem = f"a compact token is {CHARS} characters of 0-9 and a-v, with no white space"
         raise VerificationError("malformed", problem)
     # Base32hex has the digits of base 32, and 56 of them fill 35 bytes exactly.

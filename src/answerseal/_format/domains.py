@@ -29,7 +29,6 @@ class Domain:
         self.after_kid = BEFORE_TYP + cbor.text_string(self.typ)
         size = len(BEFORE_KID) + KID_SIZE + len(self.after_kid)
         self.before_kid = SIGN1 + cbor.head(cbor.BYTES, size) + BEFORE_KID
-        self.header_end = len(self.before_kid) + KID_SIZE + len(self.after_kid)
 
     def __repr__(self) -> str:
         return f"<Domain {self.name}>"

@@ -15,16 +15,25 @@ from answerseal._format.domains import KID_SIZE, Domain
 _CONTEXT = b"\x84" + cbor.text_string("Signature1")
 _UNPROTECTED = b"\xa0"
 _SIGNATURE_HEAD = b"\x58\x40"
+_SIGNATURE_SIZE = 64
 _KID_START = len(domains.SIGN1) + 2 + len(domains.BEFORE_KID)
 _KID_END = _KID_START + KID_SIZE
 
-# These two find where a string's content starts. Encoding it again checks the length in its head.
-_ANY_HEADER = re.compile(
-    rb"\xd2\x84\x58.\xa3\x01\x27\x04\x58\x2b.{43}\x10(?:[\x60-\x77]|\x78.)", re.DOTALL
-).match
-_AFTER_HEADER = re.compile(
-    rb"\xa0((?:\x58.|[\x40-\x57]|\x59..|\x5a....)(.*))\x58\x40(.{64})", re.DOTALL
-).fullmatch
+# The patterns find where a string's content starts. Encoding it again checks its head's length.
+_BODY = rb"\xa0((?:\x58.|[\x40-\x57]|\x59..|\x5a....)(.*))\x58\x40"
+_ANY_HEADER = rb"\xd2\x84\x58.\xa3\x01\x27\x04\x58\x2b.{43}\x10(?:[\x60-\x77]|\x78.)"
+_match_body = re.compile(_BODY, re.DOTALL).fullmatch
+_match_any_header = re.compile(_ANY_HEADER, re.DOTALL).match
+
+
+def _layout(domain: Domain) -> re.Pattern[bytes]:
+    """All that comes before the signature in an artifact of `domain`."""
+    tag, before_kid = domain.before_kid[:2], domain.before_kid[2:]
+    header = re.escape(before_kid) + b"(.{43})" + re.escape(domain.after_kid)
+    return re.compile(tag + b"(" + header + b")" + _BODY, re.DOTALL)
+
+
+_LAYOUTS = {domain: _layout(domain) for domain in domains.DOMAINS}
 
 
 def seal(domain: Domain, kid: bytes, payload: bytes, sign: Callable[[bytes], bytes]) -> str:
@@ -41,13 +50,15 @@ def unseal(domain: Domain, text: str) -> tuple[bytes, bytes, bytes]:
     Nothing is authenticated yet.
     """
     raw = _decode(text)
-    end = domain.header_end
-    if raw[:_KID_START] != domain.before_kid or raw[_KID_END:end] != domain.after_kid:
-        raise _wrong_domain(domain, _split(raw)[1])
-    body, payload, signature = _after_header(raw, end)
+    match = _LAYOUTS[domain].fullmatch(raw, 0, len(raw) - _SIGNATURE_SIZE)
+    if match is None:
+        raise _wrong_domain(domain, _split(raw)[1])  # unless _split finds it malformed
+    protected, kid, body, payload = match.groups()
+    if body != cbor.byte_string(payload):
+        raise _malformed()
     # The AAD comes from the domain that the verifier expects, never from the artifact.
-    signed = b"".join((signature, _CONTEXT, raw[2:end], domain.encoded_aad, body))
-    return raw[_KID_START:_KID_END], signed, payload
+    signed = b"".join((raw[-_SIGNATURE_SIZE:], _CONTEXT, protected, domain.encoded_aad, body))
+    return kid, signed, payload
 
 
 def peek(text: str) -> tuple[Domain, bytes, bytes]:
@@ -69,28 +80,20 @@ def _decode(text: str) -> bytes:
         raise VerificationError("malformed", f"the artifact is not base64url: {error}") from None
 
 
-def _after_header(raw: bytes, start: int) -> tuple[bytes, bytes, bytes]:
-    """The payload with its head, the payload, and the signature: all of `raw` from `start`."""
-    match = _AFTER_HEADER(raw, start)
-    if match is None:
-        raise _malformed()
-    body, payload, signature = match.groups()
-    if body != cbor.byte_string(payload):
-        raise _malformed()
-    return body, payload, signature
-
-
 def _split(raw: bytes) -> tuple[bytes, str, bytes]:
     """Step 2 for an artifact with any `typ`: its kid, that `typ` and its payload."""
-    match = _ANY_HEADER(raw)
-    if match is None:
+    header = _match_any_header(raw)
+    if header is None:
         raise _malformed()
     end = 4 + raw[3]
     # Invalid UTF-8 comes back as other bytes, and so fails the comparison too.
-    typ = raw[match.end() : end].decode(errors="replace")
+    typ = raw[header.end() : end].decode(errors="replace")
     if raw[_KID_END:end] != domains.BEFORE_TYP + cbor.text_string(typ):
         raise _malformed()
-    return raw[_KID_START:_KID_END], typ, _after_header(raw, end)[1]
+    rest = _match_body(raw, end, len(raw) - _SIGNATURE_SIZE)
+    if rest is None or rest[1] != cbor.byte_string(rest[2]):
+        raise _malformed()
+    return raw[_KID_START:_KID_END], typ, rest[2]
 
 
 def _malformed() -> VerificationError:

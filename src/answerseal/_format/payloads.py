@@ -19,7 +19,7 @@ KID = re.compile(rb"[A-Za-z0-9_-]{43}")
 
 # Every payload opens with its times and two digests, and a token has nothing more. These patterns
 # match an unsigned integer under its shortest head, and a byte string of 32.
-_TIME = rb"([\x00-\x17]|\x18[\x18-\xff]|\x19[^\0].|\x1a(?!\0{2}).{4}|\x1b(?!\0{4}).{8})"
+_TIME = rb"(\x1a(?!\0\0)....|[\x00-\x17]|\x18[\x18-\xff]|\x19[^\0].|\x1b(?!\0{4}).{8})"
 _DIGEST = rb"\x58\x20(.{32})"
 _DIGEST_SIZE = 32
 

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING
 from answerseal import _limits
 from answerseal._encoding import cbor
 from answerseal._encoding.cbor import TEXT_HEADS, UINT_HEADS
-from answerseal._encoding.digest import label, preimage
+from answerseal._encoding.digest import digest, label
 from answerseal._model import fields
 from answerseal._model.value import Value
 
-_PREFIX = cbor.ARRAY_HEADS[6] + cbor.text_string(label("occurrence"))
+# A hash that has taken in what every preimage starts with. It is only ever copied.
+_LABELLED = sha256(cbor.ARRAY_HEADS[6] + cbor.text_string(label("occurrence")))
 
 
 @dataclass(frozen=True, init=False)
@@ -47,7 +48,7 @@ class Occurrence(Value):
         index: int = 0,
         tenant_id: str = "",
     ) -> None:
-        encoded = None
+        occurrence_id = None
         # An edge builds an occurrence for every token. Valid ids under 256 bytes take this way,
         # at a third of the cost; anything else falls through to the full checks.
         if (
@@ -62,25 +63,28 @@ class Occurrence(Value):
                 a, b = tenant_id.encode(), conversation_id.encode()
                 c, d = turn_id.encode(), call_id.encode()
                 h, i = TEXT_HEADS, UINT_HEADS[index]
-                parts = _PREFIX, h[len(a)], a, h[len(b)], b, h[len(c)], c, h[len(d)], d, i
-                encoded = b"".join(parts)
+                hashed = _LABELLED.copy()
+                hashed.update(b"".join((h[len(a)], a, h[len(b)], b, h[len(c)], c, h[len(d)], d, i)))
+                occurrence_id = hashed.digest()
             except (UnicodeEncodeError, IndexError):
                 pass
-        if encoded is None:
+        if occurrence_id is None:
             limit = _limits.ID_BYTES
             tenant_id = fields.text("tenant_id", tenant_id, limit)
             conversation_id = fields.text("conversation_id", conversation_id, limit, required=True)
             turn_id = fields.text("turn_id", turn_id, limit, required=True)
             call_id = fields.text("call_id", call_id, limit, required=True)
             index = fields.integer("index", index, 0, _limits.INDEX)
-            encoded = preimage("occurrence", tenant_id, conversation_id, turn_id, call_id, index)
+            occurrence_id = digest(
+                "occurrence", tenant_id, conversation_id, turn_id, call_id, index
+            )
         state = self.__dict__
         state["conversation_id"] = conversation_id
         state["turn_id"] = turn_id
         state["call_id"] = call_id
         state["index"] = index
         state["tenant_id"] = tenant_id
-        state["_digest"] = sha256(encoded).digest()
+        state["_digest"] = occurrence_id
 
     @property
     def id(self) -> str:
