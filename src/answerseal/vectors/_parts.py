@@ -6,6 +6,7 @@ None of this calls the library's encoders or verifiers: a fault there must not r
 import hashlib
 from base64 import urlsafe_b64encode
 from collections.abc import Sequence
+from string import ascii_lowercase, ascii_uppercase, digits
 from typing import Any, NamedTuple, TypeVar
 
 import cbor2
@@ -24,8 +25,8 @@ class Raw(bytes):
     """Bytes that `cbor` takes as already encoded."""
 
 
-def raw(digits: str, rest: bytes = b"") -> Raw:
-    return Raw(bytes.fromhex(digits) + rest)
+def raw(start: str, rest: bytes = b"") -> Raw:
+    return Raw(bytes.fromhex(start) + rest)
 
 
 def head(major: int, argument: int, longer: int = 0) -> bytes:
@@ -58,6 +59,12 @@ def indefinite(item: bytes | str | list[Any]) -> Raw:
 
 def base64url(data: bytes) -> str:
     return urlsafe_b64encode(data).decode().rstrip("=")
+
+
+def unused_bit(text: str, bit: int = 0) -> str:
+    """Base64url `text` with one low bit of its last character set."""
+    alphabet = ascii_uppercase + ascii_lowercase + digits + "-_"
+    return text[:-1] + alphabet[alphabet.index(text[-1]) | 1 << bit]
 
 
 def sha256(data: bytes) -> bytes:

@@ -2,14 +2,21 @@
 
 from base64 import b64encode
 from collections.abc import Callable, Iterator
-from string import ascii_lowercase, ascii_uppercase, digits
 from typing import Any
 
 from answerseal.vectors._draft import Draft, draft, drafts, header, one_per_domain, sign1, typ_of
-from answerseal.vectors._parts import KIB, base64url, cbor, indefinite, label, long_form, raw
+from answerseal.vectors._parts import (
+    KIB,
+    base64url,
+    cbor,
+    indefinite,
+    label,
+    long_form,
+    raw,
+    unused_bit,
+)
 from answerseal.vectors._schema import Json
 
-_ALPHABET = ascii_uppercase + ascii_lowercase + digits + "-_"
 _LIMIT = 256 * KIB
 
 
@@ -30,6 +37,8 @@ def cases(seed: str) -> Iterator[Json]:
 def _sizes(token: Draft) -> Iterator[Json]:
     yield token.telling(artifact="A" * _LIMIT).refused("junk-at-limit", "malformed")
     yield token.telling(artifact="A" * (_LIMIT + 1)).refused("junk-past-limit", "too_large")
+    astral = token.telling(artifact="\U0001f600" * (_LIMIT // 2 + 1))
+    yield astral.refused("limit-counts-code-points", "malformed")
     # A payload of 64 KiB or more has a 5-byte head, where an empty one has 1.
     room = _LIMIT * 3 // 4 - len(token.but(encode=lambda _: b"").seal()["envelope"]) - 4
     full = token.but(encode=lambda _: bytes(room), sign=lambda _: bytes(64))
@@ -46,8 +55,7 @@ def _spellings(record: Draft) -> Iterator[Json]:
         yield each.accepted(f"length-4n+{rest}")
         changes = {"padded": text + "=" * (4 - rest), "cut": text[:-1], "extended": text + "A"}
         for bit in range((0, 0, 4, 2)[rest]):
-            last = _ALPHABET[_ALPHABET.index(text[-1]) | 1 << bit]
-            changes[f"unused-bit-{bit}"] = text[:-1] + last
+            changes[f"unused-bit-{bit}"] = unused_bit(text, bit)
         for name, changed in changes.items():
             yield each.telling(artifact=changed).refused(f"length-4n+{rest}-{name}", "malformed")
     whole = by_rest[0]

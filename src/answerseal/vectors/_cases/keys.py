@@ -6,7 +6,7 @@ from nacl.bindings import crypto_core_ed25519_add as add
 
 from answerseal.vectors._cases.signatures import IDENTITY, ODD_IDENTITIES, PRIME, TORSION, little
 from answerseal.vectors._draft import HISTORY, drafts
-from answerseal.vectors._parts import Key, accepted, base64url, jwk, refused
+from answerseal.vectors._parts import Key, accepted, base64url, jwk, refused, unused_bit
 from answerseal.vectors._schema import INVALID, Json
 
 _FOREIGN = [
@@ -20,6 +20,7 @@ _FOREIGN = [
 def cases(seed: str) -> Iterator[Json]:
     key, other = Key(seed, "signer"), Key(seed, "stranger")
     yield from _sets(key, other)
+    yield from _shapes(key, other)
     yield from _edge_keys(key, other)
     for name, bad in _unusable(other).items():
         yield _refused(name, keys=[key.jwk, bad])
@@ -72,6 +73,36 @@ def _sets(key: Key, other: Key) -> Iterator[Json]:
     yield _refused("1001-entries", **many, revoked_kids=[other.kid, key.kid])
 
 
+def _shapes(key: Key, other: Key) -> Iterator[Json]:
+    a = key.jwk
+    ignored = a | {"alg": "RS256", "key_ops": ["encrypt"], "note": None}
+    yield _read("other-members-ignored", {"keys": [ignored], "note": None}, [key])
+    yield _read("padding-ignored", {"keys": [a | {"x": a["x"] + "="}]}, [key])
+    yield _read("passed-over-unchecked", {"keys": [a, jwk(IDENTITY) | {"use": "enc"}]}, [key])
+    yield _read("null-use-passed-over", {"keys": [a, other.jwk | {"use": None}]}, [key])
+    odd = unused_bit(key.kid)
+    result = {"live": [key.kid], "retired": [], "revoked": [odd]}
+    given = {"keys": {"keys": [a], "revoked_kids": [odd]}}
+    yield accepted("revoked-kid-with-unused-bit", "read_key_set", given, result, key.trace)
+    shapes: dict[str, Json] = {
+        "keys-an-object": {"keys": a},
+        "retired_keys-null": {"retired_keys": None},
+        "revoked_kids-null": {"revoked_kids": None},
+        "revoked_kids-a-string": {"revoked_kids": other.kid},
+        "jwk-null": {"keys": [a, None]},
+        "jwk-an-array": {"keys": [a, []]},
+        "with-an-edge_key": {"edge_key": other.jwk},
+        "revoked-kid-short": {"revoked_kids": [other.kid[:42]]},
+        "revoked-kid-padded": {"revoked_kids": [other.kid + "="]},
+        "revoked-kid-with-plus": {"revoked_kids": [other.kid[:42] + "+"]},
+        "revoked-kid-a-number": {"revoked_kids": [1]},
+        "1001-entries-with-repeats": {"revoked_kids": [other.kid] * 2, "keys": [a, *[{}] * 998]},
+    }
+    for name, members in shapes.items():
+        yield _refused(name, **{"keys": [a]} | members)
+    yield _refused("keys-absent", retired_keys=[a])
+
+
 def _edge_keys(key: Key, other: Key) -> Iterator[Json]:
     for name, given in {"bare": key.jwk, "stated-kid": key.jwk | {"kid": other.kid}}.items():
         yield accepted(
@@ -98,6 +129,7 @@ def _unusable(key: Key) -> dict[str, Json]:
         "33-bytes": key.public + b"\0",
     }
     return {name: jwk(point) for name, point in points.items()} | {
+        "x-with-unused-bit": key.jwk | {"x": unused_bit(key.jwk["x"])},
         "no-x": {"kty": "OKP", "crv": "Ed25519"},
         "private-key": key.jwk | {"d": base64url(key.private)},
     }

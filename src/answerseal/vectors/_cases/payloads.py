@@ -16,6 +16,7 @@ from answerseal.vectors._parts import (
     question,
     raw,
     responder,
+    unused_bit,
 )
 from answerseal.vectors._schema import Json
 
@@ -203,5 +204,6 @@ def _edge_kids(record: Draft, kid: str) -> Iterator[Json]:
         "with-high-bit": kid[:42].encode() + b"\xc1",
     }
     vouched = record.but(responder=responder())
+    yield vouched.but(edge_kid=unused_bit(kid)).accepted("edge_kid-with-unused-bit")
     for name, item in wrong.items():
         yield vouched.signing(edge_kid=item).refused(f"edge_kid-{name}", "malformed")

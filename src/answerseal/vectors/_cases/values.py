@@ -39,6 +39,13 @@ def cases(seed: str) -> Iterator[Json]:
         yield assertion.telling(responder=who).refused(f"responder-{name}", INVALID)
     wordy = {"verdict": "approve", "args": None, "reason": _filling(64 * KIB + 1)}
     yield assertion.telling(decision=wordy).refused("reason-past-limit", INVALID)
+    for name, verdict, args, code in (
+        ("verdict-unknown", "allow", None, INVALID),
+        ("edit-without-approval", "deny", "{}", INVALID),
+        ("verdict-that-no-edge-gives", "timed_out", None, "wrong_request"),
+    ):
+        decision = {"verdict": verdict, "args": args, "reason": ""}
+        yield assertion.telling(decision=decision).refused(name, code)
 
 
 def call_case(name: str, call: Call) -> Json:
@@ -117,6 +124,7 @@ def _questions() -> Iterator[Json]:
         "multiple-without-options": question(options=[], multiple=True),
         "multiple-1": question(multiple=1),
         "allow_text-as-text": question(allow_text="false"),
+        "allow_text-null-without-options": question(options=[], allow_text=None),
         "default-names-no-option": question(default=2),
         "default-negative": question(default=-1),
         "default-true": question(default=True),
