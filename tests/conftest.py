@@ -7,6 +7,8 @@ from answerseal import Occurrence, Question, ToolCall, Verifier
 from answerseal.signing import Keyring, Signer
 from tests.support import Clock
 
+pytest_plugins = ["tests.support.stores", "tests.support.site"]
+
 settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.register_profile("thorough", deadline=None, max_examples=2000)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))

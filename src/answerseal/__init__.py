@@ -7,7 +7,7 @@ from answerseal._encoding.jcs import canonical_json
 from answerseal._errors import AnswersealError, InvalidInputError, VerificationError
 from answerseal._model import Answer, Decision, Occurrence, Option, Question, Responder, ToolCall
 from answerseal._verification.edge import EdgePublicKey, EdgeVerifier
-from answerseal._verification.key_set import KeySet, KeySource
+from answerseal._verification.key_set import KeySet, KeySource, KeysUnavailableError
 from answerseal._verification.results import (
     AuditedDecision,
     VerifiedAnswer,
@@ -30,6 +30,7 @@ __all__ = [
     "InvalidInputError",
     "KeySet",
     "KeySource",
+    "KeysUnavailableError",
     "Occurrence",
     "Option",
     "Question",

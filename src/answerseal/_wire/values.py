@@ -31,6 +31,10 @@ class QuestionPrompt(_Prompt):
 
     question: Question
 
+    @property
+    def _subject(self) -> Question:
+        return self.question
+
 
 @dataclass(frozen=True, kw_only=True)
 class ApprovalPrompt(_Prompt):
@@ -39,6 +43,10 @@ class ApprovalPrompt(_Prompt):
     call: ToolCall
     allow_edits: bool
     approved_call: ToolCall | None
+
+    @property
+    def _subject(self) -> ToolCall:
+        return self.call
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,6 +62,7 @@ class Outcome:
     resumed: bool = False
     record: str | None = field(default=None, repr=False)
     approved_call: ToolCall | None = None
+    _subject: Question | ToolCall | None = field(default=None, repr=False, compare=False)
 
     @property
     def persisted(self) -> bool:

@@ -15,6 +15,7 @@ from answerseal.service._plane import Settlement
 from answerseal.service._store import rows
 from answerseal.service._store.rows import Row, Ruling
 from answerseal.service._values import Request
+from answerseal.signing import Signer
 
 
 class ApprovalDesk(Desk[ApprovalPrompt]):
@@ -44,9 +45,12 @@ class ApprovalDesk(Desk[ApprovalPrompt]):
         if edge_key is not None:
             fields.instance("edge_key", edge_key, EdgePublicKey)
 
+        # One reading for both, so that an audit finds the assertion live at the record's date.
+        now = self.plane.now()
+
         def vouch(request: Request) -> None:
             if assertion is not None and edge_key is not None and responder is not None:
-                EdgeVerifier(edge_key, clock=self.plane.clock).verify_responder_assertion(
+                EdgeVerifier(edge_key, clock=lambda: now).verify_responder_assertion(
                     assertion, occurrence, _call(request), decision, responder
                 )
 
@@ -55,7 +59,7 @@ class ApprovalDesk(Desk[ApprovalPrompt]):
             edited = None if decision.args_json == call.args_json else decision.args_json
             if edited is not None and not request.allow_edits:
                 raise NotAllowedError("edits_not_allowed", "the request allows no edits")
-            record = self.plane.signer.sign_approval(
+            record = Signer(self.plane.keyring, clock=lambda: now).sign_approval(
                 occurrence,
                 call,
                 decision,

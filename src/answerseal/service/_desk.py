@@ -242,6 +242,7 @@ def _won(row: Row) -> Outcome:
         resumed=bool(row.ruling and row.ruling.resumed),
         record=row.ruling.record if row.ruling else None,
         approved_call=row.approved_call,
+        _subject=rows.subject_of(row.request),
     )
 
 

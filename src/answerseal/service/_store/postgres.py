@@ -21,7 +21,7 @@ T = TypeVar("T")
 
 _POOL_SIZE = 8
 _WAIT_SECONDS = 10
-_DEFAULTS = {
+_DEFAULTS: dict[str, Any] = {
     "application_name": "answerseal",
     "connect_timeout": _WAIT_SECONDS,
     "keepalives_idle": 15,
@@ -42,7 +42,7 @@ _SESSION = """
 class PostgresStore(Store):
     def __init__(self, url: str) -> None:
         super().__init__()
-        self._settings: dict[str, Any] = _DEFAULTS | _parse(url) | {"autocommit": True}
+        self._settings: dict[str, Any] = {**_DEFAULTS, **_parse(url), "autocommit": True}
         try:
             # The pool would retry for a while and hide the cause, so the first connection is ours.
             with psycopg.connect(**self._settings) as connection:
@@ -55,6 +55,7 @@ class PostgresStore(Store):
             min_size=1,
             max_size=_POOL_SIZE,
             timeout=_WAIT_SECONDS,
+            reconnect_timeout=3,  # or its back-off would outlast an outage; callers retry
             open=True,
         )
 

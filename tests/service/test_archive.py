@@ -1,0 +1,94 @@
+import json
+import subprocess
+
+from answerseal import Decision, Verifier
+from answerseal.service import ControlPlane, Worker, export_records, purge
+from answerseal.signing import EdgeKey, EdgeSigner, Signer
+from tests.service.helpers import ALICE, IDS, answer, decide, place, prompt_at, refused
+from tests.support.servers import command
+from tests.support.stores import sql
+
+
+def test_an_export_verifies_offline_with_public_keys_alone(
+    store, store_url, keyring, call, question, tmp_path
+):
+    worker, server = Worker(store, Verifier(keyring)), ControlPlane(store, Signer(keyring))
+    for name in ("edited", "denied", "cancelled", "open"):
+        worker.request_approval(place(name), call, allow_edits=True)
+    worker.request_approval(place("foreign", tenant_id="acme"), call)
+    decide(server, place("foreign", tenant_id="acme"))
+    answer(server, worker.ask([question], **IDS)[0].occurrence)
+    key, edit = EdgeKey.generate(), Decision.approve(args={"amount": 50})
+    assertion = EdgeSigner(key).sign_responder_assertion(place("edited"), call, edit, ALICE)
+    decide(
+        server,
+        place("edited"),
+        edit,
+        responder=ALICE,
+        assertion=assertion,
+        edge_key=key.public_key(),
+    )
+    decide(server, place("denied"), Decision.deny())
+    server.cancel(place("cancelled"))
+
+    text = subprocess.check_output(command("export", "--store", store_url), text=True)
+    lines = list(map(json.loads, text.splitlines()))
+    assert [line["occurrence"]["call_id"] for line in lines] == [
+        "ask_1",
+        "edited",
+        "denied",
+        "cancelled",
+    ]
+    assert lines[1]["assertion"] == assertion
+    (tmp_path / "jwks.json").write_text(keyring.public_keys().to_json())
+    verify = command("verify", "--records", "-", "--keys", tmp_path / "jwks.json")
+    assert subprocess.run(verify, input=text, text=True, capture_output=True).returncode == 0
+    tampered = subprocess.run(
+        verify, input=text.replace(":50}", ":55}"), text=True, capture_output=True
+    )
+    assert tampered.returncode == 1
+    assert "line 2" in tampered.stdout + tampered.stderr
+
+
+def test_a_purge_erases_content_and_still_stops_every_replay(
+    store, worker, server, clock, at, call
+):
+    worker.request_approval(at, call, run_id="r1")
+    token = prompt_at(server.approvals, at).token
+    decide(server, at)
+    worker.claim(at, call)
+    worker.store_result(at, "refunded")
+    worker.complete(run_id="r1")
+    assert purge(store, older_than=1, clock=clock) == 0
+    clock.now += 1
+    assert purge(store, older_than=1, clock=clock, tenant_id="acme") == 0
+    assert purge(store, older_than=1, clock=clock) == 1
+    assert "refund" not in repr(sql(store, "SELECT * FROM answerseal_requests"))
+    assert list(export_records(store)) == sql(store, "SELECT * FROM answerseal_runs") == []
+    assert server.approvals.respond(at, Decision.approve(), token).status == "already_decided"
+    with refused("purged"):
+        worker.request_approval(at, call)
+    with refused("purged"):
+        worker.claim(at, call)
+
+
+def test_a_purge_keeps_what_is_open_what_a_live_run_needs_and_an_abort(
+    store, worker, server, clock, call
+):
+    worker.request_approval(place("open", turn_id="t9"), call)
+    worker.request_approval(place("needed"), call, run_id="r1")
+    worker.request_approval(place("aborted"), call)
+    decide(server, place("needed"))
+    decide(server, place("aborted"), Decision.abort())
+    assert purge(store, older_than=0, clock=clock) == 1
+    assert worker.get_approval(place("open", turn_id="t9")).status == "pending"
+    with refused("aborted"):
+        worker.claim(place("needed"), call)
+
+
+def test_the_purge_command_says_how_many(store, store_url, keyring, at, call):
+    Worker(store, Verifier(keyring)).request_approval(at, call)
+    decide(ControlPlane(store, Signer(keyring)), at)
+    for days, count in ((1, 0), (0, 1)):
+        args = command("purge", "--store", store_url, "--older-than-days", days, "--json")
+        assert json.loads(subprocess.check_output(args))["purged"] == count

@@ -1,0 +1,98 @@
+import asyncio
+import inspect
+
+import pytest
+
+from answerseal import Decision, InvalidInputError
+from answerseal.service import AsyncControlPlane, AsyncWorker, ControlPlane, Worker
+from answerseal.service._store.rows import tenant_key
+from tests.service.helpers import ALICE, BOB, place, refused
+from tests.support.stores import sql
+
+
+def methods(thing):
+    found = inspect.getmembers(thing, inspect.ismethod)
+    return {name: inspect.unwrap(method) for name, method in found if not name.startswith("_")}
+
+
+def test_the_twins_are_one_implementation(store, signer, verifier):
+    sync, twin = ControlPlane(store, signer), AsyncControlPlane(store, signer)
+    pairs = [(Worker(store, verifier), AsyncWorker(store, verifier)), (sync, twin)]
+    for one, other in [*pairs, (sync.questions, twin.questions), (sync.approvals, twin.approvals)]:
+        assert methods(one) == methods(other) != {}
+
+
+def test_async_hooks_may_call_the_service_under_more_load_than_there_are_threads(
+    store, signer, verifier, clock, call
+):
+    worker, taken = AsyncWorker(store, verifier, clock=clock), []
+
+    async def authorize(request, responder, _):
+        return (
+            await worker.get_approval(request.occurrence)
+        ).status == "pending" and responder == ALICE
+
+    async def dispatch(resume):
+        taken.append(await worker.take(resume))
+
+    server = AsyncControlPlane(store, signer, authorize=authorize, dispatcher=dispatch)
+
+    async def main():
+        for n in range(40):
+            await worker.request_approval(place(str(n)), call, run_id=str(n))
+            await worker.park(run_id=str(n))
+        prompts = await server.approvals.list_pending(conversation_id="c1")
+        waits = [asyncio.create_task(worker.wait([p.occurrence], timeout=60)) for p in prompts]
+        respond, yes = server.approvals.respond, Decision.approve()
+        with refused("not_allowed"):
+            await respond(prompts[0].occurrence, yes, prompts[0].token, responder=BOB)
+        await asyncio.gather(
+            *[respond(p.occurrence, yes, p.token, responder=ALICE) for p in prompts]
+        )
+        return await asyncio.gather(*waits)
+
+    assert asyncio.run(main()) == taken == [True] * 40
+
+
+def test_a_blocked_store_does_not_block_the_loop(store, verifier, at, call):
+    async def main():
+        loop, release = asyncio.get_running_loop(), asyncio.Event()
+        holding = loop.create_future()
+
+        def hold(_):
+            loop.call_soon_threadsafe(holding.set_result, None)
+            asyncio.run_coroutine_threadsafe(release.wait(), loop).result(10)
+
+        holder = asyncio.create_task(asyncio.to_thread(store._write, tenant_key(""), hold))
+        await holding
+        asking = asyncio.create_task(AsyncWorker(store, verifier).request_approval(at, call))
+        await asyncio.sleep(0.1)
+        assert not asking.done()
+        release.set()
+        await asyncio.gather(holder, asking)
+
+    asyncio.run(main())
+    assert len(sql(store, "SELECT 1 FROM answerseal_requests")) == 1
+
+
+def test_a_cancelled_wait_or_watch_leaves_no_subscription(store, signer, verifier, clock, at, call):
+    worker, server = AsyncWorker(store, verifier, clock=clock), AsyncControlPlane(store, signer)
+
+    async def main():
+        await worker.request_approval(at, call)
+        stream = server.approvals.watch(conversation_id="c1")
+        assert (await anext(stream)).call == call
+        for waiting in (worker.wait([at]), anext(stream)):
+            with pytest.raises(TimeoutError):
+                await asyncio.wait_for(waiting, 0.3)
+
+    asyncio.run(main())
+    assert not store._changes._subscriptions
+
+
+def test_the_blocking_plane_refuses_an_async_hook(store, signer):
+    async def dispatch(_):
+        pass
+
+    with pytest.raises(InvalidInputError, match="AsyncControlPlane"):
+        ControlPlane(store, signer, dispatcher=dispatch)
