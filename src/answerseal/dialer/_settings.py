@@ -1,0 +1,130 @@
+"""A dialer's address, credential and retry policy, checked once."""
+
+import random
+import re
+from typing import Any
+from urllib.parse import urlsplit
+
+from connectrpc.errors import ConnectError
+from pyqwest import Proxy
+
+from answerseal._encoding.display import printable
+from answerseal._errors import InvalidInputError
+from answerseal._model import fields
+from answerseal._wire.addresses import is_loopback
+from answerseal._wire.generated import control_plane_pb as pb
+from answerseal.dialer._errors import CallError, InvalidAddressError, InvalidBearerError
+
+_VISIBLE_ASCII = re.compile(r"[!-~]+")
+_HOST = re.compile(r"[a-z0-9._-]+|[0-9a-f:.]+")
+_RESPONSE_BYTES = 64 * 1024 * 1024
+_SILENCE_SECONDS = 30.0  # three of the server's heartbeats
+_PASSING = frozenset({"unavailable", "deadline_exceeded", "canceled"})
+
+
+class Settings:
+    def __init__(
+        self,
+        address: str,
+        bearer: str | None,
+        timeout: float,
+        retries: int,
+        allow_plain_http: bool,
+        ca_cert: bytes | None,
+    ) -> None:
+        self.address, self._host = _address(
+            address, fields.flag("allow_plain_http", allow_plain_http)
+        )
+        self._bearer = _bearer(bearer)
+        if isinstance(timeout, bool) or not isinstance(timeout, int | float):
+            raise fields.wrong_type("timeout", "a number of seconds", timeout)
+        if not 0.001 <= timeout <= 3600:
+            raise InvalidInputError("timeout", "must be from 0.001 to 3,600 seconds")
+        self._timeout = timeout
+        self._retries = fields.integer("retries", retries, 0, 100)
+        self._ca_cert = None if ca_cert is None else fields.instance("ca_cert", ca_cert, bytes)
+        if self._ca_cert is not None and b"-----BEGIN CERTIFICATE-----" not in self._ca_cert:
+            raise InvalidInputError("ca_cert", "must be the bytes of a PEM certificate")
+
+    def transport(self, kind: Any) -> Any:
+        # An explicit proxy that exempts everything is how HTTP_PROXY is kept from a plain-text
+        # bearer: it is never contacted.
+        direct = is_loopback(self._host) or self.address.startswith("http:")
+        try:
+            return kind(
+                follow_redirects=False,
+                proxy=Proxy(self.address, no_proxy=f"*,{self._host}") if direct else None,
+                tls_ca_cert=self._ca_cert,
+                tls_include_system_certs=self._ca_cert is None,
+                connect_timeout=self._timeout,
+                read_timeout=max(_SILENCE_SECONDS, self._timeout),
+                pool_max_idle_per_host=16,
+                use_system_dns=True,
+                enable_otel=False,
+            )
+        except (ValueError, RuntimeError) as error:
+            raise InvalidInputError("ca_cert", f"cannot be used: {printable(str(error))}") from None
+
+    def client_options(self) -> dict[str, Any]:
+        return {
+            "send_compression": None,
+            "accept_compression": (),
+            "read_max_bytes": _RESPONSE_BYTES,
+        }
+
+    def stream_options(self) -> dict[str, Any]:
+        return {"headers": {"authorization": f"Bearer {self._bearer}"} if self._bearer else {}}
+
+    def call_options(self) -> dict[str, Any]:
+        return self.stream_options() | {"timeout_ms": int(self._timeout * 1000)}
+
+    def failure(self, error: ConnectError) -> CallError:
+        infos = (detail.value(pb.ErrorInfo) for detail in error.details)
+        code = next((printable(info.code[:64]) for info in infos if info), error.code.value)
+        detail = error.message.removeprefix(f"{code}: ")
+        if self._bearer:
+            detail = detail.replace(self._bearer, "***")
+        return CallError(error.code.value, code, printable(detail[:500]))
+
+    def pause(self, error: ConnectError, failures: int, *, persist: bool = False) -> float:
+        """Seconds to wait before another try, or raise. `persist`: a stream that has worked."""
+        failure = self.failure(error)
+        if persist:
+            retry = failure.connect_code in _PASSING | {"internal", "unknown"}
+            retry = retry or failure.code == "too_many_streams"
+        else:
+            retry = failure.connect_code in _PASSING and failures <= self._retries
+        if not retry:
+            raise failure from None
+        return min(5.0, 0.1 * 2.0 ** min(failures, 8)) * random.uniform(0.5, 1)  # noqa: S311
+
+
+def _address(address: object, allow_plain_http: bool) -> tuple[str, str]:
+    """No error quotes the address, which may hold a credential."""
+    example = "must be a URL such as http://127.0.0.1:8420 or https://host/prefix"
+    if not isinstance(address, str) or not _VISIBLE_ASCII.fullmatch(address) or "\\" in address:
+        raise InvalidAddressError("address", example)
+    try:
+        parts = urlsplit(address)
+        host, port = parts.hostname or "", parts.port
+    except ValueError:
+        host, port = "", 0
+    if not _HOST.fullmatch(host) or port == 0 or parts.scheme not in ("http", "https"):
+        raise InvalidAddressError("address", example)
+    if "@" in parts.netloc or "?" in address or "#" in address:
+        raise InvalidAddressError("address", "must have no user name, password, query or fragment")
+    if parts.scheme == "http" and not (allow_plain_http or is_loopback(host)):
+        problem = "must use https off loopback, unless allow_plain_http says the network is safe"
+        raise InvalidAddressError("address", problem)
+    return parts.geturl().rstrip("/"), host
+
+
+def _bearer(bearer: object) -> str | None:
+    if bearer is None:
+        return None
+    if not isinstance(bearer, str) or not bearer:
+        raise InvalidBearerError("bearer", "must be an edge's secret, or None to send none")
+    if not _VISIBLE_ASCII.fullmatch(bearer) or len(bearer) > 4096:
+        problem = "must be at most 4,096 visible ASCII characters, with no space or newline"
+        raise InvalidBearerError("bearer", problem)
+    return bearer

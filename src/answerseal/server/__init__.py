@@ -1,0 +1,6 @@
+"""The control plane over the Connect protocol, as one ASGI app. Needs the `[server]` extra."""
+
+from answerseal.server._app import App
+from answerseal.server._edges import Edge, Edges
+
+__all__ = ["App", "Edge", "Edges"]

@@ -1,0 +1,46 @@
+"""Every failure as a Connect error with our own code. None becomes a 500."""
+
+import logging
+import traceback
+
+from connectrpc.code import Code
+from connectrpc.errors import ConnectError
+
+from answerseal._errors import AnswersealError, InvalidInputError, VerificationError
+from answerseal._wire.generated import control_plane_pb as pb
+from answerseal.service import NotAllowedError
+
+log = logging.getLogger("answerseal.server")
+
+_VERIFICATION = {
+    "too_large": Code.INVALID_ARGUMENT,
+    "malformed": Code.INVALID_ARGUMENT,
+    "expired": Code.FAILED_PRECONDITION,
+    "not_yet_valid": Code.FAILED_PRECONDITION,
+}
+
+
+def refusal(connect_code: Code, code: str, detail: str) -> ConnectError:
+    return ConnectError(connect_code, f"{code}: {detail}", [pb.ErrorInfo(code=code)])
+
+
+def as_connect_error(error: Exception) -> ConnectError:
+    if isinstance(error, ConnectError):
+        return error
+    if isinstance(error, InvalidInputError):
+        return refusal(Code.INVALID_ARGUMENT, "invalid_input", str(error))
+    if isinstance(error, VerificationError):
+        connect_code = _VERIFICATION.get(error.code, Code.PERMISSION_DENIED)
+        return refusal(connect_code, error.code, error.detail)
+    if isinstance(error, NotAllowedError):
+        return refusal(Code.PERMISSION_DENIED, error.code, error.detail)
+    log.error("a call failed: %s", describe(error))
+    return refusal(Code.UNAVAILABLE, "unavailable", "the server could not do this; see its log")
+
+
+def describe(error: Exception) -> str:
+    """For the log. Our own messages hold no secrets; for any other, say only what and where."""
+    if isinstance(error, AnswersealError):
+        return str(error)
+    places = [f"{f.filename}:{f.lineno}" for f in traceback.extract_tb(error.__traceback__)[-3:]]
+    return f"{type(error).__name__} at {', '.join(places)}"

@@ -1,0 +1,145 @@
+"""The Telegram example, against a local stand-in for the Bot API."""
+
+import asyncio
+import json
+import os
+import subprocess
+import sys
+import time
+from urllib.parse import parse_qsl
+
+import pytest
+
+from answerseal import Question, ToolCall
+from answerseal.signing import EdgeKey, Signer
+from tests.service.helpers import IDS, place
+from tests.support import ROOT
+from tests.support.servers import hosted, until
+
+CHAT = {"id": -100, "type": "group"}
+USER = {"id": 42, "is_bot": False, "first_name": "Alice"}
+
+
+class BotApi:
+    def __init__(self):
+        self.messages, self.updates, self.toasts, self.refused = [], [], {}, []
+
+    async def __call__(self, scope, receive, send):
+        body, more = b"", True
+        while more:
+            part = await receive()
+            body, more = body + part.get("body", b""), part.get("more_body")
+        try:
+            status, reply = (
+                200,
+                {
+                    "ok": True,
+                    "result": await self.handle(scope["path"], dict(parse_qsl(body.decode()))),
+                },
+            )
+        except ValueError as error:
+            self.refused.append(str(error))
+            status, reply = (
+                400,
+                {"ok": False, "error_code": 400, "description": f"Bad Request: {error}"},
+            )
+        await send({"type": "http.response.start", "status": status, "headers": []})
+        await send({"type": "http.response.body", "body": json.dumps(reply).encode()})
+
+    async def handle(self, path, form):
+        match path.rpartition("/")[2]:
+            case "getMe":
+                return {"id": 1, "is_bot": True, "first_name": "seal", "username": "seal_bot"}
+            case "getUpdates":
+                await asyncio.sleep(0.05)
+                return self.updates[int(form.get("offset", 0)) :]
+            case "answerCallbackQuery":
+                self.toasts[form["callback_query_id"]] = form["text"]
+            case "sendMessage":
+                rows = json.loads(form.get("reply_markup", "{}")).get("inline_keyboard", [])
+                buttons = {
+                    button["text"]: button["callback_data"] for row in rows for button in row
+                }
+                if any(not 1 <= len(data.encode()) <= 64 for data in buttons.values()):
+                    raise ValueError("BUTTON_DATA_INVALID")
+                if len(form["text"]) > 4096:
+                    raise ValueError("message is too long")
+                self.messages.append((form["text"], buttons))
+                return {"message_id": len(self.messages), "date": 1, "chat": CHAT}
+        return True
+
+    def next_message(self):
+        until(lambda: self.messages, 60)
+        return self.messages.pop(0)
+
+    def press(self, data, chat=CHAT):
+        name, message = str(len(self.updates)), {"message_id": 1, "date": 1, "chat": chat}
+        query = {"id": name, "from": USER, "chat_instance": "1", "message": message, "data": data}
+        self.updates.append({"update_id": len(self.updates), "callback_query": query})
+        return until(lambda: self.toasts.get(name))
+
+
+@pytest.fixture
+def telegram(site, clock, tmp_path):
+    clock.now = int(time.time())
+    api, key = BotApi(), EdgeKey.generate()
+    key.save(tmp_path / "edge.json")
+    with hosted(api) as url:
+        environment = os.environ | {
+            "ANSWERSEAL_SERVER": site.url,
+            "ANSWERSEAL_BEARER": site.edges.add(
+                "tg", public_key=key.public_key(), provider="telegram"
+            ),
+            "TELEGRAM_API": url,
+            "TELEGRAM_TOKEN": "1:dummy",
+            "TELEGRAM_CHAT_ID": str(CHAT["id"]),
+        }
+        program = [sys.executable, ROOT / "examples/telegram_edge.py"]
+        with subprocess.Popen(program, cwd=tmp_path, env=environment) as process:
+            yield api
+            process.kill()
+
+
+def test_buttons_answer_and_approve_within_telegrams_limits(site, telegram, at):
+    [asked] = site.worker.ask([Question("Which?", [f"ö{n}" * 40 for n in range(20)])], **IDS)
+    buttons = list(telegram.next_message()[1].values())
+    assert telegram.press(buttons[19]) == "Recorded."
+    assert telegram.press(buttons[0]) == "Already decided."
+    assert site.worker.get_answer(asked.occurrence).answer.indices == (19,)
+
+    call = ToolCall("refund", {"to": "\u202eecila"})
+    site.worker.request_approval(at, call)
+    text, buttons = telegram.next_message()
+    assert "\\u202eecila" in text
+    assert (
+        telegram.press(buttons["Approve"], chat={"id": 7, "type": "private"})
+        == "This chat cannot reply."
+    )
+    assert telegram.press(buttons["Approve"][:40] + "0" * 16 + ":yes") == "Refused: bad_signature"
+    assert telegram.press(buttons["Approve"]) == "Recorded."
+    assert site.worker.claim(at, call).responder.external_id == "42"
+
+    site.worker.request_approval(place("big"), ToolCall("write", {"text": "x" * 5000}))
+    assert telegram.next_message()[1] == {}
+    assert telegram.refused == []
+
+
+def test_an_expired_button_brings_a_fresh_one(site, telegram, keyring, clock, at, call):
+    site.worker.request_approval(at, call)
+    telegram.next_message()
+    old = Signer(keyring, clock=lambda: clock.now - 3600).mint_compact_token(at, call)
+    assert "expired" in telegram.press(f"{old}:no")
+    assert telegram.press(telegram.next_message()[1]["Deny"]) == "Recorded."
+    assert site.worker.get_approval(at).status == "deny"
+
+
+def test_the_stand_in_refuses_what_telegram_would(signer, at, call):
+    markup = {
+        "inline_keyboard": [
+            [{"text": "x", "callback_data": signer.mint_approval_token(at, call)[:65]}]
+        ]
+    }
+    with pytest.raises(ValueError, match="BUTTON_DATA_INVALID"):
+        asyncio.run(
+            BotApi().handle("/bot1/sendMessage", {"text": "x", "reply_markup": json.dumps(markup)})
+        )
