@@ -1,13 +1,16 @@
 """The command group: finds each command, and turns errors into exit codes."""
 
 import importlib
+import os
 import sys
 from typing import Any
 
 import click
 
 from answerseal import AnswersealError, InvalidInputError, __version__
-from answerseal.cli._output import BAD_INPUT, REJECTED, report_error
+from answerseal.cli._output import BAD_INPUT, REJECTED, report_error, wants_json
+
+INTERRUPTED, BROKEN_PIPE = 130, 141  # as a shell reports SIGINT and SIGPIPE
 
 # Each is the click command of that name in `answerseal.cli._<module>`, imported only when used.
 _COMMANDS = {
@@ -42,8 +45,17 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except BrokenPipeError:
-            raise  # click ends quietly when a reader such as `head` goes away
+        except KeyboardInterrupt:
+            click.echo(err=True)
+            ctx.exit(INTERRUPTED)
+        except BrokenPipeError:  # a reader such as `head` went away
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            ctx.exit(BROKEN_PIPE)
+        except click.UsageError as error:
+            if not wants_json():
+                raise
+            report_error(ctx, InvalidInputError("usage", error.format_message()))
+            ctx.exit(BAD_INPUT)
         except (InvalidInputError, OSError) as error:
             report_error(ctx, error)
             ctx.exit(BAD_INPUT)

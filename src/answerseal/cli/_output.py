@@ -47,7 +47,8 @@ def emit(data: object, *lines: str) -> None:
 
 def report_error(ctx: click.Context, error: Exception) -> None:
     if ctx.meta.get(_JSON):
-        code = getattr(error, "code", None) or "invalid_input"
+        bad_input = isinstance(error, InvalidInputError | OSError)
+        code = "invalid_input" if bad_input else getattr(error, "code", "unavailable")
         click.echo(json.dumps({"ok": False, "code": code, "error": str(error)}))
     else:
         click.echo(f"Error: {printable(str(error))}", err=True)
