@@ -1,0 +1,274 @@
+"""Approvals and questions for LangChain agents and LangGraph graphs. Extra: `[langgraph]`."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Unpack
+
+from answerseal._errors import InvalidInputError
+from answerseal._model import Occurrence
+from answerseal.integrations import _questions, _steps
+from answerseal.integrations._errors import TurnAbortedError, missing_extra
+from answerseal.integrations._gate import Gate
+from answerseal.integrations._options import ASK_QUESTION, Options, Place
+from answerseal.integrations._steps import Approved, Exempt, Pause, Replay, Step, Stop, Tell
+from answerseal.service import AsyncWorker, Worker
+
+try:
+    from langchain.agents.middleware import (
+        AgentMiddleware,
+        ModelRequest,
+        ModelResponse,
+        ToolCallRequest,
+    )
+    from langchain_core.messages import AIMessage, ToolMessage
+    from langchain_core.runnables import Runnable, RunnableConfig
+    from langchain_core.tools import BaseTool, StructuredTool
+    from langgraph.errors import GraphInterrupt
+    from langgraph.prebuilt import ToolNode
+    from langgraph.types import interrupt
+
+    from answerseal.integrations import _langchain_tools as _tools
+    from answerseal.integrations._langchain_tools import Result
+except ImportError as error:
+    raise missing_extra("langgraph", error) from error
+
+__all__ = ["ApprovalMiddleware"]
+
+_STOPPED = "answerseal_stopped"
+
+
+@dataclass(frozen=True)
+class _Admitted:
+    """A request to hand on. `claimed` is set if it took an approval."""
+
+    request: ToolCallRequest
+    claimed: Place | None = None
+    note: str = ""
+
+
+class ApprovalMiddleware(AgentMiddleware[Any, Any, Any]):
+    """Holds chosen tools until a signed approval covers the call, and adds `ask_question`.
+
+    The agent needs a checkpointer and a `thread_id`, which is the conversation. It pauses with an
+    interrupt. Wake it with `agent.invoke(None, config)`: a resume's value is ignored. A setting
+    that is a function gets the `ToolRuntime`. docs/integrations.md lists the options.
+    """
+
+    def __init__(self, worker: Worker | AsyncWorker, **options: Unpack[Options]) -> None:
+        self._gate = Gate(worker, options)
+        self.tools = [_ask_tool()] if self._gate.policy.asks() else []
+
+    def waiting(self, result: Any) -> list[Occurrence]:
+        """The requests that a run's result, or a state snapshot, is paused on."""
+        if isinstance(result, Mapping):
+            interrupts = result.get("__interrupt__", ())
+        else:
+            interrupts = getattr(result, "interrupts", ())
+        return [at for item in interrupts for at in _steps.paused_on(item.value)]
+
+    def run(
+        self,
+        agent: Runnable[Any, Any],
+        input: Any,
+        config: RunnableConfig,
+        *,
+        wait: float | None = None,
+        **kwargs: Any,
+    ) -> Any:
+        """`agent.invoke`, waiting for decisions and resuming until it needs no more.
+
+        If a pause outlasts `wait` seconds, the paused result is returned.
+        """
+        self._gate.check_wait(wait)
+        result = agent.invoke(input, config, **kwargs)
+        while (waiting := self.waiting(result)) and self._gate.wait(waiting, wait):
+            result = agent.invoke(None, _at_latest(config), **kwargs)
+        return result
+
+    async def arun(
+        self,
+        agent: Runnable[Any, Any],
+        input: Any,
+        config: RunnableConfig,
+        *,
+        wait: float | None = None,
+        **kwargs: Any,
+    ) -> Any:
+        """`run`, on `agent.ainvoke`."""
+        self._gate.check_wait(wait)
+        result = await agent.ainvoke(input, config, **kwargs)
+        while (waiting := self.waiting(result)) and await self._gate.wait_async(waiting, wait):
+            result = await agent.ainvoke(None, _at_latest(config), **kwargs)
+        return result
+
+    def tool_node(self, tools: Sequence[BaseTool | Callable[..., Any]]) -> ToolNode:
+        """A guarded `ToolNode` for a graph of your own. Bind `self.tools` to the model too."""
+
+        # No hook of ours stands before such a graph's model, so an abort is raised here.
+        def wrap(request: ToolCallRequest, handler: Any) -> Result:
+            result = self.wrap_tool_call(request, handler)
+            _raise_if_stopped([result])
+            return result
+
+        async def awrap(request: ToolCallRequest, handler: Any) -> Result:
+            result = await self.awrap_tool_call(request, handler)
+            _raise_if_stopped([result])
+            return result
+
+        return ToolNode([*tools, *self.tools], wrap_tool_call=wrap, awrap_tool_call=awrap)
+
+    def wrap_model_call(
+        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
+    ) -> ModelResponse[Any]:
+        _raise_if_stopped(request.state["messages"])
+        return self._with_unique_ids(handler(request))
+
+    async def awrap_model_call(
+        self,
+        request: ModelRequest[Any],
+        handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
+    ) -> ModelResponse[Any]:
+        _raise_if_stopped(request.state["messages"])
+        return self._with_unique_ids(await handler(request))
+
+    def wrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Result]
+    ) -> Result:
+        if not self._guards(request):
+            return handler(request)
+        entry = self._admit(request)
+        if not isinstance(entry, _Admitted):
+            return entry
+        return self._finish(entry, handler(entry.request))
+
+    async def awrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Result]]
+    ) -> Result:
+        if not self._guards(request):
+            return await handler(request)
+        entry = await asyncio.to_thread(self._admit, request)
+        if not isinstance(entry, _Admitted):
+            return entry
+        return await asyncio.to_thread(self._finish, entry, await handler(entry.request))
+
+    def _guards(self, request: ToolCallRequest) -> bool:
+        self._gate.policy.warn_of_absent(tool.name for tool in request.runtime.tools)
+        return self._gate.policy.covers(request.tool_call["name"])
+
+    def _with_unique_ids(self, response: ModelResponse[Any]) -> ModelResponse[Any]:
+        """Give a guarded call an id of its own where the provider did not. It is checkpointed."""
+        for message in response.result:
+            if isinstance(message, AIMessage):
+                calls = message.tool_calls
+                ids = self._gate.policy.unique_ids([(call["name"], call["id"]) for call in calls])
+                for call, call_id in zip(calls, ids, strict=True):
+                    call["id"] = call_id
+        return response
+
+    def _admit(self, request: ToolCallRequest) -> _Admitted | Result:
+        call, tool = request.tool_call, request.tool
+        if tool is None:
+            return _reply(request, Tell("Not run: the approval middleware was given no such tool."))
+        place = self._place(request)
+        if place is None:
+            return _reply(request, Tell(_steps.NO_ID))
+        step: Step
+        if self._gate.policy.asks(call["name"]):
+            step = self._gate.ask(place, call["args"])
+        else:
+            step = self._gate.review(place, call["name"], call["args"], partial(_tools.parse, tool))
+        if isinstance(step, Pause):
+            # Old resume values come back one by one and decide nothing. The last call raises.
+            while True:
+                interrupt(step.to_dict())
+        if isinstance(step, Approved):
+            _discard_resume_values()
+            step = self._gate.claim(place, step)
+        if isinstance(step, Tell | Stop):
+            return _reply(request, step)
+        if isinstance(step, Replay):
+            replayed: Result = _tools.decode(step.result)
+            return replayed
+        tool = _tools.pinned(tool, step.call, partial(_reply, request, Tell(_steps.CHANGED)))
+        if isinstance(step, Exempt):
+            return _Admitted(request.override(tool=tool))
+        approved = call.copy()
+        if step.edited:
+            approved["args"] = step.call.args
+        return _Admitted(request.override(tool=tool, tool_call=approved), place, step.note)
+
+    def _finish(self, entry: _Admitted, result: Result) -> Result:
+        if entry.claimed is not None:
+            if entry.note:
+                result = _tools.annotate(result, entry.claimed.at.call_id, entry.note)
+            self._gate.keep(entry.claimed, partial(_tools.encode, result))
+        return result
+
+    def _place(self, request: ToolCallRequest) -> Place | None:
+        info, state, call_id = (
+            request.runtime.execution_info,
+            request.state,
+            request.tool_call["id"],
+        )
+        if info is None or not info.thread_id:
+            problem = "is missing from config['configurable']; approvals are bound to the thread"
+            raise InvalidInputError("thread_id", problem)
+        if isinstance(state, Mapping):
+            state = state.get("messages")
+        messages = state if isinstance(state, list) else getattr(state, "messages", ())
+        step = next((item for item in reversed(messages) if isinstance(item, AIMessage)), None)
+        if step is None or not step.id:
+            problem = "must hold the step's AIMessage with its id, which names the turn"
+            raise InvalidInputError("messages", problem)
+        if not call_id or [call["id"] for call in step.tool_calls].count(call_id) != 1:
+            return None
+        return self._gate.policy.place(request.runtime, str(info.thread_id), step.id, call_id)
+
+
+def _ask_tool() -> BaseTool:
+    def unguarded(**_: Any) -> str:
+        raise InvalidInputError(ASK_QUESTION, "works only behind its ApprovalMiddleware")
+
+    return StructuredTool(
+        name=ASK_QUESTION,
+        description=_questions.DESCRIPTION,
+        args_schema=_questions.schema(),
+        func=unguarded,
+    )
+
+
+def _reply(request: ToolCallRequest, step: Tell | Stop) -> ToolMessage:
+    stopped = isinstance(step, Stop) and {"at": step.at.to_dict(), "reason": step.reason}
+    return ToolMessage(
+        step.text,
+        name=request.tool_call["name"],
+        tool_call_id=request.tool_call["id"] or "",
+        status="error" if isinstance(step, Stop) or step.failed else "success",
+        artifact={_STOPPED: stopped} if stopped else None,
+    )
+
+
+def _raise_if_stopped(messages: Sequence[object]) -> None:
+    """Raised only once every call has its message, so the thread can take new input."""
+    for message in reversed(messages):
+        if not isinstance(message, ToolMessage):
+            return
+        if isinstance(message.artifact, dict) and (stop := message.artifact.get(_STOPPED)):
+            raise TurnAbortedError(Occurrence.from_dict(stop["at"]), stop["reason"])
+
+
+def _discard_resume_values() -> None:
+    """Values that were sent to wake the gate must not answer some later `interrupt()`."""
+    with suppress(GraphInterrupt):
+        while True:
+            interrupt(None)
+
+
+def _at_latest(config: RunnableConfig) -> RunnableConfig:
+    """Resuming from the checkpoint that a fork began at would fork again, for ever."""
+    configurable = dict(config.get("configurable", {}))
+    configurable.pop("checkpoint_id", None)
+    return {**config, "configurable": configurable}

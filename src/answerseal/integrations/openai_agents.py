@@ -1,0 +1,156 @@
+"""Approvals and questions for the OpenAI Agents SDK. Extra: `[openai-agents]`."""
+
+import asyncio
+from collections.abc import Iterator
+from typing import Any, Unpack
+
+from answerseal._errors import InvalidInputError
+from answerseal._model import Occurrence, fields
+from answerseal.integrations._errors import missing_extra
+from answerseal.integrations._gate import Gate
+from answerseal.integrations._options import ASK_QUESTION, Options
+from answerseal.integrations._steps import Pause
+from answerseal.service import AsyncWorker, Worker
+
+try:
+    from agents import (
+        Agent,
+        FunctionTool,
+        RunContextWrapper,
+        Runner,
+        RunResult,
+        RunResultStreaming,
+        RunState,
+        ToolApprovalItem,
+    )
+
+    from answerseal.integrations._openai_tools import Guarded, TurnHooks, ask_tool
+except ImportError as error:
+    raise missing_extra("openai-agents", error) from error
+
+__all__ = ["ApprovalGuard"]
+
+
+class ApprovalGuard:
+    """Holds chosen tools until a signed approval covers the call, and adds `ask_question`.
+
+    Each run needs a context with a `conversation_id`: a dict, or an object that also has a dict
+    named `answerseal`. The guard keeps its turn ids there. A setting that is a function gets the
+    `RunContextWrapper`. docs/integrations.md lists the options.
+    """
+
+    def __init__(self, worker: Worker | AsyncWorker, **options: Unpack[Options]) -> None:
+        self._gate = Gate(worker, options)
+
+    def protect(self, *agents: Agent[Any]) -> None:
+        """Guard these agents in place, and every `Agent` in their `handoffs`.
+
+        List an agent that is behind `handoff()` or `as_tool()` yourself. Raises
+        `InvalidInputError`, and changes nothing, if a chosen tool is absent or cannot be guarded.
+        """
+        policy, found = self._gate.policy, _with_handoffs(agents)
+        names = [t.qualified_name for a in found for t in a.tools if isinstance(t, FunctionTool)]
+        if absent := policy.absent_from(names):
+            raise InvalidInputError("approve", f"names no function tool of these agents: {absent}")
+        if any(isinstance(agent.hooks, TurnHooks) for agent in found):
+            raise InvalidInputError("agents", "holds one that is already protected")
+        if policy.asks() and ASK_QUESTION in names:
+            raise InvalidInputError("ask_question", "is the name of a tool that an agent has")
+        changes = []
+        for agent in found:
+            tools, guarded = [*agent.tools, *([ask_tool()] if policy.asks() else [])], []
+            for index, tool in enumerate(tools):
+                if isinstance(tool, FunctionTool) and policy.covers(tool.qualified_name):
+                    guarded.append(Guarded(self._gate, agent.name, tool))
+                    tools[index] = guarded[-1].tool
+            changes.append((agent, tools, TurnHooks(guarded, agent.hooks)))
+        for agent, tools, hooks in changes:
+            agent.tools, agent.hooks = tools, hooks
+
+    def waiting(self, result: RunResult | RunResultStreaming) -> list[Occurrence]:
+        """The requests that a run's result is paused on."""
+        return [
+            at
+            for item, guarded in self._ours(result.interruptions)
+            for at in guarded.requests(result.context_wrapper, item)
+        ]
+
+    def wake(self, state: RunState[Any, Any]) -> RunState[Any, Any]:
+        """Mark the decided calls in `state` to go back to the gate, and return it.
+
+        It decides nothing, and leaves open requests and others' interruptions paused.
+        """
+        ours = list(self._ours(fields.instance("state", state, RunState).get_interruptions()))
+        context = _context_of(state) if ours else RunContextWrapper(None)
+        for item, guarded in ours:
+            if not isinstance(guarded.review(context, item.call_id, item.arguments or ""), Pause):
+                state.approve(item)
+        return state
+
+    async def run(
+        self, agent: Agent[Any], input: Any, *, wait: float | None = None, **kwargs: Any
+    ) -> RunResult:
+        """`Runner.run`, waiting for decisions and resuming until it needs no more.
+
+        If a pause outlasts `wait` seconds, the paused result is returned.
+        """
+        self._gate.check_wait(wait)
+        while True:
+            if isinstance(input, RunState):
+                await asyncio.to_thread(self.wake, input)
+            result = await Runner.run(agent, input, **kwargs)
+            if not any(self._ours(result.interruptions)):
+                return result
+            waiting = await asyncio.to_thread(self.waiting, result)
+            if not await self._gate.wait_async(waiting, wait):
+                return result
+            input, kwargs = result.to_state(), _resuming(kwargs)
+
+    def run_sync(
+        self, agent: Agent[Any], input: Any, *, wait: float | None = None, **kwargs: Any
+    ) -> RunResult:
+        """`run`, on `Runner.run_sync`."""
+        self._gate.check_wait(wait)
+        while True:
+            if isinstance(input, RunState):
+                self.wake(input)
+            result = Runner.run_sync(agent, input, **kwargs)
+            if not any(self._ours(result.interruptions)):
+                return result
+            if not self._gate.wait(self.waiting(result), wait):
+                return result
+            input, kwargs = result.to_state(), _resuming(kwargs)
+
+    def _ours(self, items: list[ToolApprovalItem]) -> Iterator[tuple[ToolApprovalItem, Guarded]]:
+        for item in items:
+            hooks = item.agent.hooks
+            guarded = hooks.find(item.raw_item) if isinstance(hooks, TurnHooks) else None
+            if guarded is not None and guarded.gate is self._gate:
+                yield item, guarded
+
+
+def _with_handoffs(agents: tuple[Agent[Any], ...]) -> list[Agent[Any]]:
+    found: dict[int, Agent[Any]] = {}
+    queue = [fields.instance("agents", agent, Agent) for agent in agents]
+    for agent in queue:
+        if id(agent) not in found:
+            found[id(agent)] = agent
+            queue.extend(target for target in agent.handoffs if isinstance(target, Agent))
+    return list(found.values())
+
+
+def _context_of(state: RunState[Any, Any]) -> RunContextWrapper[Any]:
+    """A state shows its context only by serialising it: a mapping as it is, others to a hook."""
+    objects: list[object] = []
+
+    def capture(context: object) -> dict[str, Any]:
+        objects.append(context)
+        return {}
+
+    mapping = state.to_json(context_serializer=capture)["context"]["context"]
+    return RunContextWrapper(objects[0] if objects else mapping)
+
+
+def _resuming(kwargs: dict[str, Any]) -> dict[str, Any]:
+    """The state carries these, and a second `context` would replace the one with the turn ids."""
+    return {name: kwargs[name] for name in kwargs.keys() - {"context", "previous_response_id"}}

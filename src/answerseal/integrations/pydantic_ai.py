@@ -1,0 +1,347 @@
+"""Approvals and questions for Pydantic AI agents. Extra: `[pydantic-ai]`."""
+
+import asyncio
+import copy
+import uuid
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from typing import Any, NoReturn, Self, Unpack
+
+from answerseal._errors import InvalidInputError
+from answerseal._model import Occurrence, ToolCall
+from answerseal.integrations import _questions, _steps
+from answerseal.integrations._errors import TurnAbortedError, missing_extra
+from answerseal.integrations._gate import Gate
+from answerseal.integrations._options import ASK_QUESTION, Options, Place
+from answerseal.integrations._steps import Approved, Exempt, Pause, Replay, Stop, Tell
+from answerseal.service import AsyncWorker, Worker
+
+try:
+    from pydantic import TypeAdapter, ValidationError
+    from pydantic_ai import (
+        AbstractToolset,
+        AgentRunResult,
+        ApprovalRequired,
+        DeferredToolRequests,
+        DeferredToolResults,
+        FunctionToolset,
+        ModelResponse,
+        ModelRetry,
+        RunContext,
+        Tool,
+        ToolCallPart,
+        ToolDefinition,
+        ToolFailed,
+        ToolReturn,
+        ToolsetTool,
+        WrapperToolset,
+    )
+    from pydantic_ai.agent import AbstractAgent
+    from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
+    from pydantic_ai.models import ModelRequestContext
+
+    from answerseal.integrations import _schemas
+except ImportError as error:
+    raise missing_extra("pydantic-ai", error) from error
+
+__all__ = ["ApprovalCapability"]
+
+_TURN = "answerseal_turn"
+
+
+@dataclass
+class _Seen:
+    """What validation saw of one guarded call."""
+
+    place: Place
+    proposed: ToolCall
+    validated: ToolCall  # the proposed call, or the approver's edit of it
+    args: dict[str, Any] | None = None  # a copy of what the validator gave
+    invalid: bool = False
+
+
+class ApprovalCapability(AbstractCapability[Any]):
+    """Holds chosen tools until a signed approval covers the call, and adds `ask_question`.
+
+    The agent needs `DeferredToolRequests` among its output types. Pass `conversation_id=` to each
+    run if clients hold the history, which otherwise names it. A setting that is a function gets
+    the `RunContext`. docs/integrations.md lists the options.
+    """
+
+    def __init__(self, worker: Worker | AsyncWorker, **options: Unpack[Options]) -> None:
+        self._gate = Gate(worker, options)
+        self._seen: dict[str | None, _Seen] = {}
+        self._stop: Stop | None = None
+
+    def waiting(self, result: AgentRunResult[Any] | DeferredToolRequests) -> list[Occurrence]:
+        """The requests that a run's result, or its output, is paused on."""
+        output = result.output if isinstance(result, AgentRunResult) else result
+        if not isinstance(output, DeferredToolRequests):
+            return []
+        return [at for value in output.metadata.values() for at in _steps.paused_on(value)]
+
+    def wake(self, requests: DeferredToolRequests) -> DeferredToolResults:
+        """The `deferred_tool_results` that send our calls back to the gate. It decides nothing.
+
+        Add results for any other deferred call: a resume must cover them all.
+        """
+        if not isinstance(requests, DeferredToolRequests):
+            raise InvalidInputError("requests", "must be a paused run's DeferredToolRequests")
+        ids = [call.tool_call_id for call in requests.approvals]
+        ours = [id for id in ids if _steps.paused_on(requests.metadata.get(id))]
+        return DeferredToolResults(approvals=dict.fromkeys(ours, True))
+
+    async def run(
+        self,
+        agent: AbstractAgent[Any, Any],
+        user_prompt: Any = None,
+        *,
+        wait: float | None = None,
+        **kwargs: Any,
+    ) -> AgentRunResult[Any]:
+        """`agent.run`, waiting for decisions and resuming until it needs no more.
+
+        The paused result is returned if a pause outlasts `wait` seconds, or holds another's call.
+        """
+        self._gate.check_wait(wait)
+        result: AgentRunResult[Any] = await agent.run(user_prompt, **kwargs)
+        while self._can_resume(result) and await self._gate.wait_async(self.waiting(result), wait):
+            result = await agent.run(**self._resuming(result, kwargs))
+        return result
+
+    def run_sync(
+        self,
+        agent: AbstractAgent[Any, Any],
+        user_prompt: Any = None,
+        *,
+        wait: float | None = None,
+        **kwargs: Any,
+    ) -> AgentRunResult[Any]:
+        """`run`, on `agent.run_sync`."""
+        self._gate.check_wait(wait)
+        result: AgentRunResult[Any] = agent.run_sync(user_prompt, **kwargs)
+        while self._can_resume(result) and self._gate.wait(self.waiting(result), wait):
+            result = agent.run_sync(**self._resuming(result, kwargs))
+        return result
+
+    def _can_resume(self, result: AgentRunResult[Any]) -> bool:
+        output = result.output
+        return bool(self.waiting(result)) and output.remaining(self.wake(output)) is None
+
+    def _resuming(self, result: AgentRunResult[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
+        # The usage is carried over so that limits hold for the whole. A run id is never reused.
+        return {name: kwargs[name] for name in kwargs.keys() - {"run_id", "conversation"}} | {
+            "message_history": result.all_messages(),
+            "deferred_tool_results": self.wake(result.output),
+            "conversation_id": result.conversation_id,
+            "usage": result.usage,
+        }
+
+    @classmethod
+    def get_serialization_name(cls) -> None:
+        return None
+
+    def get_ordering(self) -> CapabilityOrdering:
+        # Inside every other capability, so that none stands between the gate and the tool.
+        return CapabilityOrdering(position="innermost", wrapped_by=[AbstractCapability])
+
+    async def for_run(self, ctx: RunContext[Any]) -> Self:
+        own = copy.copy(self)
+        own._seen, own._stop = {}, None
+        return own
+
+    def get_toolset(self) -> AbstractToolset[Any] | None:
+        if not self._gate.policy.asks():
+            return None
+        schema = _questions.schema()
+        return FunctionToolset(
+            [Tool.from_schema(_unguarded, ASK_QUESTION, _questions.DESCRIPTION, schema)]
+        )
+
+    def get_wrapper_toolset(self, toolset: AbstractToolset[Any]) -> AbstractToolset[Any]:
+        # `before_tool_execute` hooks run inside `wrap_tool_execute`. Only a toolset comes later.
+        return _GuardedToolset(toolset, self)
+
+    async def before_model_request(
+        self, ctx: RunContext[Any], request_context: ModelRequestContext
+    ) -> ModelRequestContext:
+        # Raised only once every call has its result, and past hooks that swallow tools' errors.
+        self._raise_if_stopped()
+        self._seen.clear()
+        return request_context
+
+    async def after_run(
+        self, ctx: RunContext[Any], *, result: AgentRunResult[Any]
+    ) -> AgentRunResult[Any]:
+        self._raise_if_stopped()  # the step paused on another's call, so no request came
+        return result
+
+    async def after_model_request(
+        self, ctx: RunContext[Any], *, request_context: ModelRequestContext, response: ModelResponse
+    ) -> ModelResponse:
+        calls = [(call.tool_name, call.tool_call_id) for call in response.tool_calls]
+        if not any(self._gate.policy.covers(name) for name, _ in calls):
+            return response
+        ids = iter(self._gate.policy.unique_ids(calls))
+        parts = [
+            replace(part, tool_call_id=next(ids) or "") if isinstance(part, ToolCallPart) else part
+            for part in response.parts
+        ]
+        metadata = {**(response.metadata or {}), _TURN: uuid.uuid4().hex}
+        return replace(response, parts=parts, metadata=metadata)
+
+    async def before_tool_validate(
+        self,
+        ctx: RunContext[Any],
+        *,
+        call: ToolCallPart,
+        tool_def: ToolDefinition,
+        args: str | dict[str, Any],
+    ) -> str | dict[str, Any]:
+        if not self._gate.policy.covers(call.tool_name):
+            return args
+        place = self._place(ctx, call)
+        try:
+            proposed = ToolCall(call.tool_name, args)
+        except InvalidInputError as error:
+            raise ModelRetry(f"The arguments are invalid. {error}") from None
+        # An edit goes in here, so the tool's validators and the later hooks all see it.
+        edit = await asyncio.to_thread(self._gate.edit_of, place, proposed)
+        self._seen[call.tool_call_id] = _Seen(place, proposed, edit or proposed)
+        return args if edit is None else edit.args_json
+
+    async def after_tool_validate(
+        self,
+        ctx: RunContext[Any],
+        *,
+        call: ToolCallPart,
+        tool_def: ToolDefinition,
+        args: dict[str, Any],
+    ) -> dict[str, Any]:
+        if (seen := self._seen.get(call.tool_call_id)) and not seen.invalid:
+            seen.args = copy.deepcopy(args)
+        return args
+
+    async def on_tool_validate_error(
+        self,
+        ctx: RunContext[Any],
+        *,
+        call: ToolCallPart,
+        tool_def: ToolDefinition,
+        args: str | dict[str, Any],
+        error: ValidationError | ModelRetry,
+    ) -> dict[str, Any]:
+        if seen := self._seen.get(call.tool_call_id):
+            seen.invalid = True  # whatever another hook puts in its place was never shown
+            if seen.validated != seen.proposed:
+                problem = _schemas.describe(error) if isinstance(error, ValidationError) else error
+                raise ToolFailed(_steps.invalid_edit(problem).text)
+        raise error
+
+    def _place(self, ctx: RunContext[Any], call: ToolCallPart) -> Place:
+        step = next((m for m in reversed(ctx.messages) if isinstance(m, ModelResponse)), None)
+        ids = [part.tool_call_id for part in step.tool_calls] if step else []
+        if step is None or not call.tool_call_id or ids.count(call.tool_call_id) != 1:
+            raise ToolFailed(_steps.NO_ID)
+        turn_id = (step.metadata or {}).get(_TURN)
+        if not turn_id:
+            problem = f"has lost the last response's metadata[{_TURN!r}], which names the turn"
+            raise InvalidInputError("message_history", problem)
+        return self._gate.policy.place(ctx, ctx.conversation_id, turn_id, call.tool_call_id)
+
+    def _raise_if_stopped(self) -> None:
+        if self._stop is not None:
+            raise TurnAbortedError(self._stop.at, self._stop.reason)
+
+    def _hold_back(self, step: Pause | Tell | Stop) -> NoReturn:
+        if isinstance(step, Pause):
+            raise ApprovalRequired(step.to_dict())
+        if isinstance(step, Stop):
+            self._stop = step
+        raise ToolFailed(step.text)
+
+
+@dataclass
+class _GuardedToolset(WrapperToolset[Any]):
+    owner: ApprovalCapability
+
+    async def get_tools(self, ctx: RunContext[Any]) -> dict[str, ToolsetTool[Any]]:
+        policy, tools = self.owner._gate.policy, dict(await super().get_tools(ctx))
+        policy.warn_of_absent(tools)
+        for name, tool in tools.items():
+            # `requires_approval=True` would pause before the gate, and nobody would be asked.
+            if policy.chooses(name) and tool.tool_def.kind == "unapproved":
+                tools[name] = replace(tool, tool_def=replace(tool.tool_def, kind="function"))
+        return tools
+
+    async def call_tool(
+        self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
+    ) -> Any:
+        owner, gate = self.owner, self.owner._gate
+        seen = owner._seen.get(ctx.tool_call_id)
+        if seen is None and not gate.policy.covers(name):
+            return await super().call_tool(name, tool_args, ctx, tool)
+        if seen is None or seen.args is None or seen.args != tool_args:
+            owner._hold_back(Tell(_steps.CHANGED))
+        place, proposed, validated_args = seen.place, seen.proposed, seen.args
+        if gate.policy.asks(proposed.name):
+            asked = await asyncio.to_thread(gate.ask, place, proposed.args_json)
+            if isinstance(asked, Tell) and not asked.failed:
+                return asked.text
+            owner._hold_back(asked)
+
+        def parse(call: ToolCall, edited: bool) -> dict[str, Any]:
+            # A tool that is made from a JSON schema, as MCP's are, has no validator of its own.
+            _schemas.parse(tool.tool_def.parameters_json_schema, call, edited)
+            return copy.deepcopy(validated_args)
+
+        step = await asyncio.to_thread(gate.review, place, proposed.name, proposed.args_json, parse)
+        if isinstance(step, Approved | Exempt) and step.call != seen.validated:
+            step = Pause((place.at,))  # the edit landed after validation, so go round again
+        if isinstance(step, Exempt):
+            return await super().call_tool(name, tool_args, ctx, tool)
+        if isinstance(step, Approved):
+            step = await asyncio.to_thread(gate.claim, place, step)
+        if isinstance(step, Replay):
+            return _decode(step.result)
+        if isinstance(step, Tell) and not step.failed:
+            return step.text
+        if not isinstance(step, Approved):
+            owner._hold_back(step)
+        try:
+            result = await super().call_tool(name, tool_args, ctx, tool)
+        except (ModelRetry, ToolFailed) as error:
+            if step.note:
+                error.message = f"{step.note}\n\n{error.message}"
+            raise
+        result = _annotate(result, step.note) if step.note else result
+        await asyncio.to_thread(gate.keep, place, partial(_encode, result))
+        return result
+
+
+def _unguarded(**_: Any) -> NoReturn:
+    raise InvalidInputError(ASK_QUESTION, "works only behind its ApprovalCapability")
+
+
+def _annotate(result: Any, note: str) -> Any:
+    if isinstance(result, ToolReturn):
+        return replace(result, return_value=_annotate(result.return_value, note))
+    return f"{note}\n\n{result}" if isinstance(result, str) else [note, result]
+
+
+@cache
+def _returns() -> TypeAdapter[list[ToolReturn[Any]]]:
+    return TypeAdapter(
+        list[ToolReturn[Any]], config={"ser_json_bytes": "base64", "val_json_bytes": "base64"}
+    )
+
+
+def _encode(result: Any) -> dict[str, Any]:
+    wrapped = isinstance(result, ToolReturn)
+    text = _returns().dump_json([result if wrapped else ToolReturn(result)], by_alias=True)
+    return {"wrapped": wrapped, "json": text.decode()}
+
+
+def _decode(stored: dict[str, Any]) -> Any:
+    [result] = _returns().validate_json(stored["json"])
+    return result if stored["wrapped"] else result.return_value
