@@ -2,13 +2,20 @@
 PYTHON ?= python3
 EXTRAS = aws,ssh,postgres,server,langgraph,pydantic-ai,openai-agents
 
-.PHONY: demo test lint
+.PHONY: demo test test-oldest test-install lint
 
 demo: .venv-demo/.ready
 	@.venv-demo/bin/answerseal demo
 
 test: .venv/.ready
 	.venv/bin/python -m pytest -q -n auto --maxprocesses 4 $(ARGS)
+
+test-oldest: .venv-oldest/.ready
+	ANSWERSEAL_TEST_REQUIRE_CWT=1 .venv-oldest/bin/python -m pytest -q -n auto --maxprocesses 4 $(ARGS)
+
+# Installs the last commit, as a wheel and from git, and uses it outside the checkout.
+test-install:
+	PYTHON=$(PYTHON) sh tools/check_install.sh
 
 lint: .venv/.ready
 	.venv/bin/ruff check .
@@ -24,6 +31,12 @@ lint: .venv/.ready
 .venv/.ready: pyproject.toml requirements/dev.txt
 	$(PYTHON) -m venv .venv
 	.venv/bin/python -m pip install -q -e '.[$(EXTRAS)]' -r requirements/dev.txt
+	@touch $@
+
+.venv-oldest/.ready: pyproject.toml requirements/dev.txt requirements/oldest.txt
+	$(PYTHON) -m venv .venv-oldest
+	.venv-oldest/bin/python -m pip install -q -e '.[$(EXTRAS)]' -r requirements/dev.txt \
+		-r requirements/oldest.txt
 	@touch $@
 
 include $(wildcard */targets.mk tools/*/targets.mk tests/*/targets.mk)

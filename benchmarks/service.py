@@ -1,0 +1,204 @@
+"""The service: `respond` beside a bare transaction, its cost as the store grows, and waking."""
+
+import contextlib
+import multiprocessing
+import os
+import sqlite3
+import time
+from statistics import median
+
+from answerseal import Decision, Verifier
+from answerseal.service import Worker, open_store
+from answerseal.service._store import rows
+from answerseal.signing import Keyring
+from benchmarks.stores import CALL, Bench, databases
+
+ROUNDS, BATCH = 30, 20
+SMALL, LARGE = 10_000, 1_000_000
+YES = Decision.approve()
+
+
+def connect(url):
+    """A plain driver connection that commits as durably as the store does, and its placeholder."""
+    if url.startswith("sqlite"):
+        connection = sqlite3.connect(url.removeprefix("sqlite:///"), isolation_level=None)
+        connection.execute("PRAGMA synchronous = FULL")
+        return connection, "?"
+    import psycopg
+
+    return psycopg.connect(url, autocommit=True), "%s"
+
+
+def each(work, items):
+    start = time.perf_counter()
+    for item in items:
+        work(*item)
+    return (time.perf_counter() - start) / len(items)
+
+
+def respond(bench):
+    def work(at, token):
+        assert bench.server.approvals.respond(at, YES, token).resumed
+
+    return work
+
+
+def against_bare(url):
+    """Seconds for `respond`, and for its writes alone with every value worked out beforehand."""
+    connection, mark = connect(url)
+    decide = """UPDATE answerseal_requests SET decision = ?, size = size + ?, decided_at = ?,
+        changed = ? WHERE occurrence_id = ?""".replace("?", mark)
+    queue = """UPDATE answerseal_runs SET state = 'queued', generation = 1, due_at = ?
+        WHERE run_key = ?""".replace("?", mark)
+    commit = "COMMIT" if mark == "?" else "NOTIFY answerseal; COMMIT"
+
+    def bare(request, run):
+        connection.execute("BEGIN")
+        connection.execute(decide, request)
+        connection.execute(queue, run)
+        connection.execute(commit)
+
+    ours, theirs = [], []
+    with contextlib.closing(Bench(url)) as bench, contextlib.closing(connection):
+        for _ in range(ROUNDS):
+            ours.append(each(respond(bench), bench.parked(BATCH)))
+            parked, writes, now = bench.parked(BATCH), [], int(time.time())
+            for number, (at, _) in enumerate(parked, bench.store._read(lambda t: t.head("")) + 1):
+                record = bench.signer.sign_approval(at, CALL, YES)
+                text = rows.Ruling(record, resumed=True, approves=True).encode()
+                run = now, rows.key("run", "", at.conversation_id)
+                writes.append(((text, len(text), now, number, at._digest), run))
+            theirs.append(each(bare, writes))
+    return median(ours), median(theirs)
+
+
+def fill(bench, count):
+    """Copies of one real request and its run under random keys, 1 in 100 of them open."""
+    [(at, token)] = bench.parked(1)
+    bench.server.approvals.respond(at, YES, token)
+    connection, mark = connect(bench.url)
+    request, decision = connection.execute(
+        "SELECT request, decision FROM answerseal_requests"
+    ).fetchone()
+    tenant, keys = rows.tenant_key(""), [os.urandom(32) for _ in range(count - 1)]
+
+    def requests():
+        for n, run in enumerate(keys, 3):
+            ids = os.urandom(32), tenant, os.urandom(32), os.urandom(32), run
+            decided = (1, None, request, decision) if n % 100 else (None, None, request, None)
+            yield *ids, "approval", n, n, len(request), None, *decided, None
+
+    runs = ((run, tenant, '["","r","n"]', "ended", 1, None, 1, 0) for run in keys)
+    with contextlib.closing(connection):
+        for table, width, values in (("requests", 15, requests()), ("runs", 8, runs)):
+            if mark == "?":
+                connection.execute("PRAGMA cache_size = -1000000")
+                connection.execute("BEGIN")
+                connection.executemany(
+                    f"INSERT INTO answerseal_{table} VALUES ({','.join('?' * width)})", values
+                )
+                connection.execute("COMMIT")
+                connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            else:
+                with connection.cursor().copy(f"COPY answerseal_{table} FROM STDIN") as copy:
+                    for row in values:
+                        copy.write_row(row)
+                connection.execute(f"VACUUM ANALYZE answerseal_{table}")
+        if mark != "?":
+            connection.execute("CHECKPOINT")
+    os.sync()
+
+
+def as_it_grows(new_url):
+    """For each size: seconds for `respond` and for `list_pending`, taken in alternation."""
+    benches = {size: Bench(new_url()) for size in (SMALL, LARGE)}
+    times = {size: ([], []) for size in benches}
+    for size, bench in benches.items():
+        fill(bench, size)
+    for _ in range(ROUNDS):
+        for size, bench in benches.items():
+
+            def listing(at, _, approvals=bench.server.approvals):
+                assert len(approvals.list_pending(conversation_id=at.conversation_id)) == 1
+
+            parked = bench.parked(BATCH)
+            times[size][1].append(each(listing, parked))
+            times[size][0].append(each(respond(bench), parked))
+    for bench in benches.values():
+        bench.close()
+    return {size: tuple(map(median, pair)) for size, pair in times.items()}
+
+
+def wait_for_resumes(url, pipe, count):
+    with open_store(url) as store:
+        worker = Worker(store, Verifier(Keyring.generate()))
+        pipe.send(None)
+        for _ in range(count):
+            assert worker.next_resume(timeout=30)
+            pipe.send(time.monotonic())
+
+
+def waking(url, count=60):
+    """Seconds from the start of `respond` until a worker in another process holds the run."""
+    context, delays = multiprocessing.get_context("spawn"), []
+    ours, theirs = context.Pipe()
+    with contextlib.closing(Bench(url)) as bench:
+        parked = bench.parked(count)
+        waiter = context.Process(target=wait_for_resumes, args=(url, theirs, count))
+        waiter.start()
+        ours.recv()
+        for n, (at, token) in enumerate(parked):
+            time.sleep(0.05 + n % 10 / 1000)  # out of step with SQLite's 10 ms poll
+            start = time.monotonic()
+            respond(bench)(at, token)
+            delays.append(ours.recv() - start)
+        waiter.join()
+    return median(delays)
+
+
+def main():
+    print("| store | work | measured | result | target |\n|---|---|---|---|---|")
+
+    def row(store, work, measured, result, target, met):
+        target += "" if met else ": **missed**"
+        print(f"| {store} | {work} | {measured} | {result} | {target} |")
+
+    with databases() as kinds:
+        for store, new_url in kinds.items():
+            ours, bare = against_bare(new_url())
+            measured = f"{ours * 1e6:,.0f} µs; bare {bare * 1e6:,.0f} µs"
+            row(
+                store,
+                "`respond`",
+                measured,
+                f"{bare / ours:.2f} of the rate",
+                "at least 0.5",
+                bare / ours >= 0.5,
+            )
+            delay = waking(new_url())
+            row(
+                store,
+                "waking a worker",
+                "median of 60",
+                f"{delay * 1e3:.1f} ms",
+                "at most 50 ms",
+                delay <= 0.05,
+            )
+            grown = as_it_grows(new_url)
+            for name, small, large in zip(
+                ("respond", "list_pending"), grown[SMALL], grown[LARGE], strict=True
+            ):
+                measured = f"{large * 1e6:,.0f} µs; at {SMALL:,}, {small * 1e6:,.0f} µs"
+                work = f"`{name}` at {LARGE:,}"
+                row(
+                    store,
+                    work,
+                    measured,
+                    f"{large / small:.2f} times",
+                    "at most 1.5",
+                    large / small <= 1.5,
+                )
+
+
+if __name__ == "__main__":
+    main()

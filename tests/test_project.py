@@ -1,0 +1,56 @@
+"""The README, the docs and the requirement files say what is true."""
+
+import re
+import subprocess
+import sys
+import time
+import tomllib
+
+import pytest
+from packaging.requirements import Requirement
+from packaging.version import Version
+
+from answerseal import Question
+from tests.service.helpers import IDS
+from tests.support import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def python_in(page):
+    return re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/api.md", "docs/service.md"])
+def test_the_code_runs_and_prints_what_its_comments_show(page, tmp_path):
+    code = "".join(python_in(page))
+    assert "import" in code
+    printed = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
+    assert printed.splitlines() == re.findall(r"print\(.*\)  # (.*)", code)
+
+
+def test_the_dialer_example_answers_a_question(site, clock):
+    clock.now = int(time.time())
+    [request] = site.worker.ask([Question("Go?", ["yes"])], **IDS)
+    [code] = [block for block in python_in("docs/server.md") if "QuestionDialer" in block]
+    exec(code.replace("http://127.0.0.1:8420", site.url), {"secret": site.bearer})
+    assert site.worker.get_answer(request.occurrence).answer.labels == ("yes",)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_within_the_project_leads_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+def test_the_oldest_requirements_are_the_floors_in_pyproject():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+    pins = dict(re.findall(r"^(\S+)==(\S+)", (ROOT / "requirements/oldest.txt").read_text(), re.M))
+    for group in (project["dependencies"], *project["optional-dependencies"].values()):
+        for requirement in map(Requirement, group):
+            [floor] = [part.version for part in requirement.specifier if part.operator == ">="]
+            assert Version(pins[requirement.name]) == Version(floor)
