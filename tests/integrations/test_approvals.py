@@ -318,6 +318,16 @@ def test_a_run_goes_through_the_queue(make, person, worker):
         app.run(wait=0)
 
 
+def test_a_cancelled_turn_stops(make, person):
+    app = make([refund(100)])
+    paused = app.start()
+    [at] = paused.waiting
+    person.plane.cancel_turn(conversation_id=at.conversation_id, turn_id=at.turn_id)
+    with pytest.raises(TurnAbortedError):
+        app.resume(paused.saved)
+    assert app.effects == []
+
+
 def test_a_cancelled_run_stops_the_turn(make, person):
     app = make([refund(100)], run_id="r1")
     paused = app.start()

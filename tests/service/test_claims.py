@@ -147,6 +147,7 @@ def test_an_abort_voids_its_approved_sibling_and_cancels_the_open_ones(
     with refused("aborted", ClaimError):
         worker.claim(approved, call)
     assert not worker.get_approval(approved).claimed
+    assert (worker.turn_stopped(approved), worker.turn_stopped(next_turn)) == ("aborted", None)
     assert worker.get_approval(aborted).status == "abort"
     assert worker.get_approval(still_open).status == "cancelled"
     assert worker.get_answer(asked.occurrence).status == "cancelled"

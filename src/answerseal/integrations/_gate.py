@@ -72,7 +72,7 @@ class Gate:
             return Pause((place.at,))
         if state.call is None:
             text = _REFUSALS[state.status] + _steps.because(state.decision.reason)
-            return self._unless_run_cancelled(place, Tell(text))
+            return self._unless_cancelled(place, Tell(text))
         if state.claimed:
             return _replay(state)
         if edited := state.call != call:
@@ -97,7 +97,7 @@ class Gate:
             state = self._worker.get_approval(place.at)
             if error.code == "already_claimed" and state is not None:
                 return _replay(state)
-            return self._unless_run_cancelled(place, Tell(f"Not run: {error.detail}."))
+            return self._unless_cancelled(place, Tell(f"Not run: {error.detail}."))
         return approved
 
     def keep(self, place: Place, encode: Callable[[], object]) -> None:
@@ -134,7 +134,7 @@ class Gate:
         answers = [state.answer for state in states if state and state.answer]
         if len(answers) < len(questions):
             return Pause(occurrences)
-        return self._unless_run_cancelled(place, Tell(_questions.report(answers), failed=False))
+        return self._unless_cancelled(place, Tell(_questions.report(answers), failed=False))
 
     def requests_at(self, place: Place) -> list[Occurrence]:
         """The requests that one call has made, decided or not."""
@@ -158,12 +158,14 @@ class Gate:
         return await self._async_worker.wait(occurrences, timeout=seconds)
 
     def _cannot_request(self, place: Place, error: ServiceError, lead: str) -> Tell | Stop:
-        step = self._unless_run_cancelled(place, Tell(f"{lead}: {error.detail}."))
+        step = self._unless_cancelled(place, Tell(f"{lead}: {error.detail}."))
         if isinstance(step, Tell) and error.code in ("lease_lost", "run_ended"):
             raise error  # the run is not this worker's, so its model must not carry on either
         return step
 
-    def _unless_run_cancelled(self, place: Place, step: Tell) -> Tell | Stop:
+    def _unless_cancelled(self, place: Place, step: Tell) -> Tell | Stop:
+        if self._worker.turn_stopped(place.at) == "cancelled":
+            return Stop(place.at, "")
         if place.run_id is not None:
             run = self._worker.get_run(run_id=place.run_id, tenant_id=place.at.tenant_id)
             if run is not None and run.cancelled:

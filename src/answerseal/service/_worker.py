@@ -166,6 +166,11 @@ class WorkerCore(RunKeeper):
             result=None if text is None else json.loads(text),
         )
 
+    def turn_stopped(self, occurrence: Occurrence) -> str | None:
+        """`"aborted"` or `"cancelled"` if this occurrence's turn has been stopped, or None."""
+        turn = rows.turn_of(fields.instance("occurrence", occurrence, Occurrence))
+        return self._store._read(lambda tables: tables.stop_cause(turn))
+
     def claim(self, occurrence: Occurrence, call: ToolCall) -> VerifiedApproval:
         """The single-use gate: verify the signed record against the call about to run.
 
