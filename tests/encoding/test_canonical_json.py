@@ -1,6 +1,8 @@
 import enum
+import inspect
 import json
 import struct
+import sys
 from collections import OrderedDict
 from decimal import Decimal
 from math import inf, isfinite, nan
@@ -11,8 +13,8 @@ import rfc8785
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from answerseal import ToolCall, canonical_json
-from answerseal._encoding.jcs import canonicalise_text, parse_document
+from answerseal import InvalidInputError, ToolCall, _limits, canonical_json
+from answerseal._encoding.jcs import _write, canonicalise_text, parse_document
 from tests.format.forge import invalid
 from tests.model.strategies import json_values
 from tests.support import public_data
@@ -203,9 +205,51 @@ def test_the_canonical_form_has_8_mib_at_most(filler):
         canonical_json(of_size(8 * MIB + 1))
 
 
-def test_text_has_8_mib_at_most_even_if_its_canonical_form_is_small():
-    text = '"é"'.ljust(8 * MIB - 1)
-    assert canonicalise_text(text, "args").decode() == '"é"'
+@pytest.mark.parametrize("value", [[0] * 50, {"": 0}, {"a": [{}, []], "b": {"c": "d"}}, "a"])
+def test_no_early_refusal_stops_a_value_that_just_fits(monkeypatch, value):
+    text = canonical_json(value)
+    assert _write(value, [], 128, len(text) + 7) == 7
+    monkeypatch.setattr(_limits, "ARGS_BYTES", len(text))
+    assert canonical_json(value) == text
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        ["\ud800" * 101],
+        [nan] * 51,
+        dict.fromkeys(range(21)),
+        [10**100, nan],
+        {"a": 10**100, "b": nan},
+    ],
+    ids=["text", "array", "object", "after an item", "after a member"],
+)
+def test_work_stops_at_the_limit_and_never_reaches_a_later_fault(monkeypatch, value):
+    monkeypatch.setattr(_limits, "ARGS_BYTES", 100)
+    with invalid("value", "larger than"):
+        canonical_json(value)
+
+
+def test_running_out_of_stack_raises_our_own_error():
+    value, limit = json.loads("[" * 128 + "]" * 128), sys.getrecursionlimit()
+    sys.setrecursionlimit(len(inspect.stack(0)) + 100)
+    try:
+        with invalid("value", "deep"):
+            canonical_json(value)
+    finally:
+        sys.setrecursionlimit(limit)
+
+
+def test_no_depth_hides_a_documents_duplicate_key():
+    for depth in range(1, 6000, 250):
+        with pytest.raises(InvalidInputError, match=r"^doc.*(duplicate|deep)"):
+            parse_document("[" * depth + '{"a": 1, "a": 2}' + "]" * depth, "doc")
+
+
+@pytest.mark.parametrize("small", ['"a"', '"é"'])
+def test_text_has_8_mib_at_most_even_if_its_canonical_form_is_small(small):
+    text = small.encode().ljust(8 * MIB).decode()
+    assert canonicalise_text(text, "args").decode() == small
     with invalid("args", "8 MiB"):
         canonicalise_text(text + " ", "args")
 

@@ -57,6 +57,10 @@ def test_the_json_form_is_plain_data_that_reads_back(value):
     assert type(value).from_json(value.to_json().encode()) == value
 
 
+def test_the_json_text_is_one_compact_line():
+    assert Answer.select(0, 1).to_json() == '{"state":"answered","indices":[0,1],"text":null}'
+
+
 def test_big_integers_survive_a_json_reader_that_rounds():
     for value in (ToolCall("f", {"id": 2**63 + 1}), Decision.approve(args={"id": 2**63 + 1})):
         assert type(value).from_dict(json.loads(value.to_json(), parse_int=float)) == value

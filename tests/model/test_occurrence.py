@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 
 from answerseal import Occurrence
+from answerseal._model import fields
 from tests.format.forge import invalid
 from tests.model.strategies import occurrences
 
@@ -36,6 +37,11 @@ def test_small_and_large_indices_encode_alike(at, index):
     changed = replace(at, index=index)
     assert changed.index == index
     assert changed.id == specified_id(changed)
+
+
+def test_ordinary_ids_skip_the_slower_general_checks(at, monkeypatch):
+    monkeypatch.delattr(fields, "text")
+    assert replace(at).id == specified_id(at)
 
 
 @given(occurrences, occurrences)
@@ -91,6 +97,11 @@ def test_a_string_enum_becomes_plain_text(at, name):
     changed = replace(at, **{name: enum.Enum("Id", {"ONE": "one"}, type=str).ONE})
     assert type(getattr(changed, name)) is str
     assert changed.id == replace(at, **{name: "one"}).id
+
+
+def test_ids_that_are_all_of_one_wrong_type_are_refused():
+    with invalid("tenant_id"):
+        Occurrence(**dict.fromkeys(IDS, b"id"))
 
 
 def test_an_integer_enum_becomes_a_plain_index(at):

@@ -1,3 +1,4 @@
+import enum
 from dataclasses import replace
 from hashlib import sha256
 
@@ -83,6 +84,12 @@ def test_a_default_needs_options():
 def test_an_answer_holds_its_indices_in_order():
     assert Answer.select(99, 0, 2, text="x") == Answer("answered", [0, 2, 99], "x")
     assert Answer.select(2, 0).indices == (0, 2)
+
+
+def test_string_enums_become_plain_text():
+    word = enum.StrEnum("Word", "answered").answered
+    answer = Answer(word, text=word)
+    assert (type(answer.state), type(answer.text)) == (str, str)
 
 
 def test_each_way_to_answer_has_its_state():

@@ -1,4 +1,5 @@
 from hashlib import sha256
+from unittest.mock import ANY
 
 import cbor2
 import pytest
@@ -89,7 +90,7 @@ def test_a_reason_is_optional(make):
     assert make().reason == Decision(make().verdict).reason == ""
 
 
-@pytest.mark.parametrize("verdict", [{}, "false", "Approve", 1, True, None])
+@pytest.mark.parametrize("verdict", [{}, "false", "Approve", 1, True, None, ANY])
 def test_an_unclear_verdict_is_refused_and_never_an_approval(verdict):
     with invalid("verdict"):
         Decision.from_dict({"verdict": verdict})

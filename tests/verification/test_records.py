@@ -188,6 +188,8 @@ def test_an_edge_key_goes_to_and_from_json_and_never_into_a_key_set(tmp_path):
     key = EdgePublicKey(bytes(KEY.verify_key))
     (tmp_path / "edge.json").write_text(key.to_json())
     assert {EdgePublicKey.load(tmp_path / "edge.json"), EdgePublicKey.parse(key.to_json())} == {key}
+    assert hash(key) != hash(EdgePublicKey(bytes(OTHER_KEY.verify_key)))
+    assert key.to_json() == json.dumps(key.to_dict(), indent=2)
     assert key not in (EdgePublicKey(bytes(OTHER_KEY.verify_key)), KID)
     assert (key.kid, repr(key)) == (KID, f"<EdgePublicKey {KID}>")
     with pytest.raises(InvalidInputError):

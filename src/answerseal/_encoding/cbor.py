@@ -21,9 +21,7 @@ def head(major: int, argument: int) -> bytes:
         return ((major | 25) << 16 | argument).to_bytes(3)
     if argument > 23:
         return ((major | 24) << 8 | argument).to_bytes(2)
-    if argument < 0:
-        raise OverflowError("negative integer")
-    return (major | argument).to_bytes()
+    return (major | argument).to_bytes()  # a negative argument stays negative, and overflows
 
 
 # Nearly every head is short, and a look-up costs less than a call.

@@ -21,13 +21,13 @@ _SURROGATE = "holds a lone surrogate, which is not Unicode text"
 class _Fault(Exception):
     """What is wrong with a value. Containers add their step to `path` as it unwinds."""
 
-    def __init__(self, problem: str, *path: str | int, located: bool = True) -> None:
+    def __init__(self, problem: str, *path: str | int) -> None:
         self.problem = problem
         self.path = list(path)
-        self.located = located
 
     def report(self, field: str) -> InvalidInputError:
-        steps = reversed(self.path) if self.located else ()
+        # These two are faults of the whole value, not of the place where they came to light.
+        steps = () if self.problem in (_TOO_LARGE, _TOO_DEEP) else reversed(self.path)
         return InvalidInputError(field + "".join(map(_step, steps)), self.problem)
 
 
@@ -69,7 +69,7 @@ def _write(value: Any, out: list[str], depth: int, room: int) -> int:
     kind = type(value)
     if kind is str:
         if len(value) > room:
-            raise _Fault(_TOO_LARGE, located=False)
+            raise _Fault(_TOO_LARGE)
         if not value.isascii():
             _check_unicode(value)
         piece = _quote(value)
@@ -95,12 +95,12 @@ def _write(value: Any, out: list[str], depth: int, room: int) -> int:
 
 def _write_object(members: dict[Any, Any], out: list[str], depth: int, room: int) -> int:
     if not depth:
-        raise _Fault(_TOO_DEEP, located=False)
+        raise _Fault(_TOO_DEEP)
     if not members:
         out.append("{}")
         return room - 2
     if len(members) * 5 > room:
-        raise _Fault(_TOO_LARGE, located=False)
+        raise _Fault(_TOO_LARGE)
     opener = "{"
     for key in _sorted_keys(members):
         piece = f"{opener}{_quote(key)}:"
@@ -111,7 +111,7 @@ def _write_object(members: dict[Any, Any], out: list[str], depth: int, room: int
             fault.path.append(key)
             raise
         if room < 0:
-            raise _Fault(_TOO_LARGE, located=False)
+            raise _Fault(_TOO_LARGE)
         opener = ","
     out.append("}")
     return room - 1
@@ -119,12 +119,12 @@ def _write_object(members: dict[Any, Any], out: list[str], depth: int, room: int
 
 def _write_array(items: list[Any], out: list[str], depth: int, room: int) -> int:
     if not depth:
-        raise _Fault(_TOO_DEEP, located=False)
+        raise _Fault(_TOO_DEEP)
     if not items:
         out.append("[]")
         return room - 2
     if len(items) * 2 > room:
-        raise _Fault(_TOO_LARGE, located=False)
+        raise _Fault(_TOO_LARGE)
     opener = "["
     for index, item in enumerate(items):
         out.append(opener)
@@ -134,7 +134,7 @@ def _write_array(items: list[Any], out: list[str], depth: int, room: int) -> int
             fault.path.append(index)
             raise
         if room < 0:
-            raise _Fault(_TOO_LARGE, located=False)
+            raise _Fault(_TOO_LARGE)
         opener = ","
     out.append("]")
     return room - 1

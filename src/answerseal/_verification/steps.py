@@ -61,4 +61,4 @@ def check_time(now: int, leeway: int, issued_at: int, expires_at: int | None) ->
 
 
 def _argument_name(domain: Domain) -> str:
-    return domain.name.rpartition("-")[2] if "-" in domain.name else "record"
+    return domain.name.partition("-")[2] or "record"

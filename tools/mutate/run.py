@@ -1,0 +1,153 @@
+"""Mutate the format and verification layers in a copy, and fail on any unexplained survivor."""
+
+import argparse
+import ast
+import difflib
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tomllib
+from collections import Counter
+from pathlib import Path
+
+from mutmut.stats import status_by_exit_code
+
+HERE = Path(__file__).resolve().parent
+ROOT = HERE.parents[1]
+COPY = ROOT / "build" / "mutate"
+PACKAGE = "src/answerseal"
+
+TARGETS = [
+    *(f"_encoding/{name}.py" for name in ("base64url", "cbor", "digest", "jcs")),
+    *(f"_format/{name}.py" for name in ("compact", "envelope", "payloads")),
+    *(f"_model/{path.name}" for path in sorted((ROOT / PACKAGE / "_model").glob("[a-z]*.py"))),
+    *(f"_verification/{name}.py" for name in ("edge", "steps", "verifier")),
+    "signing/_signer.py",
+]
+TESTS = [
+    "tests/format",
+    "tests/verification",
+    "tests/signing/test_signer.py",
+    "tests/signing/test_signer_compact.py",
+    "tests/model",
+    "tests/encoding",
+]
+# No kill may depend on data that a fresh clone lacks.
+ENVIRONMENT = os.environ | {"ANSWERSEAL_TEST_DATA": str(COPY / "absent")}
+
+
+def make_copy(targets):
+    shutil.rmtree(COPY, ignore_errors=True)
+    for name in ("src", "tests", "docs"):
+        ignore = shutil.ignore_patterns("__pycache__", "node_modules")
+        shutil.copytree(ROOT / name, COPY / name, ignore=ignore)
+    settings = {
+        "source_paths": ["src"],
+        "only_mutate": [f"{PACKAGE}/{target}" for target in targets],
+        "also_copy": ["docs"],
+        "pytest_add_cli_args_test_selection": TESTS,
+        "pytest_add_cli_args": ["--tb=no", "-p", "no:cacheprovider"],
+        "disable_mutation_types": ["string.lower", "string.upper"],
+        "use_git_change_detection": False,
+        "track_dependencies": False,
+    }
+    lines = [f"{name} = {json.dumps(value)}" for name, value in settings.items()]
+    project = (ROOT / "pyproject.toml").read_text("utf-8")
+    (COPY / "pyproject.toml").write_text("\n".join([project, "[tool.mutmut]", *lines]), "utf-8")
+
+
+def run_mutmut(targets):
+    """Yield each mutant's status, and its description if it was not killed."""
+    command = [sys.executable, HERE / "mutants.py", "run"]
+    environment = ENVIRONMENT | {"HYPOTHESIS_PROFILE": "mutate"}
+    log = COPY / "mutmut.log"
+    print(f"Running mutmut; its progress is in {log.relative_to(ROOT)}", flush=True)
+    with log.open("w") as output:
+        if subprocess.call(command, cwd=COPY, env=environment, stdout=output, stderr=output):
+            sys.exit("mutmut failed; see its log")
+    for target in targets:
+        path = COPY / "mutants" / PACKAGE / target
+        functions = {
+            node.name: node
+            for node in ast.walk(ast.parse(path.read_text("utf-8")))
+            if isinstance(node, ast.FunctionDef)
+        }
+        results = json.loads(Path(f"{path}.meta").read_text())["exit_code_by_key"]
+        for name, exit_code in results.items():
+            status = status_by_exit_code[exit_code]
+            yield status, status != "killed" and describe(target, functions, name)
+
+
+def describe(target, functions, name):
+    """Where a mutant is, and the line that it becomes: a name that outlasts edits elsewhere."""
+    mangled, _, number = name.rpartition(".")[2].partition("__mutmut_")
+    before, after = (
+        ast.unparse(functions[f"{mangled}__mutmut_{n}"]).replace(f"__mutmut_{n}", "").splitlines()
+        for n in ("orig", number)
+    )
+    diff = list(difflib.ndiff(before, after))
+    old, new = (" ".join(line[2:].strip() for line in diff if line[0] == sign) for sign in "-+")
+    change = f"without: {old}" if new == "pass" else f"never: {old}" if "if False" in new else new
+    function = mangled[2:].replace("ǁ", ".")
+    return f"{target} {function}", change
+
+
+def run_import_time(targets):
+    """The same, for patterns and tables built at import, which mutmut cannot reach."""
+    command = [sys.executable, "-B", "-m", "pytest", "-qx", "--tb=no", *TESTS]
+    environment = ENVIRONMENT | {"PYTHONPATH": str(COPY / "src")}
+
+    def exit_code():
+        return subprocess.call(command, cwd=COPY, env=environment, stdout=subprocess.DEVNULL)
+
+    if exit_code():
+        sys.exit("the tests fail without any mutant")
+    for target, changes in tomllib.loads((HERE / "import_time.toml").read_text("utf-8")).items():
+        if targets and target not in targets:
+            continue
+        path = COPY / PACKAGE / target
+        source = path.read_text("utf-8")
+        for old, new in changes:
+            if source.count(old) != 1:
+                sys.exit(f"import_time.toml: {target} does not hold {old} exactly once")
+            path.write_text(source.replace(old, new), "utf-8")
+            yield status_by_exit_code[exit_code()], (target, f"{old} becomes {new}")
+        path.write_text(source, "utf-8")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("files", nargs="*", help="only these, such as _format/envelope.py")
+    chosen = parser.parse_args().files
+    targets = [target for target in TARGETS if not chosen or target in chosen]
+    make_copy(targets)
+    results = [*(run_mutmut(targets) if targets else ()), *run_import_time(chosen)]
+    if not results:
+        sys.exit("nothing was mutated")
+
+    listed = tomllib.loads((HERE / "equivalent.toml").read_text("utf-8"))["equivalent"]
+    equivalent = {
+        (entry["in"], change)
+        for entry in listed
+        for change in entry["mutants"]
+        if entry["reason"] and entry["in"].split()[0] in targets
+    }
+    counts, alive = Counter(), set()
+    for status, mutant in results:
+        if status == "survived" and mutant in equivalent:
+            status = "equivalent"
+            alive.add(mutant)
+        elif status != "killed":
+            print(f"{status}: {mutant[0]}: {mutant[1]}")
+        counts[status] += 1
+    for where, change in sorted(equivalent - alive):
+        print(f"listed as equivalent, but no such mutant survives: {where}: {change}")
+    print(f"{len(results):,} mutants:", ", ".join(f"{n:,} {kind}" for kind, n in counts.items()))
+    # A mutant that hangs was noticed by the tests. Any other outcome leaves it unjudged.
+    return bool(counts.keys() - {"killed", "equivalent", "timeout"} or equivalent - alive)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
