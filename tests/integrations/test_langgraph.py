@@ -1,4 +1,5 @@
 import asyncio
+import time
 from typing import Annotated
 
 import pytest
@@ -20,6 +21,7 @@ from answerseal import Answer, Decision, InvalidInputError
 from answerseal.integrations import TurnAbortedError
 from tests.integrations.app_langgraph import HELLO, Model, thread
 from tests.integrations.harness import SCHEMA, ask, refund
+from tests.service.helpers import decide
 
 TWO_REFUNDS = [refund(100)], [refund(999, "call_2")]
 
@@ -242,6 +244,36 @@ def test_a_graph_of_ones_own_gets_approvals_and_questions(make, person):
     assert sorted(app.effects) == [1, 2]
     assert app.told[:2] == ["done: 1", "done: 2"]
     assert "Because." in app.told[2]
+
+
+def test_a_pause_waits_for_an_approved_sibling_to_finish(make, worker, person):
+    def slow(amount: int) -> str:
+        """Refund."""
+        time.sleep(0.3)
+        return "slow and done"
+
+    tools = [StructuredTool.from_function(slow, name="refund")]
+    app = make([refund(1), refund(2, "call_2")], tools=tools)
+    graph = own_graph(app)
+
+    def approve(call_id):
+        prompts = person.plane.approvals.list_pending(conversation_id="c1")
+        [at] = [prompt.occurrence for prompt in prompts if prompt.occurrence.call_id == call_id]
+        decide(person.plane, at)
+        return at
+
+    async def results():
+        for call_id in ("call_1", "call_2"):
+            at = approve(call_id)
+            if app.mode == "sync":
+                graph.invoke(None, thread("c1"))
+            else:
+                await graph.ainvoke(None, thread("c1"))
+            assert worker.get_approval(at).has_result
+
+    app.either(graph.invoke, graph.ainvoke, HELLO, thread("c1"))
+    asyncio.run(results())
+    assert app.told == ["slow and done"] * 2
 
 
 def test_an_abort_stops_a_graph_of_ones_own(make, person):

@@ -1,8 +1,8 @@
 """Approvals and questions for LangChain agents and LangGraph graphs. Extra: `[langgraph]`."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Unpack
@@ -47,6 +47,35 @@ class _Admitted:
     request: ToolCallRequest
     claimed: Place | None = None
     note: str = ""
+
+
+class _Siblings:
+    """Holds back a call's pause or error until the other calls of its step have finished.
+
+    An async `ToolNode` raises the first at once. A resume would then find a sibling claimed with
+    no result, and report its outcome as unknown.
+    """
+
+    def __init__(self) -> None:
+        self._starting: dict[object, list[asyncio.Event]] = {}
+
+    @asynccontextmanager
+    async def together(self, request: ToolCallRequest) -> AsyncIterator[None]:
+        key = asyncio.get_running_loop(), id(request.runtime.execution_info)
+        step, finished = self._starting.setdefault(key, []), asyncio.Event()
+        step.append(finished)
+        try:
+            try:
+                await asyncio.sleep(0)  # the step's tasks were made together, and now all join
+                yield
+            finally:
+                finished.set()
+                if self._starting.get(key) is step:
+                    del self._starting[key]
+        except Exception:
+            for sibling in step:
+                await sibling.wait()
+            raise
 
 
 class ApprovalMiddleware(AgentMiddleware[Any, Any, Any]):
@@ -106,6 +135,7 @@ class ApprovalMiddleware(AgentMiddleware[Any, Any, Any]):
 
     def tool_node(self, tools: Sequence[BaseTool | Callable[..., Any]]) -> ToolNode:
         """A guarded `ToolNode` for a graph of your own. Bind `self.tools` to the model too."""
+        siblings = _Siblings()
 
         # No hook of ours stands before such a graph's model, so an abort is raised here.
         def wrap(request: ToolCallRequest, handler: Any) -> Result:
@@ -114,9 +144,10 @@ class ApprovalMiddleware(AgentMiddleware[Any, Any, Any]):
             return result
 
         async def awrap(request: ToolCallRequest, handler: Any) -> Result:
-            result = await self.awrap_tool_call(request, handler)
-            _raise_if_stopped([result])
-            return result
+            async with siblings.together(request):
+                result = await self.awrap_tool_call(request, handler)
+                _raise_if_stopped([result])
+                return result
 
         return ToolNode([*tools, *self.tools], wrap_tool_call=wrap, awrap_tool_call=awrap)
 
