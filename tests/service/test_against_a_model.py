@@ -116,7 +116,7 @@ def test_the_service_agrees_with_the_model(store, signer, verifier, clock):
             model, expected = self.model, self.model.state is not None
             if model.acts(who):
                 expected = bool(model.open())
-                model.state, model.holder = ("waiting", None) if expected else ("running", who)
+                model.state, model.holder = "waiting" if expected else "running", who
             assert self.workers[who].park(**self.run) == expected
 
         @rule(who=workers)
@@ -144,7 +144,7 @@ def test_the_service_agrees_with_the_model(store, signer, verifier, clock):
                 return  # or most runs would end before much had happened
             if model.state in (None, "ended"):
                 expected = "run_ended" if model.cancelled else None
-            elif not model.acts(who):
+            elif model.holder not in (None, who) or not model.acts(who):
                 expected = "requests_open" if model.state == "waiting" else "lease_lost"
             elif model.open():
                 expected = "requests_open"
@@ -157,7 +157,7 @@ def test_the_service_agrees_with_the_model(store, signer, verifier, clock):
             model, expected = self.model, 0
             if really < 5:
                 return
-            if model.state not in (None, "ended"):
+            if model.state != "ended":
                 expected, model.state, model.cancelled = len(model.open()), "ended", True
                 for turn, _ in list(model.status):
                     model.stop(turn, "cancelled")

@@ -1,5 +1,6 @@
 import asyncio
 import inspect
+import threading
 
 import pytest
 
@@ -52,6 +53,36 @@ def test_async_hooks_may_call_the_service_under_more_load_than_there_are_threads
         return await asyncio.gather(*waits)
 
     assert asyncio.run(main()) == taken == [True] * 40
+
+
+@pytest.mark.parametrize("style", ["blocking", "async"])
+def test_a_hung_dispatcher_holds_up_no_reply_and_loses_no_resume(
+    store, signer, worker, clock, call, monkeypatch, style
+):
+    monkeypatch.setattr("answerseal.service._plane.DISPATCH_SECONDS", 0.05)
+    unstuck = threading.Event()
+
+    async def hang(_):
+        await asyncio.Event().wait()
+
+    dispatcher = hang if style == "async" else lambda _: unstuck.wait()
+    server = AsyncControlPlane(store, signer, dispatcher=dispatcher, authorize=lambda *_: True)
+    for n in range(40):  # more than any pool has threads
+        worker.request_approval(place(str(n)), call, run_id=str(n))
+        worker.park(run_id=str(n))
+
+    async def main():
+        async with asyncio.timeout(60):
+            for p in await server.approvals.list_pending(conversation_id="c1"):
+                outcome = await server.approvals.respond(p.occurrence, Decision.deny(), p.token)
+                assert outcome.resumed
+
+    try:
+        asyncio.run(main())
+    finally:
+        unstuck.set()
+    clock.now += 60
+    assert ControlPlane(store, signer, dispatcher=lambda _: None).recover() == 40
 
 
 def test_a_blocked_store_does_not_block_the_loop(store, verifier, at, call):

@@ -226,6 +226,32 @@ def test_a_reply_after_the_deadline_times_the_request_out(
     assert verifier.audit_decision(outcome.record, at, call).verdict == "timed_out"
 
 
+def test_a_deadline_that_passes_during_a_slow_hook_still_wins(
+    store, signer, worker, clock, at, call
+):
+    def slow(*_):
+        clock.now += 60
+        return True
+
+    worker.request_approval(at, call, timeout=60)
+    assert not decide(ControlPlane(store, signer, authorize=slow), at).persisted
+    assert worker.get_approval(at).status == "timed_out"
+
+
+def test_every_time_out_is_stored_before_any_is_dispatched(store, signer, worker, clock, call):
+    for name in "ab":
+        worker.request_approval(place(name), call, run_id=name, timeout=1)
+        worker.park(run_id=name)
+    clock.now += 1
+    seen = []
+
+    def dispatch(_):
+        seen.extend(worker.get_approval(place(name)).status for name in "ab")
+
+    assert ControlPlane(store, signer, dispatcher=dispatch).expire() == 2
+    assert seen == ["timed_out"] * 4
+
+
 def test_a_damaged_row_does_not_hold_up_other_time_outs(store, worker, server, clock, call):
     worker.request_approval(place("bad"), call, timeout=1)
     worker.request_approval(place("good"), call, timeout=2)

@@ -6,7 +6,17 @@ import pytest
 
 from answerseal import Answer, Decision, InvalidInputError, Question, Responder, ToolCall
 from answerseal.service import ConflictError, Worker
-from tests.service.helpers import ALICE, BOB, IDS, answer, at_once, decide, place, refused
+from tests.service.helpers import (
+    ALICE,
+    BOB,
+    IDS,
+    answer,
+    at_once,
+    decide,
+    place,
+    prompt_at,
+    refused,
+)
 
 
 def test_a_replayed_step_gets_the_same_request_marked_as_not_new(
@@ -80,11 +90,44 @@ def test_a_replay_with_another_number_of_questions_conflicts(worker, server, que
     assert len(server.questions.list_pending(conversation_id="c1")) == 2
 
 
-def test_a_question_and_a_call_cannot_share_an_occurrence(worker, question, call):
-    [request] = worker.ask([question], **IDS)
-    with refused("conflict"):
-        worker.request_approval(request.occurrence, call)
-    assert worker.get_approval(request.occurrence) is None
+class TestAQuestionAndACallAtOneOccurrence:
+    @pytest.fixture
+    def both(self, worker, question, call):
+        [request] = worker.ask([question], **IDS, run_id="r1", timeout=60)
+        assert worker.request_approval(request.occurrence, call, run_id="r1", timeout=60).is_new
+        assert worker.park(run_id="r1")
+        return request.occurrence
+
+    def test_are_two_requests(self, worker, server, both, question, call):
+        asked, proposed = prompt_at(server.questions, both), prompt_at(server.approvals, both)
+        assert server.questions.find(asked.compact_token).question == question
+        assert server.approvals.find(proposed.compact_token).call == call
+        with refused("wrong_domain"):
+            server.approvals.respond(both, Decision.approve(), asked.token)
+        assert not answer(server, both).resumed
+        assert worker.wait([both], timeout=0) is False
+        with refused("pending"):
+            worker.claim(both, call)
+        assert decide(server, both).resumed
+        assert worker.claim(both, call).call == call
+        assert worker.get_answer(both).answer.labels == ("production",)
+
+    @pytest.mark.parametrize("ending", ["cancel", "expire", "abort"])
+    def test_end_together(self, worker, server, clock, both, ending):
+        if ending == "cancel":
+            assert server.cancel(both).resumed
+        elif ending == "abort":
+            assert decide(server, both, Decision.abort()).resumed
+        else:
+            clock.now += 60
+            assert server.expire() == 2
+        assert worker.pending(run_id="r1") == []
+        assert worker.get_run(run_id="r1").state == "queued"
+
+
+def test_a_request_is_open_for_all_of_its_time_out(worker, clock, at, call):
+    clock.now += 0.99
+    assert worker.request_approval(at, call, timeout=1).deadline >= clock.now + 1
 
 
 @pytest.mark.parametrize(

@@ -180,6 +180,47 @@ def test_one_worker_at_a_time_takes_a_resume_and_a_lapsed_one_is_fenced(
     rival.complete(run_id="r1")
 
 
+def test_a_worker_that_lost_its_lease_cannot_swallow_a_later_resume(
+    worker, other, server, clock, call, parked
+):
+    decide(server, parked)
+    worker.next_resume(timeout=0)
+    clock.now += 300
+    other.next_resume(timeout=0)
+    other.request_approval(place("next"), call, run_id="r1")
+    other.park(run_id="r1")
+    decide(server, place("next"))
+    for act in (worker.complete, worker.renew):
+        with refused("lease_lost", RunError):
+            act(run_id="r1")
+    assert state(worker) == "queued"
+    other.complete(run_id="r1")
+
+
+def test_a_heartbeat_after_parking_does_not_take_the_resume(worker, other, server, parked):
+    decide(server, parked)
+    with refused("lease_lost", RunError):
+        worker.renew(run_id="r1")
+    assert other.next_resume(timeout=0).run_id == "r1"
+
+
+def test_waiting_keeps_the_lease(worker, other, server, clock, at, call):
+    worker.request_approval(at, call, run_id="r1")
+    for _ in range(3):
+        clock.now += 200
+        assert worker.wait([at], timeout=0) is False
+        server.recover()
+    assert not decide(server, at).resumed
+    assert other.next_resume(timeout=0) is None
+
+
+def test_a_run_cancelled_before_its_first_request_makes_none(worker, server, at, call):
+    assert server.cancel_run(run_id="r1") == 0
+    with refused("run_ended", RunError):
+        worker.request_approval(at, call, run_id="r1")
+    assert worker.get_run(run_id="r1").cancelled
+
+
 def test_an_old_resume_does_not_stand_for_a_later_one(worker, server, call, parked):
     decide(server, parked)
     first = worker.next_resume(timeout=0)

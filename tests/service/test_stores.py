@@ -4,6 +4,9 @@ import os
 import sqlite3
 import subprocess
 import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -11,6 +14,7 @@ import pytest
 from answerseal import InvalidInputError, KeySet, ToolCall, Verifier
 from answerseal.service import ControlPlane, StoreError, Worker, export_records, open_store
 from answerseal.service._store import schema
+from answerseal.service._store.rows import tenant_key
 from tests.service.helpers import decide, place, refused
 from tests.support.postgres import Postgres, free_port
 from tests.support.stores import sql
@@ -95,7 +99,17 @@ def test_a_database_of_the_first_release_opens_whole(tmp_path, clock, call):
 
 
 @pytest.mark.parametrize(
-    "url", ["", "answerseal.db", "sqlite://x", "sqlite:///", "mysql://u:hunter2@h/d", None]
+    "url",
+    [
+        "",
+        "answerseal.db",
+        "sqlite://x",
+        "sqlite:///",
+        "mysql://u:hunter2@h/d",
+        None,
+        "sqlite:///\ud800",
+        "postgresql://u:hunter2@a..b/d",
+    ],
 )
 def test_a_bad_url_is_refused_without_being_quoted(url):
     with pytest.raises(InvalidInputError, match="url") as caught:
@@ -203,6 +217,18 @@ def test_a_postgres_crash_is_our_error_and_the_store_comes_back_whole(
             assert worker.claim(at, call).call == call
     finally:
         own.close()
+
+
+def test_one_tenants_blocked_writers_leave_connections_for_the_others(postgres):
+    with open_store(postgres.new_store_url()) as store, ThreadPoolExecutor(12) as pool:
+        go_on, busy = threading.Event(), tenant_key("busy")
+        try:
+            for _ in range(12):
+                pool.submit(store._write, busy, lambda _: go_on.wait())
+            time.sleep(0.3)
+            assert store._write(tenant_key("other"), lambda tables: tables.head("other")) == 0
+        finally:
+            go_on.set()
 
 
 def test_a_connection_dropped_in_mid_transaction_is_tried_again_once_rolled_back(postgres):

@@ -82,11 +82,11 @@ class ApprovalDesk(Desk[ApprovalPrompt]):
         aborts = isinstance(choice, Decision) and choice.verdict == "abort"
         if not aborts:
             batch.decide(request, ruling)
-        elif batch.tables.is_open(request.occurrence):
+        elif batch.tables.openness(request.occurrence)[self.kind]:
             # Siblings first, so that the abort is the decision that resumes the run.
             ending = Decision.cancel("another call of this turn was aborted")
             turn = rows.turn_of(request.occurrence)
-            self.plane.stop_turn(batch, turn, "aborted", ending, spare=request.occurrence)
+            self.plane.stop_turn(batch, turn, "aborted", ending, spare=request)
             batch.decide(request, ruling)
 
     def _mint(self, request: Request, ttl: int) -> str:

@@ -51,7 +51,7 @@ def _line(row: Row, ruling: Ruling) -> dict[str, Any]:
 def purge(
     store: Store, *, older_than: float, tenant_id: str = "", clock: Callable[[], float] = time.time
 ) -> int:
-    """Erase a tenant's requests decided `older_than` seconds ago or more. Gives their number.
+    """Delete a tenant's requests decided `older_than` seconds ago or more. Gives their number.
 
     Each leaves digests only, which keep its occurrence from being asked, answered or claimed
     again. Requests of a run that has not ended are kept.

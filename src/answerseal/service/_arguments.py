@@ -34,12 +34,13 @@ def seconds(field: str, value: object, longest: float = YEAR) -> float:
     return value
 
 
-def deadline(timeout: object, now: int) -> int | None:
+def deadline(timeout: object, now: float) -> int | None:
+    """Rounded up, so that a request is open for all of its time-out."""
     if timeout is None:
         return None
     if not seconds("timeout", timeout):
         raise InvalidInputError("timeout", "must be above 0; leave it out to wait for ever")
-    return now + math.ceil(seconds("timeout", timeout))
+    return math.ceil(now + seconds("timeout", timeout))
 
 
 def responders(given: Sequence[Responder] | None) -> tuple[Responder, ...] | None:

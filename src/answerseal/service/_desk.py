@@ -17,7 +17,7 @@ from answerseal._verification.steps import authenticate
 from answerseal._wire.values import ApprovalPrompt, Outcome, QuestionPrompt
 from answerseal.service import _arguments
 from answerseal.service._errors import NotAllowedError
-from answerseal.service._flow import Emit, Flow, Hook, Stream, Wait
+from answerseal.service._flow import Call, Emit, Flow, Stream, Wait
 from answerseal.service._plane import PlaneCore, Settlement
 from answerseal.service._store import rows
 from answerseal.service._store.changes import RECHECK_SECONDS
@@ -86,11 +86,11 @@ class Desk(ABC, Generic[PromptT]):
         else:
             find_key = self.plane.verifier._find_key
             prefix = authenticate(self.token_domain, token, find_key, history=False)[1][2]
-        for row in self.plane.store._read(lambda tables: tables.starting_with(tenant_id, prefix)):
-            if rows.kind_of(row.request) == self.kind:
-                left = self._check_token(token, row.request) - self.plane.now()
-                return self._prompt(row, 0, max(1, left))
-        return None
+        found = self.plane.store._read(lambda t: t.starting_with(tenant_id, self.kind, prefix))
+        if not found:
+            return None
+        left = self._check_token(token, found[0].request) - self.plane.now()
+        return self._prompt(found[0], 0, max(1, left))
 
     def watch(
         self, *, conversation_id: str | None, tenant_id: str = "", after: str | None = None
@@ -146,28 +146,32 @@ class Desk(ABC, Generic[PromptT]):
             fields.instance("responder", responder, Responder)
         submission = _submission(submission_id, choice, responder)
 
-        row = self.plane.store._read(lambda tables: tables.get(occurrence))
-        if row is None or (isinstance(row, Row) and rows.kind_of(row.request) != self.kind):
+        row = self.plane.store._read(lambda tables: tables.get(occurrence, self.kind))
+        if row is None:
             return Outcome(status="unknown")
         if not isinstance(row, Row) or row.ruling:
             return self._too_late(row, token, submission)
 
         request, resumed = row.request, False
         self._check_token(token, request)
-        if row.is_overdue(self.plane.now()):
-            ending = yield from self.plane.end(request, Decision.time_out())
-            resumed = bool(ending and ending.resumed)
-        else:
+        if not rows.is_due(request, self.plane.now()):
             if vouch:
                 vouch(request)
             yield from self._admit(request, responder, choice)
             ruling = replace(sign(request), submission=submission)
-            batch = yield from self.plane.settle(
-                occurrence.tenant_id, lambda batch: self._record(batch, request, ruling, choice)
-            )
+
+            def record(batch: Settlement) -> None:
+                if not rows.is_due(request, batch.now):  # a hook or a busy store takes time
+                    self._record(batch, request, ruling, choice)
+
+            batch = yield from self.plane.settle(occurrence.tenant_id, record)
             if batch.count:
                 return _won(replace(row, ruling=replace(ruling, resumed=bool(batch.resumes))))
-        row = self.plane.store._read(lambda tables: tables.get(occurrence))
+        if rows.is_due(request, self.plane.now()):
+            batch = self.plane.end([request], Decision.time_out())
+            yield from self.plane.deliver(batch.resumes)
+            resumed = bool(batch.resumes)
+        row = self.plane.store._read(lambda tables: tables.get(occurrence, self.kind))
         outcome = self._too_late(row, token, submission)
         return replace(outcome, resumed=True) if resumed else outcome
 
@@ -184,7 +188,7 @@ class Desk(ABC, Generic[PromptT]):
             if responder is None or _arguments.identity(responder) not in allowed:
                 raise NotAllowedError("not_allowed", "the request names who may reply")
         if self.plane.authorize is not None:
-            verdict = yield Hook(self.plane.authorize, (request, responder, choice))
+            verdict = yield Call(self.plane.authorize, (request, responder, choice))
             if verdict is not True:
                 raise NotAllowedError("not_allowed", "the authorize hook refused this reply")
 

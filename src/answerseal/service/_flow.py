@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from types import GeneratorType
 from typing import Any, Concatenate, Generic, ParamSpec, TypeAlias, TypeVar, overload
 
-from answerseal._errors import InvalidInputError
+from answerseal.service._hooks import Hook
 from answerseal.service._store.changes import Subscription
 
 P = ParamSpec("P")
@@ -24,10 +24,10 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Hook:
-    """Call the user's function, and send back its result or throw in its exception."""
+class Call:
+    """Call the user's hook, and send back its result or throw in its exception."""
 
-    function: Callable[..., Any]
+    hook: Hook
     args: tuple[Any, ...]
 
 
@@ -46,7 +46,7 @@ class Emit(Generic[T]):
     items: list[T]
 
 
-Flow: TypeAlias = Generator[Hook | Wait, Any, T]
+Flow: TypeAlias = Generator[Call | Wait, Any, T]
 Stream: TypeAlias = Generator[Emit[T] | Wait, None, None]
 _Method: TypeAlias = Callable[Concatenate[Any, P], T]
 
@@ -159,19 +159,15 @@ def _close(flow: Generator[Any, Any, Any]) -> None:
         flow.close()
 
 
-def _perform(step: Hook | Wait) -> object:
+def _perform(step: Call | Wait) -> object:
     if isinstance(step, Wait):
         changed = threading.Event()
         step.subscription.on_change(changed.set)
         return changed.wait(step.seconds)
-    result = step.function(*step.args)
-    if inspect.iscoroutine(result):
-        result.close()
-        raise InvalidInputError("hook", "is async, which needs AsyncControlPlane")
-    return result
+    return step.hook.call(step.args)
 
 
-async def _perform_async(step: Hook | Wait) -> object:
+async def _perform_async(step: Call | Wait) -> object:
     if isinstance(step, Wait):
         loop, changed = asyncio.get_running_loop(), asyncio.Event()
 
@@ -184,5 +180,4 @@ async def _perform_async(step: Hook | Wait) -> object:
             async with asyncio.timeout(step.seconds):
                 await changed.wait()
         return None
-    result = await asyncio.to_thread(step.function, *step.args)
-    return await result if inspect.isawaitable(result) else result
+    return await step.hook.call_async(step.args)

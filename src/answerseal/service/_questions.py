@@ -62,7 +62,8 @@ class QuestionDesk(Desk[QuestionPrompt]):
         """Answer all of a call's questions, by key or index, or none of them.
 
         For trusted code in this process: it takes no token, though responder rules still hold.
-        The outcome has no `record`, as there is one for each question.
+        The outcome has no `record`, as there is one for each question, and is `already_decided`
+        if any of them is.
         """
         first = Occurrence(
             conversation_id=conversation_id, turn_id=turn_id, call_id=call_id, tenant_id=tenant_id
@@ -71,15 +72,15 @@ class QuestionDesk(Desk[QuestionPrompt]):
             raise fields.wrong_type("answers", "a mapping from question key to Answer", answers)
         if responder is not None:
             fields.instance("responder", responder, Responder)
-        head = self.plane.store._read(lambda tables: tables.get(first))
-        if head is None or (isinstance(head, Row) and head.request.question is None):
+        head = self.plane.store._read(lambda tables: tables.get(first, self.kind))
+        if head is None:
             return Outcome(status="unknown")
         if not isinstance(head, Row):
             return Outcome(status="already_decided")
         siblings = [replace(first, index=index) for index in range(head.siblings)]
 
         def still_open(tables: Tables) -> list[Request]:
-            found, now = map(tables.get, siblings), self.plane.now()
+            found, now = [tables.get(at, self.kind) for at in siblings], self.plane.now()
             live = [row for row in found if isinstance(row, Row) and not row.is_overdue(now)]
             requests = [row.request for row in live if row.ruling is None]
             return requests if len(requests) == len(siblings) else []

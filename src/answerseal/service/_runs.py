@@ -29,7 +29,7 @@ class RunRow:
     nonce: str
     state: RunState
     generation: int  # how many times a decision has woken it
-    holder: bytes | None  # None until a worker takes it: the host started it, and knows who runs it
+    holder: bytes | None  # the last worker to hold it. None: the host that started it decides
     due_at: int  # running: the lease's end. queued: the next delivery. otherwise: the last change
     cancelled: bool
     blocked: bool  # whether it has open requests; read with the row, never stored
@@ -41,6 +41,11 @@ class RunRow:
 
 def start(tenant_id: str, run_id: str, nonce: str, lease_end: int) -> RunRow:
     return RunRow(tenant_id, run_id, nonce, "running", 0, None, lease_end, False, False)
+
+
+def cancelled(tenant_id: str, run_id: str, now: int) -> RunRow:
+    """A run that was cancelled before its first request, which can then never be made."""
+    return RunRow(tenant_id, run_id, "", "ended", 0, None, now, True, False)
 
 
 def move(run: RunRow, event: Event, due_at: int, holder: bytes | None = None) -> RunRow:
@@ -55,7 +60,7 @@ def move(run: RunRow, event: Event, due_at: int, holder: bytes | None = None) ->
         run.nonce,
         state,
         run.generation + (event == "unblock"),
-        holder,
+        holder or run.holder,
         due_at,
         event == "cancel",
         run.blocked,
@@ -84,6 +89,21 @@ def hold(run: RunRow, worker: bytes, now: int, lease_end: int) -> RunRow:
     return replace(run, due_at=lease_end) if is_held(run, worker) else run
 
 
+def renew(run: RunRow, worker: bytes, now: int, lease_end: int) -> RunRow:
+    """It never takes a queued run: a heartbeat would swallow the resume, and run nothing."""
+    if not is_held(run, worker):
+        run = lapse(run, now)
+    return replace(require_held(run, worker), holder=worker, due_at=lease_end)
+
+
+def complete(run: RunRow, worker: bytes, now: int) -> RunRow:
+    """Only its last holder may end a queued run. Any other would drop work that it never saw."""
+    if run.state == "ended" and not run.cancelled:
+        return run
+    run = hold(run, worker, now, now) if run.holder in (None, worker) else lapse(run, now)
+    return move(require_held(run, worker), "complete", now)
+
+
 def is_held(run: RunRow, worker: bytes) -> bool:
     return run.state == "running" and run.holder in (None, worker)
 
@@ -93,6 +113,8 @@ def require_held(run: RunRow, worker: bytes) -> RunRow:
         raise RunError("run_ended", f"the run was {'cancelled' if run.cancelled else 'completed'}")
     if run.state == "waiting":
         raise RunError("requests_open", "the run is parked on open requests")
+    if run.state == "queued":
+        raise RunError("lease_lost", "the run is queued, for a worker to take")
     if not is_held(run, worker):
         raise RunError("lease_lost", "another worker holds the run")
     return run

@@ -14,7 +14,7 @@ from answerseal.service import _arguments
 from answerseal.service._errors import ClaimError, ConflictError, RunError
 from answerseal.service._flow import Flow
 from answerseal.service._store import rows
-from answerseal.service._store.rows import Purged, Row
+from answerseal.service._store.rows import Kind, Purged, Row
 from answerseal.service._store.tables import Tables
 from answerseal.service._values import ApprovalState, QuestionState, Request
 from answerseal.service._worker_runs import RunKeeper
@@ -74,7 +74,8 @@ class WorkerCore(RunKeeper):
         timeout: float | None,
         responders: Sequence[Responder] | None,
     ) -> list[Request]:
-        now, first = self._now(), subjects[0][0]
+        reading, first = self._clock(), subjects[0][0]
+        now = fields.now(lambda: reading)
         wanted = [
             Request(
                 id=self._new_id(),
@@ -85,14 +86,14 @@ class WorkerCore(RunKeeper):
                 allow_edits=allow_edits,
                 responders=_arguments.responders(responders),
                 created_at=now,
-                deadline=_arguments.deadline(timeout, now),
+                deadline=_arguments.deadline(timeout, reading),
                 is_new=True,
             )
             for at, subject in subjects
         ]
 
         def store(tables: Tables) -> list[Request]:
-            found = [tables.get(request.occurrence) for request in wanted]
+            found = [tables.by_identity(*rows.identity(request)) for request in wanted]
             if any(found):
                 return [
                     _same(row, new, len(wanted)) for row, new in zip(found, wanted, strict=True)
@@ -134,7 +135,7 @@ class WorkerCore(RunKeeper):
 
         Given the `question` that was asked, the record is verified against that, not the store's.
         """
-        row = self._get(occurrence)
+        row = self._get(occurrence, "question")
         if not isinstance(row, Row) or row.request.question is None:
             return None
         if row.ruling is None:
@@ -145,7 +146,7 @@ class WorkerCore(RunKeeper):
 
     def get_approval(self, occurrence: Occurrence) -> ApprovalState | None:
         """A call's verified state, or None if there is no such call. It consumes nothing."""
-        row = self._get(occurrence)
+        row = self._get(occurrence, "approval")
         if not isinstance(row, Row) or row.request.call is None:
             return None
         decision, approved = None, row.approved_call
@@ -178,7 +179,7 @@ class WorkerCore(RunKeeper):
         consumes nothing.
         """
         fields.instance("call", call, ToolCall)
-        row = self._get(occurrence)
+        row = self._get(occurrence, "approval")
         if isinstance(row, Purged):
             raise ClaimError("purged", "the request was decided long ago, and has been purged")
         if row is None or row.request.call is None:
@@ -218,7 +219,7 @@ class WorkerCore(RunKeeper):
         text = json.dumps(result, separators=(",", ":"), default=dict)
 
         def keep(tables: Tables) -> None:
-            row = tables.get(occurrence)
+            row = tables.get(occurrence, "approval")
             if not isinstance(row, Row) or not row.claimed:
                 raise ConflictError("not_claimed", "only a claimed call can have a result")
             if tables.result(occurrence) not in (None, text):
@@ -230,7 +231,10 @@ class WorkerCore(RunKeeper):
     def wait(
         self, occurrences: Sequence[Occurrence], *, timeout: float | None = None
     ) -> Flow[bool]:
-        """Wait until all these requests are decided. False if `timeout` seconds pass first."""
+        """Wait until all these requests are decided. False if `timeout` seconds pass first.
+
+        Meanwhile it renews the lease of any of their runs that this worker holds.
+        """
         waiting = [
             fields.instance("occurrences", at, Occurrence)
             for at in fields.sequence("occurrences", occurrences, 10_000)
@@ -238,23 +242,26 @@ class WorkerCore(RunKeeper):
 
         def all_decided(tables: Tables) -> bool:
             while waiting:
-                is_open = tables.is_open(waiting[-1])
-                if is_open is None:
+                if not (openness := tables.openness(waiting[-1])):
                     raise InvalidInputError("occurrences", "holds one that has no request")
-                if is_open:
+                if any(openness.values()):
                     return False
                 waiting.pop()
             return True
 
+        runs = self._store._read(lambda t: list({run for at in waiting for run in t.runs_at(at)}))
+
+        def look() -> bool:
+            runs[:] = self._keep(runs)
+            return self._store._read(all_decided)
+
         tenants = {at.tenant_id for at in waiting}
         tenant_id = tenants.pop() if len(tenants) == 1 else None
-        return bool(
-            (yield from self._until(lambda: self._store._read(all_decided), tenant_id, timeout))
-        )
+        return (yield from self._until(look, tenant_id, timeout))
 
-    def _get(self, occurrence: Occurrence) -> Row | Purged | None:
+    def _get(self, occurrence: Occurrence, kind: Kind) -> Row | Purged | None:
         fields.instance("occurrence", occurrence, Occurrence)
-        return self._store._read(lambda tables: tables.get(occurrence))
+        return self._store._read(lambda tables: tables.get(occurrence, kind))
 
 
 def _same(row: Row | Purged | None, wanted: Request, siblings: int) -> Request:

@@ -3,7 +3,7 @@
 import os
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar
@@ -37,7 +37,8 @@ class RunKeeper:
             raise fields.wrong_type("id_factory", "a callable that gives a string", id_factory)
         self._store = _arguments.store(store)
         self._verifier = fields.instance("verifier", verifier, Verifier)
-        self._now = partial(fields.now, fields.clock(clock))
+        self._clock = fields.clock(clock)
+        self._now = partial(fields.now, clock)
         self._id_factory = id_factory or (lambda: uuid.uuid4().hex)
         self._lease = fields.integer("lease", lease, 1, _arguments.YEAR)
         # Never from id_factory: two workers with like factories must not pass for each other.
@@ -53,7 +54,8 @@ class RunKeeper:
             run = self._hold(run, now)
             if not _runs.is_held(run, self._me):
                 return run
-            return _runs.move(run, "park", now) if run.blocked else replace(run, holder=self._me)
+            run = replace(run, holder=self._me)
+            return _runs.move(run, "park", now) if run.blocked else run
 
         run = self._change(tenant_id, run_id, change)
         return run is not None and not _runs.is_held(run, self._me)
@@ -97,7 +99,11 @@ class RunKeeper:
 
     def renew(self, *, run_id: str, tenant_id: str = "") -> None:
         """Extend the lease during long work. Raises `RunError` if the run is no longer ours."""
-        if self._change(tenant_id, run_id, self._require_held) is None:
+
+        def change(run: RunRow, now: int) -> RunRow:
+            return _runs.renew(run, self._me, now, now + self._lease)
+
+        if self._change(tenant_id, run_id, change) is None:
             raise RunError("unknown_run", "a run exists only once it has made a request")
 
     def release(self, *, run_id: str, tenant_id: str = "") -> None:
@@ -110,13 +116,7 @@ class RunKeeper:
 
     def complete(self, *, run_id: str, tenant_id: str = "") -> None:
         """End a run. Raises `RunError` if it has open requests, is another's or was cancelled."""
-
-        def change(run: RunRow, now: int) -> RunRow:
-            if run.state == "ended" and not run.cancelled:
-                return run
-            return _runs.move(self._require_held(run, now), "complete", now)
-
-        self._change(tenant_id, run_id, change)
+        self._change(tenant_id, run_id, lambda run, now: _runs.complete(run, self._me, now))
 
     def get_run(self, *, run_id: str, tenant_id: str = "") -> Run | None:
         """A run's state, or None if it has made no request."""
@@ -152,8 +152,18 @@ class RunKeeper:
     def _hold(self, run: RunRow, now: int) -> RunRow:
         return _runs.hold(run, self._me, now, now + self._lease)
 
-    def _require_held(self, run: RunRow, now: int) -> RunRow:
-        return _runs.require_held(self._hold(run, now), self._me)
+    def _keep(self, runs: Iterable[RunRow]) -> list[RunRow]:
+        """Those of `runs` that are ours, with any lease that is a third gone renewed."""
+
+        def change(run: RunRow, now: int) -> RunRow:
+            return self._hold(run, now) if _runs.is_held(run, self._me) else run
+
+        def kept(run: RunRow) -> RunRow:
+            if run.due_at - self._now() > self._lease * 2 / 3:
+                return run
+            return self._change(run.tenant_id, run.run_id, change) or run
+
+        return [kept(run) for run in runs if _runs.is_held(run, self._me)]
 
     def _new_id(self) -> str:
         return fields.text("id_factory", self._id_factory(), _limits.TEXT_BYTES, required=True)
@@ -171,4 +181,4 @@ class RunKeeper:
                 found, left = look(), deadline - time.monotonic()
                 if found or left <= 0:
                     return found
-                yield Wait(subscription, min(left, RECHECK_SECONDS))
+                yield Wait(subscription, min(left, RECHECK_SECONDS, self._lease / 3))

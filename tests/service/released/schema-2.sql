@@ -8,7 +8,7 @@ CREATE TABLE answerseal_edges (
     );
 INSERT INTO "answerseal_edges" VALUES('slack',X'1A0D670C2C88590BDBFC8EEC220BC89C2C9A886349489F2B24DF8D654AF3E235','{"tenants":[""],"public_key":{"edge_key":{"kty":"OKP","crv":"Ed25519","x":"7lSidlwjiXLnCwAL8KhcFhavmpCE_gRXWBHK9ng0yfE","kid":"12ng7LRDJaSQnsReF4YnIV6PcGCiu89dlUEK5aO-rAY","alg":"EdDSA","use":"sig"}},"provider":"slack","scope":"T01"}',NULL);
 CREATE TABLE answerseal_requests (
-        occurrence_id BLOB PRIMARY KEY,
+        occurrence_id BLOB NOT NULL,
         tenant_key BLOB NOT NULL,
         conversation_key BLOB NOT NULL,
         turn_key BLOB NOT NULL,
@@ -22,7 +22,8 @@ CREATE TABLE answerseal_requests (
         claimed_at BIGINT,
         request TEXT,
         decision TEXT,
-        result TEXT
+        result TEXT,
+        PRIMARY KEY (occurrence_id, kind)
     );
 INSERT INTO "answerseal_requests" VALUES(X'1CF6B7537F7FABC9C1F61B36640C6B00A69C0E2709E51B0F2894292A71AA0F9B',X'F55981F997A5DA442EFECBD8797BBF874CBF62F24105CF62202F00183A310771',X'608A85E89BCD522D8BBD520EFB0CCB384BE49A33B4BDF2BDDBDB3CB513CE9109',X'1150CBC7DC8C370217BFB660CFD2506166E0F44871B2CFC59D0D652851B82061',NULL,'approval',1,2,0,NULL,1800000000,NULL,NULL,NULL,NULL);
 INSERT INTO "answerseal_requests" VALUES(X'62D9F753F6E22D4050FA31CD8729114CE88F7CABD5A2D526E87DF2B227A68711',X'F55981F997A5DA442EFECBD8797BBF874CBF62F24105CF62202F00183A310771',X'608A85E89BCD522D8BBD520EFB0CCB384BE49A33B4BDF2BDDBDB3CB513CE9109',X'1150CBC7DC8C370217BFB660CFD2506166E0F44871B2CFC59D0D652851B82061',X'E43433ABB10C010484B4E19E2E138A262FF6BE5B1B5DC7E8D4A8543E0D9F0AAF','question',3,6,878,1800000600,1800000000,NULL,'{"id":"3d680263f6794ff6ad8ccb846a95f1cf","occurrence":{"conversation_id":"c1","turn_id":"t3","call_id":"ask_1","index":0,"tenant_id":""},"question":{"prompt":"Deploy where?","options":[{"label":"staging","description":""},{"label":"production","description":""}],"key":"","header":"","multiple":false,"allow_text":false,"default":null},"run_id":"r1","allow_edits":false,"responders":null,"created_at":1800000000,"deadline":1800000600,"siblings":1}','{"record":"0oRYXaMBJwRYK2E2UUZVbVlpa0F6TmFpLWhqazNWbHdpal90Z2Z6bG9hS2pRWVRVeklZR1kQeClhcHBsaWNhdGlvbi92bmQuYW5zd2Vyc2VhbC5hbnN3ZXIudjErY29zZaBYV4caa0nSAFggYtn3U_biLUBQ-jHNhykRTOiPfKvVotUm6H3ysiemhxFYIN02MCb-WFvtmIvOLufEWdYSkKwsc7PatwK4dHxjU3HQaGFuc3dlcmVkgQH29lhAjKKKsTn8HVC3P5DLtiWOiPt3cnO1Wse8GKPmcXA8fxqgRXFDJSlxI1PHCSDY8B3Ri--l2Hu5LOBpsZ6sCBxGAg","submission":"236940f924fc3a13045edf81e9bb7a35a29f82db2f0e4834c5bed8917cd744c7"}',NULL);
@@ -63,7 +64,7 @@ CREATE INDEX answerseal_open_by_conversation ON answerseal_requests (conversatio
         WHERE decided_at IS NULL;
 CREATE INDEX answerseal_open_by_run ON answerseal_requests (run_key, opened)
         WHERE decided_at IS NULL AND run_key IS NOT NULL;
-CREATE INDEX answerseal_open_by_deadline ON answerseal_requests (deadline, occurrence_id)
+CREATE INDEX answerseal_open_by_due ON answerseal_requests (deadline, occurrence_id, kind)
         WHERE decided_at IS NULL AND deadline IS NOT NULL;
 CREATE INDEX answerseal_active_runs ON answerseal_runs (due_at)
         WHERE state IN ('queued', 'running');

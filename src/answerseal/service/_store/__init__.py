@@ -1,5 +1,6 @@
 """A store per database, behind one interface."""
 
+from answerseal import _limits
 from answerseal._errors import InvalidInputError
 from answerseal._model import fields
 from answerseal.service._store.base import Store
@@ -13,7 +14,7 @@ def open_store(url: str) -> Store:
     The schema is created or migrated. Raises `InvalidInputError` for a bad URL, and `StoreError`
     for a database that cannot be reached or that a newer answerseal wrote.
     """
-    if fields.instance("url", url, str).startswith("sqlite:///"):
+    if fields.text("url", url, _limits.ID_BYTES).startswith("sqlite:///"):
         from answerseal.service._store.sqlite import SqliteStore
 
         return SqliteStore(url.removeprefix("sqlite:///"))

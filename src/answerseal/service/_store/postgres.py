@@ -1,9 +1,11 @@
 """The shared store: PostgreSQL, for any number of stateless replicas."""
 
 import contextlib
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any, TypeVar
+from weakref import WeakValueDictionary
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
@@ -49,6 +51,9 @@ class PostgresStore(Store):
                 _migrate(connection)
         except psycopg.Error as error:
             raise self._failure(error) from None
+        except UnicodeError:
+            raise InvalidInputError("url", "does not hold a valid host name") from None
+        self._writers: WeakValueDictionary[bytes, threading.Semaphore] = WeakValueDictionary()
         self._pool = ConnectionPool(
             kwargs=self._settings,
             configure=_configure,
@@ -85,6 +90,11 @@ class PostgresStore(Store):
                         raise
 
     def _write(self, tenant: bytes, work: Callable[[Tables], T]) -> T:
+        # One writes and one waits in the database, so a busy tenant cannot use up the pool.
+        with self._writers.setdefault(tenant, threading.Semaphore(2)):
+            return self._transact(tenant, work)
+
+    def _transact(self, tenant: bytes, work: Callable[[Tables], T]) -> T:
         spare = _POOL_SIZE
         while True:
             with self._connection() as connection:

@@ -14,7 +14,8 @@ from answerseal.service._errors import StoreError
 from answerseal.service._values import Request
 
 Kind: TypeAlias = Literal["question", "approval"]
-COLUMNS = "occurrence_id, changed, decided_at, claimed_at, request, decision"
+KINDS: tuple[Kind, Kind] = "question", "approval"
+COLUMNS = "occurrence_id, kind, changed, claimed_at, request, decision"
 
 dump = json.JSONEncoder(separators=(",", ":")).encode
 
@@ -45,6 +46,15 @@ def subject_of(request: Request) -> Question | ToolCall:
 
 def kind_of(request: Request) -> Kind:
     return "approval" if request.question is None else "question"
+
+
+def identity(request: Request) -> tuple[bytes, Kind]:
+    """The primary key. An occurrence can hold a question and a call, as their domains differ."""
+    return request.occurrence._digest, kind_of(request)
+
+
+def is_due(request: Request, now: int) -> bool:
+    return request.deadline is not None and request.deadline <= now
 
 
 @dataclass(frozen=True)
@@ -80,8 +90,7 @@ class Row:
         return call if ruling.edited_args is None else ToolCall(call.name, ruling.edited_args)
 
     def is_overdue(self, now: int) -> bool:
-        deadline = self.request.deadline
-        return self.ruling is None and deadline is not None and deadline <= now
+        return self.ruling is None and is_due(self.request, now)
 
 
 class Purged:
@@ -107,7 +116,7 @@ def encode(request: Request, siblings: int) -> str:
 
 def decode(columns: Sequence[Any]) -> Row:
     """The row for `COLUMNS` of a request that is not purged."""
-    occurrence_id, changed, _, claimed_at, text, decision = columns
+    occurrence_id, kind, changed, claimed_at, text, decision = columns
     try:
         data = json.loads(text)
         allowed = data["responders"]
@@ -127,7 +136,7 @@ def decode(columns: Sequence[Any]) -> Row:
     except (InvalidInputError, KeyError, TypeError, ValueError):
         raise damaged() from None
     # Otherwise a row copied from elsewhere would bring its valid record with it.
-    if request.occurrence._digest != occurrence_id:
+    if identity(request) != (occurrence_id, kind):
         raise damaged()
     return row
 

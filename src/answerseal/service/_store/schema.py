@@ -10,7 +10,7 @@ from answerseal.service._store.tables import Tables
 MIGRATIONS = (
     """
     CREATE TABLE answerseal_requests (
-        occurrence_id {bytes} PRIMARY KEY,
+        occurrence_id {bytes} NOT NULL,
         tenant_key {bytes} NOT NULL,
         conversation_key {bytes} NOT NULL,
         turn_key {bytes} NOT NULL,
@@ -24,7 +24,8 @@ MIGRATIONS = (
         claimed_at BIGINT,
         request TEXT,
         decision TEXT,
-        result TEXT
+        result TEXT,
+        PRIMARY KEY (occurrence_id, kind)
     );
     CREATE UNIQUE INDEX answerseal_changes ON answerseal_requests (tenant_key, changed);
     CREATE INDEX answerseal_by_turn ON answerseal_requests (conversation_key, turn_key);
@@ -36,7 +37,7 @@ MIGRATIONS = (
         WHERE decided_at IS NULL;
     CREATE INDEX answerseal_open_by_run ON answerseal_requests (run_key, opened)
         WHERE decided_at IS NULL AND run_key IS NOT NULL;
-    CREATE INDEX answerseal_open_by_deadline ON answerseal_requests (deadline, occurrence_id)
+    CREATE INDEX answerseal_open_by_due ON answerseal_requests (deadline, occurrence_id, kind)
         WHERE decided_at IS NULL AND deadline IS NOT NULL;
     CREATE TABLE answerseal_runs (
         run_key {bytes} PRIMARY KEY,

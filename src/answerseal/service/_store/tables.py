@@ -7,7 +7,7 @@ Values are always bound. What is formatted into a statement is a constant of thi
 
 import json
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from answerseal._model import Occurrence
 from answerseal.service._runs import RunRow
@@ -16,18 +16,22 @@ from answerseal.service._store.rows import Kind, Purged, Row, Ruling
 from answerseal.service._values import Request
 
 PAGE_BYTES = 4 * 1024 * 1024
+Due: TypeAlias = tuple[int, bytes, Kind]  # a deadline, and the identity of its request
 
 _REQUESTS = f"SELECT {rows.COLUMNS} FROM answerseal_requests"
 _OPEN = "decided_at IS NULL"
+_ONE = "occurrence_id = ? AND kind = ?"
+_CALL = "occurrence_id = ? AND kind = 'approval'"
 # A tenant's writes are serial, so its change numbers are committed in order and with no gaps
 # that a reader could pass over.
 _HEAD = "SELECT coalesce(max(changed), 0) FROM answerseal_requests WHERE tenant_key = ?"
 _RUNS = f"""
     SELECT names, state, generation, holder, due_at, cancelled, EXISTS (
         SELECT 1 FROM answerseal_requests AS request
-        WHERE request.run_key = run.run_key AND {_OPEN} AND occurrence_id != ?
+        WHERE request.run_key = run.run_key AND {_OPEN} AND NOT ({_ONE})
     ) FROM answerseal_runs AS run
 """
+_NONE = b"", ""  # the identity of no request
 _DUE = "state IN ('queued', 'running') AND due_at <= ?"
 
 
@@ -66,22 +70,26 @@ class Tables:
 
     # Requests
 
-    def get(self, at: Occurrence) -> Row | Purged | None:
-        found = self._execute(f"{_REQUESTS} WHERE occurrence_id = ?", (at._digest,)).fetchone()
+    def get(self, at: Occurrence, kind: Kind) -> Row | Purged | None:
+        return self.by_identity(at._digest, kind)
+
+    def by_identity(self, occurrence_id: bytes, kind: Kind) -> Row | Purged | None:
+        found = self._execute(f"{_REQUESTS} WHERE {_ONE}", (occurrence_id, kind)).fetchone()
         if found is None:
             return None
         return Purged() if found[4] is None else rows.decode(found)
 
-    def starting_with(self, tenant_id: str, prefix: bytes) -> list[Row]:
+    def starting_with(self, tenant_id: str, kind: Kind, prefix: bytes) -> list[Row]:
         """The tenant's requests whose occurrence ids start with `prefix`."""
-        found = self._rows("occurrence_id BETWEEN ? AND ?", prefix, prefix.ljust(32, b"\xff"))
+        last = prefix.ljust(32, b"\xff")
+        found = self._rows("occurrence_id BETWEEN ? AND ? AND kind = ?", prefix, last, kind)
         return [row for row in found if row.request.occurrence.tenant_id == tenant_id]
 
-    def is_open(self, at: Occurrence) -> bool | None:
-        """None if there is no such request."""
-        statement = f"SELECT {_OPEN} FROM answerseal_requests WHERE occurrence_id = ?"
-        found = self._execute(statement, (at._digest,)).fetchone()
-        return None if found is None else bool(found[0])
+    def openness(self, at: Occurrence) -> dict[Kind, bool]:
+        """Whether each request at an occurrence is open."""
+        statement = f"SELECT kind, {_OPEN} FROM answerseal_requests WHERE occurrence_id = ?"
+        found = self._execute(statement, (at._digest,)).fetchall()
+        return {kind: bool(is_open) for kind, is_open in found}
 
     def open_in_run(self, tenant_id: str, run_id: str) -> list[Row]:
         run = rows.key("run", tenant_id, run_id)
@@ -96,17 +104,14 @@ class Tables:
         where = "run_key = ? AND turn_key = ? AND kind = 'question' ORDER BY opened"
         return self._rows(where, *keys)
 
-    def overdue(self, now: int, after: tuple[int, bytes], limit: int) -> list[tuple[int, bytes]]:
-        """The deadlines and ids of open requests that are due, in any tenant."""
+    def overdue(self, now: int, after: Due | None, limit: int) -> list[Due]:
+        """Open requests that are due, in any tenant."""
         return self._execute(
-            f"""SELECT deadline, occurrence_id FROM answerseal_requests
-            WHERE {_OPEN} AND deadline <= ? AND (deadline, occurrence_id) > (?, ?)
-            ORDER BY deadline, occurrence_id LIMIT ?""",
-            (now, *after, limit),
+            f"""SELECT deadline, occurrence_id, kind FROM answerseal_requests
+            WHERE {_OPEN} AND deadline <= ? AND (deadline, occurrence_id, kind) > (?, ?, ?)
+            ORDER BY deadline, occurrence_id, kind LIMIT ?""",
+            (now, *(after or (0, *_NONE)), limit),
         ).fetchall()
-
-    def by_id(self, occurrence_id: bytes) -> list[Row]:
-        return self._rows("occurrence_id = ?", occurrence_id)
 
     def head(self, tenant_id: str) -> int:
         """The number of the tenant's latest change."""
@@ -180,30 +185,30 @@ class Tables:
             )
         self.wakes = True
 
-    def decide(self, at: Occurrence, ruling: Ruling, now: int) -> bool:
+    def decide(self, request: Request, ruling: Ruling, now: int) -> bool:
         """Store the ruling, unless the request already has one."""
-        text = ruling.encode()
+        text, tenant = ruling.encode(), rows.tenant_key(request.occurrence.tenant_id)
         written = self._execute(
             f"""UPDATE answerseal_requests
             SET decision = ?, size = size + ?, decided_at = ?, changed = ({_HEAD}) + 1
-            WHERE occurrence_id = ? AND {_OPEN}""",
-            (text, len(text), now, rows.tenant_key(at.tenant_id), at._digest),
+            WHERE {_ONE} AND {_OPEN}""",
+            (text, len(text), now, tenant, *rows.identity(request)),
         ).rowcount
         self.wakes = self.wakes or written == 1
         return written == 1
 
     def claim(self, at: Occurrence, now: int) -> bool:
-        statement = """UPDATE answerseal_requests SET claimed_at = ?
-            WHERE occurrence_id = ? AND claimed_at IS NULL AND request IS NOT NULL"""
+        statement = f"""UPDATE answerseal_requests SET claimed_at = ?
+            WHERE {_CALL} AND claimed_at IS NULL AND request IS NOT NULL"""
         return self._execute(statement, (now, at._digest)).rowcount == 1
 
     def result(self, at: Occurrence) -> str | None:
-        statement = "SELECT result FROM answerseal_requests WHERE occurrence_id = ?"
+        statement = f"SELECT result FROM answerseal_requests WHERE {_CALL}"
         text: str | None = self._execute(statement, (at._digest,)).fetchone()[0]
         return text
 
     def put_result(self, at: Occurrence, text: str) -> None:
-        statement = "UPDATE answerseal_requests SET result = ? WHERE occurrence_id = ?"
+        statement = f"UPDATE answerseal_requests SET result = ? WHERE {_CALL}"
         self._execute(statement, (text, at._digest))
 
     def purge_requests(self, tenant_id: str, after: int, until: int, before: int) -> int:
@@ -238,21 +243,27 @@ class Tables:
 
     # Runs
 
-    def run(self, tenant_id: str, run_id: str, besides: Occurrence | None = None) -> RunRow | None:
-        """The run. Its `blocked` disregards the request at `besides`."""
-        values = besides._digest if besides else b"", rows.key("run", tenant_id, run_id)
+    def run(self, tenant_id: str, run_id: str, besides: Request | None = None) -> RunRow | None:
+        """The run. Its `blocked` disregards the request `besides`."""
+        values = *(rows.identity(besides) if besides else _NONE), rows.key("run", tenant_id, run_id)
         found = self._execute(f"{_RUNS} WHERE run_key = ?", values).fetchone()
         return None if found is None else _run(found)
+
+    def runs_at(self, at: Occurrence) -> list[RunRow]:
+        """The runs of the requests at an occurrence."""
+        where = "run_key IN (SELECT run_key FROM answerseal_requests WHERE occurrence_id = ?)"
+        found = self._execute(f"{_RUNS} WHERE {where}", (*_NONE, at._digest))
+        return list(map(_run, found.fetchall()))
 
     def due_runs(self, now: int, after: bytes, limit: int) -> list[RunRow]:
         """Runs of any tenant whose lease has ended or whose delivery is due, in key order."""
         statement = f"{_RUNS} WHERE {_DUE} AND run_key > ? ORDER BY run_key LIMIT ?"
-        return list(map(_run, self._execute(statement, (b"", now, after, limit)).fetchall()))
+        return list(map(_run, self._execute(statement, (*_NONE, now, after, limit)).fetchall()))
 
     def free_runs(self, tenant_id: str | None, now: int, limit: int) -> list[RunRow]:
         """Runs that are queued or whose lease has ended, in one tenant or in any."""
         where = "state IN ('queued', 'running') AND (state = 'queued' OR due_at <= ?)"
-        values: list[object] = [b"", now]
+        values: list[object] = [*_NONE, now]
         if tenant_id is not None:
             where += " AND tenant_key = ?"
             values.append(rows.tenant_key(tenant_id))
