@@ -90,7 +90,7 @@ def measure(url, folder, calls=CALLS):
         bench.keyring.save(folder / "keyring.json", overwrite=True)
         bearer = Edges(bench.store).add("bench")
         bodies = [
-            decision_request(at, Decision.approve(), token, None, None).to_binary()
+            decision_request(at, Decision.approve(), token, None, None, None).to_binary()
             for at, token in bench.parked(calls)
         ]
     context = multiprocessing.get_context("spawn")

@@ -15,6 +15,7 @@ from answerseal import Decision, KeySet, Question, ToolCall, Verifier
 from answerseal.dialer import ApprovalDialer, CallError, QuestionDialer
 from answerseal.service import Worker, open_store
 from answerseal.signing import EdgeKey, Keyring
+from tests.cli import shell
 from tests.service.helpers import place
 from tests.support import ROOT, need
 from tests.support.postgres import free_port
@@ -106,6 +107,8 @@ def test_serve_sets_itself_up_logs_no_secret_and_stops_cleanly_under_a_watch(tmp
         assert (tmp_path / "keyring.json").read_text() == keys
         Keyring.load(tmp_path / "keyring.json").stage()
         until(lambda: len(KeySet.load(tmp_path / "jwks.json").kids) == 2)
+        (tmp_path / "jwks.json").unlink()
+        until((tmp_path / "jwks.json").exists)
 
 
 def test_serve_refuses_what_is_unsafe_or_impossible(desk, tmp_path):
@@ -187,6 +190,24 @@ def test_an_unanswered_question_takes_its_default(desk):
     flags = "--option", "yes", "--option", "no", "--default", 1, "--timeout", 1, "--wait", "--json"
     answer = json.loads(run(desk.folder, "ask", "Deploy?", *flags).stdout)
     assert (answer["state"], answer["labels"]) == ("timed_out", ["no"])
+
+
+def test_a_wait_with_a_time_out_ends_though_no_server_runs(tmp_path, keyring, monkeypatch):
+    monkeypatch.setattr("answerseal.cli._ask._GRACE_SECONDS", 0)
+    monkeypatch.chdir(tmp_path)
+    open_store("sqlite:///answerseal.db").close()
+    (tmp_path / "jwks.json").write_text(keyring.public_keys().to_json())
+    result = shell.run("ask", "Go?", "--timeout", "0.1", "--wait")
+    assert result.exit_code == 2
+    assert "answerseal serve" in result.stderr
+
+
+def test_bytes_that_are_not_text_spoil_only_one_reply(desk):
+    [at] = desk.ask(Question("Why?"))
+    args = command("inbox", "--once", "--conversation", desk.name)
+    environment = os.environ | desk.environment | {"PYTHONIOENCODING": "utf-8:strict"}
+    subprocess.run(args, input=b"t\n\xff\nt\nfine\n", env=environment, check=True, timeout=120)
+    assert desk.worker.get_answer(at).answer.text == "fine"
 
 
 def test_the_inbox_picks_types_declines_and_skips(desk):

@@ -69,11 +69,11 @@ def dial(request, site, verifier):
             made.close()
 
 
-def replying(status, seen, *headers):
+def replying(status, seen, *headers, body=b""):
     async def app(scope, receive, send):
         seen.append(dict(scope["headers"]))
         await send({"type": "http.response.start", "status": status, "headers": headers})
-        await send({"type": "http.response.body", "body": b""})
+        await send({"type": "http.response.body", "body": body})
 
     return app
 
@@ -263,6 +263,49 @@ def test_retries_are_bounded_and_only_for_passing_failures(dial):
                 conversation_id=None
             )
         )
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        {"message": {"text": "no"}},
+        {"message": None},
+        {"details": [{"type": "answerseal.v1.ErrorInfo", "value": "Cgn/"}]},
+        {"details": [1]},
+    ],
+)
+def test_a_proxys_odd_error_is_still_a_call_error(dial, error):
+    proxy = replying(
+        403, [], (b"content-type", b"application/json"), body=json.dumps(error).encode()
+    )
+    with hosted(proxy) as url, pytest.raises(CallError):
+        dial("Question", url, retries=0).list_pending(conversation_id="c1")
+
+
+def test_a_listing_that_never_advances_is_an_error(dial, monkeypatch):
+    monkeypatch.setattr(Desk, "page", lambda *_: ([], "1.0"))
+    with refused("bad_response", CallError):
+        dial("Question").list_pending(conversation_id="c1")
+
+
+def test_a_repeated_submission_id_learns_that_it_won(site, dial, at, call):
+    site.worker.request_approval(at, call)
+    reply = at, Decision.approve(), prompt_at(site.plane.approvals, at).token
+    found = [dial("Approval").respond(*reply, submission_id=name).persisted for name in "aab"]
+    assert found == [True, True, False]
+
+
+def test_a_watch_gets_past_a_record_whose_key_was_revoked(site, dial, keyring, clock, call):
+    approvals = dial("Approval", verifier=Verifier(keyring, clock=clock))
+    site.worker.request_approval(place("old"), call)
+    cursor = next(approvals.watch(conversation_id="c1")).cursor
+    decide(site.plane, place("old"))
+    [leaked] = keyring.public_keys().kids
+    keyring.stage()
+    keyring.activate()
+    keyring.revoke(leaked)
+    site.worker.request_approval(place("new"), call)
+    assert next(approvals.watch(conversation_id="c1", after=cursor)).occurrence == place("new")
 
 
 def test_a_silent_server_is_a_time_out(dial):

@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+import time
 
 import pytest
 
@@ -49,6 +50,17 @@ def test_a_valid_token_with_no_bearer_gets_401(site, at, call):
     assert site.rpc("ApprovalService/Respond", message | {"token": ""})[0] == 400
     assert site.worker.get_approval(at).status == "pending"
     assert site.rpc("ApprovalService/Respond", message)[1]["status"] == "STATUS_RECORDED"
+
+
+@pytest.mark.parametrize("rpc", [rpc for rpc in RPCS if not rpc.endswith("Watch")])
+def test_a_call_begun_before_a_revocation_cannot_be_finished_after_it(site, rpc):
+    def body():
+        yield b"{"
+        time.sleep(0.1)
+        site.edges.revoke("bot")
+        yield b"}"
+
+    assert site.rpc(rpc.removeprefix("answerseal.v1."), body())[0] == 401
 
 
 def test_a_secret_is_stored_hashed_and_dies_with_its_streams_on_revocation(site, question):

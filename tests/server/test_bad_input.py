@@ -167,6 +167,35 @@ def test_a_request_with_two_readings_is_refused(site, approval):
     assert "duplicate" in site.rpc("ApprovalService/Respond", twice)[1]["message"]
     both = approval | {"decision": {"deny": {}, "approve": {}}}
     assert "only one" in site.rpc("ApprovalService/Respond", both)[1]["message"]
+    spelt = approval | {"decision": {"approve": {"argsJson": "{}", "args_json": '{"a": 1}'}}}
+    assert "spellings" in site.rpc("ApprovalService/Respond", spelt)[1]["message"]
+
+
+@pytest.mark.parametrize("flood", ["0", "{}", '""', "[]", '"\\\\"'])
+def test_a_flood_of_members_is_refused_unparsed(site, flood, monkeypatch):
+    monkeypatch.setattr("answerseal.server._bodies.parse_document", None)
+    body = '{"token": [' + ",".join([flood] * 100_000) + "]}"
+    assert "more members" in site.rpc("ApprovalService/Respond", body)[1]["message"]
+
+
+def test_structure_inside_a_string_is_only_text(site, at, call):
+    site.worker.request_approval(at, call, allow_edits=True)
+    args = {"rows": [{"path": "C:\\", "quote": '"'}] * 5000}
+    message = {
+        "occurrence": at.to_dict(),
+        "token": prompt_at(site.plane.approvals, at).token,
+        "decision": {"approve": {"argsJson": json.dumps(args)}},
+    }
+    assert site.rpc("ApprovalService/Respond", json.dumps(message, indent=500))[0] == 200
+    assert site.worker.get_approval(at).call.args == args
+
+
+def test_a_misfit_member_is_named_and_no_value_is_quoted(site):
+    for body, named in ('{"tokn": "secret"}', "tokn"), ('{"pageSize": "secret"}', "page_size"):
+        message = site.rpc("QuestionService/ListPending", body)[1]["message"]
+        assert message.startswith("invalid_input")
+        assert named in message
+        assert "secret" not in message
 
 
 def test_a_failing_hook_is_unavailable_and_its_message_stays_private(

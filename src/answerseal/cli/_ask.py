@@ -2,17 +2,20 @@
 
 import os
 import sys
+import time
 import uuid
 from collections.abc import Callable
 
 import click
 
-from answerseal import Question, Verifier, _files
+from answerseal import InvalidInputError, Question, Verifier, _files
 from answerseal._encoding.display import printable
 from answerseal.cli._key_options import keys_option, load_keys
 from answerseal.cli._output import REJECTED, emit, json_option, wants_json
 from answerseal.cli._store_options import DEFAULT_KEYS, load_store, store_option, tenant_option
 from answerseal.cli._value_options import question_shape_options
+
+_GRACE_SECONDS = 10
 
 
 @click.command()
@@ -45,6 +48,7 @@ def ask(
     none. Without, it prints the call id, with which to ask again later.
     """
     from answerseal.service import Worker
+    from answerseal.service._arguments import YEAR
 
     question, store = make_question(prompt), load_store(store_url)
     if (
@@ -69,7 +73,10 @@ def ask(
 
     if sys.stderr.isatty():
         click.echo("Waiting for an answer, for example from `answerseal inbox`.", err=True)
-    worker.wait([at])
+    left = None if request.deadline is None else max(0, request.deadline - time.time())
+    if not worker.wait([at], timeout=None if left is None else min(left + _GRACE_SECONDS, YEAR)):
+        problem = "passed, and no server timed the question out; is `answerseal serve` running?"
+        raise InvalidInputError("--timeout", problem)
     # The keys are read again, as they may have rotated during the wait.
     state = Worker(store, Verifier(load_keys(keys_source))).get_answer(at, question)
     answer = state and state.answer

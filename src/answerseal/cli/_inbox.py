@@ -2,7 +2,10 @@
 
 import contextlib
 import getpass
+import io
 import queue
+import secrets
+import sys
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -94,6 +97,8 @@ def inbox(
         None if edge_key is None else EdgeSigner(EdgeKey.load(edge_key)),
     )
     where = {"conversation_id": conversation, "tenant_id": tenant}
+    if isinstance(sys.stdin, io.TextIOWrapper):  # bad bytes then spoil one reply, not the stream
+        sys.stdin.reconfigure(errors="surrogateescape")
     with contextlib.suppress(EOFError):
         for prompt in edge.open_now(where) if once else edge.arrivals(where):
             edge.handle(prompt)
@@ -141,7 +146,7 @@ class _Edge:
 
         for dialer in (self.questions, self.approvals):
             threading.Thread(target=follow, args=(dialer,), daemon=True).start()
-        waiting: dict[Occurrence, Prompt] = {}
+        waiting: dict[tuple[Occurrence, type], Prompt] = {}
         idle = False
         while True:
             try:
@@ -157,13 +162,14 @@ class _Edge:
             if isinstance(event, Exception):
                 raise event
             if event.is_open:
-                waiting[event.occurrence] = event
+                waiting[event.occurrence, type(event)] = event
             else:
-                waiting.pop(event.occurrence, None)
+                waiting.pop((event.occurrence, type(event)), None)
 
     def handle(self, prompt: Prompt) -> None:
         from answerseal.dialer import CallError
 
+        submission_id = secrets.token_hex(16)  # so that a second try learns if the first one won
         while True:
             choice = (
                 choose_answer(prompt)
@@ -173,7 +179,7 @@ class _Edge:
             if choice is None:
                 return say("Skipped; it stays open.")
             try:
-                outcome = self._submit(prompt, choice)
+                outcome = self._submit(prompt, choice, submission_id)
             except CallError as error:
                 if error.connect_code == "unauthenticated":
                     raise
@@ -183,11 +189,11 @@ class _Edge:
             result = {"occurrence": prompt.occurrence.to_dict(), "status": outcome.status}
             return emit(result | {"ok": outcome.persisted}, _RESULTS[outcome.status])
 
-    def _submit(self, prompt: Prompt, choice: Answer | Decision) -> Outcome:
+    def _submit(self, prompt: Prompt, choice: Answer | Decision, submission_id: str) -> Outcome:
         from answerseal.dialer import CallError
 
         try:
-            return self._respond(prompt, choice, prompt.token)
+            return self._respond(prompt, choice, prompt.token, submission_id)
         except CallError as error:
             if error.code not in ("expired", "retired_key", "revoked_key"):
                 raise
@@ -197,17 +203,23 @@ class _Edge:
             {"conversation_id": at.conversation_id, "tenant_id": at.tenant_id}
         ):
             if fresh.occurrence == at and fresh._subject == prompt._subject:
-                return self._respond(prompt, choice, fresh.token)
+                return self._respond(prompt, choice, fresh.token, submission_id)
         return Outcome(status="already_decided")
 
-    def _respond(self, prompt: Prompt, choice: Answer | Decision, token: str) -> Outcome:
+    def _respond(
+        self, prompt: Prompt, choice: Answer | Decision, token: str, submission_id: str
+    ) -> Outcome:
         at, who = prompt.occurrence, self.responder
         if isinstance(choice, Answer):
-            return self.questions.respond(at, choice, token, responder=who)
+            return self.questions.respond(
+                at, choice, token, responder=who, submission_id=submission_id
+            )
         if self.signer is None or who is None or not isinstance(prompt, ApprovalPrompt):
-            return self.approvals.respond(at, choice, token)
+            return self.approvals.respond(at, choice, token, submission_id=submission_id)
         assertion = self.signer.sign_responder_assertion(at, prompt.call, choice, who)
-        return self.approvals.respond(at, choice, token, responder=who, assertion=assertion)
+        return self.approvals.respond(
+            at, choice, token, responder=who, assertion=assertion, submission_id=submission_id
+        )
 
 
 _RESULTS = {

@@ -138,7 +138,7 @@ class _Publisher:
         from answerseal.signing._storage import write_public
 
         keys = self._keyring.public_keys()
-        if keys != self._written:
+        if keys != self._written or not os.path.lexists(DEFAULT_KEYS):
             write_public(DEFAULT_KEYS, keys.to_json())
             self._written = keys
 

@@ -75,9 +75,8 @@ class _SyncDialer(_Dialer[PromptT]):
         while True:
             response = self._call("list_pending", request)
             prompts += self._protocol.prompts(response, request)
-            if not response.next_page_token:
+            if not _protocol.turn_page(request, response):
                 return prompts
-            request.page_token = response.next_page_token
 
     def find(self, token: str, *, tenant_id: str | None = None) -> PromptT | None:
         """The prompt that a token of either form is for, or None. It changes nothing."""
@@ -90,7 +89,7 @@ class _SyncDialer(_Dialer[PromptT]):
         """What is open, then each request as it is made or settled. None covers the tenant.
 
         Once it has worked, it reconnects for ever and misses nothing. `after` is a prompt's
-        `cursor`, to go on from there. It ends when the dialer is closed.
+        `cursor`, to go on from there. It ends within 10 seconds of the dialer's closing.
         """
         request = _protocol.watch_request(conversation_id, tenant_id, after)
         watch = Watch(self._protocol, self._settings, request)
@@ -103,7 +102,7 @@ class _SyncDialer(_Dialer[PromptT]):
                         if self._closed:
                             return
                         watch.begin_batch()
-                        yield from map(watch.receive, batch.prompts)
+                        yield from filter(None, map(watch.receive, batch.prompts))
                         request.cursor = batch.cursor
             except ConnectError as error:
                 broke = error
@@ -148,9 +147,8 @@ class _AsyncDialer(_Dialer[PromptT]):
         while True:
             response = await self._call("list_pending", request)
             prompts += await self._check(self._protocol.prompts, response, request)
-            if not response.next_page_token:
+            if not _protocol.turn_page(request, response):
                 return prompts
-            request.page_token = response.next_page_token
 
     async def find(self, token: str, *, tenant_id: str | None = None) -> PromptT | None:
         """The prompt that a token of either form is for, or None. It changes nothing."""
@@ -173,7 +171,8 @@ class _AsyncDialer(_Dialer[PromptT]):
                             return
                         watch.begin_batch()
                         for message in batch.prompts:
-                            yield await self._check(watch.receive, message)
+                            if prompt := await self._check(watch.receive, message):
+                                yield prompt
                         request.cursor = batch.cursor
             except ConnectError as error:
                 broke = error
@@ -232,9 +231,14 @@ class QuestionDialer(_SyncDialer[QuestionPrompt]):
         token: str,
         *,
         responder: Responder | None = None,
+        submission_id: str | None = None,
     ) -> Outcome:
-        """Submit an answer. If a reply is lost, the retry still learns that this answer won."""
-        return self._respond(_protocol.answer_request(occurrence, answer, token, responder), answer)
+        """Submit an answer. If a reply is lost, the retry still learns that this answer won.
+
+        So does a later call of your own, given the same unguessable `submission_id`.
+        """
+        request = _protocol.answer_request(occurrence, answer, token, responder, submission_id)
+        return self._respond(request, answer)
 
 
 class AsyncQuestionDialer(_AsyncDialer[QuestionPrompt]):
@@ -249,9 +253,10 @@ class AsyncQuestionDialer(_AsyncDialer[QuestionPrompt]):
         token: str,
         *,
         responder: Responder | None = None,
+        submission_id: str | None = None,
     ) -> Outcome:
         """Submit an answer. If a reply is lost, the retry still learns that this answer won."""
-        request = _protocol.answer_request(occurrence, answer, token, responder)
+        request = _protocol.answer_request(occurrence, answer, token, responder, submission_id)
         return await self._respond(request, answer)
 
 
@@ -268,9 +273,12 @@ class ApprovalDialer(_SyncDialer[ApprovalPrompt]):
         *,
         responder: Responder | None = None,
         assertion: str | None = None,
+        submission_id: str | None = None,
     ) -> Outcome:
         """Submit a decision. A `responder` needs an `assertion` from this edge's `EdgeSigner`."""
-        request = _protocol.decision_request(occurrence, decision, token, responder, assertion)
+        request = _protocol.decision_request(
+            occurrence, decision, token, responder, assertion, submission_id
+        )
         return self._respond(request, decision)
 
 
@@ -287,7 +295,10 @@ class AsyncApprovalDialer(_AsyncDialer[ApprovalPrompt]):
         *,
         responder: Responder | None = None,
         assertion: str | None = None,
+        submission_id: str | None = None,
     ) -> Outcome:
         """Submit a decision. A `responder` needs an `assertion` from this edge's `EdgeSigner`."""
-        request = _protocol.decision_request(occurrence, decision, token, responder, assertion)
+        request = _protocol.decision_request(
+            occurrence, decision, token, responder, assertion, submission_id
+        )
         return await self._respond(request, decision)

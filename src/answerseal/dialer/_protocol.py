@@ -164,6 +164,16 @@ def scope(conversation_id: str | None, tenant_id: str | None) -> dict[str, Any]:
     return {"conversation_id": conversation_id, "tenant_id": _tenant(tenant_id)}
 
 
+def turn_page(request: pb.ListPendingRequest, response: Any) -> bool:
+    """Point `request` at the next page. False if there is none."""
+    if not response.next_page_token:
+        return False
+    if response.next_page_token == request.page_token:
+        raise CallError("internal", "bad_response", "the server gave the same page again")
+    request.page_token = response.next_page_token
+    return True
+
+
 def find_request(token: str, tenant_id: str | None) -> pb.FindRequest:
     return pb.FindRequest(token=_artifact("token", token), tenant_id=_tenant(tenant_id))
 
@@ -176,11 +186,15 @@ def watch_request(
 
 
 def answer_request(
-    occurrence: Occurrence, answer: Answer, token: str, responder: Responder | None
+    occurrence: Occurrence,
+    answer: Answer,
+    token: str,
+    responder: Responder | None,
+    submission_id: str | None,
 ) -> pb.RespondToQuestionRequest:
     return pb.RespondToQuestionRequest(
         answer=messages.write_answer(fields.instance("answer", answer, Answer)),
-        **_reply(occurrence, token, responder),
+        **_reply(occurrence, token, responder, submission_id),
     )
 
 
@@ -190,15 +204,20 @@ def decision_request(
     token: str,
     responder: Responder | None,
     assertion: str | None,
+    submission_id: str | None,
 ) -> pb.RespondToApprovalRequest:
     return pb.RespondToApprovalRequest(
         decision=messages.write_decision(fields.instance("decision", decision, Decision)),
         assertion=None if assertion is None else _artifact("assertion", assertion),
-        **_reply(occurrence, token, responder),
+        **_reply(occurrence, token, responder, submission_id),
     )
 
 
-def _reply(occurrence: Occurrence, token: str, responder: Responder | None) -> dict[str, Any]:
+def _reply(
+    occurrence: Occurrence, token: str, responder: Responder | None, submission_id: str | None
+) -> dict[str, Any]:
+    if submission_id is None:
+        submission_id = secrets.token_hex(16)  # the same in every retry of this reply
     if responder is not None:
         fields.instance("responder", responder, Responder)
     at = fields.instance("occurrence", occurrence, Occurrence)
@@ -206,7 +225,9 @@ def _reply(occurrence: Occurrence, token: str, responder: Responder | None) -> d
         "occurrence": messages.write_occurrence(at),
         "token": _artifact("token", token),
         "responder": messages.write_responder(responder),
-        "submission_id": secrets.token_hex(16),  # the same in every retry of this reply
+        "submission_id": fields.text(
+            "submission_id", submission_id, _limits.TEXT_BYTES, required=True
+        ),
     }
 
 

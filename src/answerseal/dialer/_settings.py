@@ -1,5 +1,6 @@
 """A dialer's address, credential and retry policy, checked once."""
 
+import contextlib
 import random
 import re
 from typing import Any
@@ -79,9 +80,9 @@ class Settings:
         return self.stream_options() | {"timeout_ms": int(self._timeout * 1000)}
 
     def failure(self, error: ConnectError) -> CallError:
-        infos = (detail.value(pb.ErrorInfo) for detail in error.details)
-        code = next((printable(info.code[:64]) for info in infos if info), error.code.value)
-        detail = error.message.removeprefix(f"{code}: ")
+        code = _our_code(error) or error.code.value
+        # A proxy's JSON error can hold anything under "message".
+        detail = str(error.message).removeprefix(f"{code}: ")
         if self._bearer:
             detail = detail.replace(self._bearer, "***")
         return CallError(error.code.value, code, printable(detail[:500]))
@@ -97,6 +98,14 @@ class Settings:
         if not retry:
             raise failure from None
         return min(5.0, 0.1 * 2.0 ** min(failures, 8)) * random.uniform(0.5, 1)  # noqa: S311
+
+
+def _our_code(error: ConnectError) -> str:
+    for detail in error.details:
+        with contextlib.suppress(ValueError):
+            if info := detail.value(pb.ErrorInfo):
+                return printable(info.code[:64])
+    return ""
 
 
 def _address(address: object, allow_plain_http: bool) -> tuple[str, str]:

@@ -1,5 +1,6 @@
 """Where a watch has got to, and what to do when its stream breaks."""
 
+import logging
 from typing import Any, Generic
 
 from connectrpc.code import Code
@@ -9,6 +10,10 @@ from answerseal._errors import VerificationError
 from answerseal._wire.generated import control_plane_pb as pb
 from answerseal.dialer._protocol import PromptT, Protocol
 from answerseal.dialer._settings import Settings
+
+STALE = "expired", "retired_key", "revoked_key"
+
+log = logging.getLogger("answerseal.dialer")
 
 
 class Watch(Generic[PromptT]):
@@ -22,17 +27,22 @@ class Watch(Generic[PromptT]):
         self._failures = 0
         self._stale_at: str | None = None
 
-    def receive(self, message: Any) -> PromptT:
-        """The next prompt of a batch."""
+    def receive(self, message: Any) -> PromptT | None:
+        """The next prompt of a batch. None for a settled one whose key has been revoked."""
         try:
             prompt = self._protocol.prompt(message, self.request)
         except VerificationError as error:
-            # A slow consumer lets tokens age in the stream's buffer. A new stream has fresh ones,
-            # so expiry is an error only if it happens twice in one place.
-            if error.code != "expired" or self._stale_at == message.cursor:
+            if error.code == "revoked_key" and message.has_field("record"):
+                # It can never verify again, so raising would block the watch here for ever.
+                log.warning("a watch passed over a record that a revoked key signed")
+                self.request.cursor = message.cursor
+                return None
+            # A token can expire, or lose its key, in the stream's buffer. A new stream has fresh
+            # ones, so that is an error only if it happens twice in one place.
+            if error.code not in STALE or self._stale_at == message.cursor:
                 raise
             self._stale_at = message.cursor
-            raise ConnectError(Code.UNAVAILABLE, "the stream's tokens have expired") from None
+            raise ConnectError(Code.UNAVAILABLE, "the stream's tokens are stale") from None
         self.request.cursor = prompt.cursor
         return prompt
 

@@ -36,7 +36,8 @@ class Caller:
                 raise InvalidInputError("tenant_id", "is needed, as this edge has several tenants")
             return self.edge.tenants[0]
         if named not in self.edge.tenants:
-            problem = "this edge is not registered for that tenant"
+            which = "that tenant" if named else 'the default tenant, "", which was named'
+            problem = f"this edge is not registered for {which}"
             raise refusal(Code.PERMISSION_DENIED, "wrong_tenant", problem)
         return named
 

@@ -111,7 +111,12 @@ class App:
         example as `Starlette(lifespan=app.lifespan)`.
         """
         self._streams.closing = False
-        sweeps = [asyncio.create_task(self._sweep(name)) for name in ("expire", "recover")]
+        # Recovery delivers the resumes that time-outs cause, so no dispatcher holds those up.
+        jobs = {
+            "expire": lambda: asyncio.to_thread(self._plane.time_out_overdue),
+            "recover": lambda: run_async(self._plane.recover()),
+        }
+        sweeps = [asyncio.create_task(self._sweep(name, job)) for name, job in jobs.items()]
         try:
             yield
         finally:
@@ -124,12 +129,12 @@ class App:
         self._streams.closing = True
         self._plane.store._changes.publish(None)
 
-    async def _sweep(self, name: str) -> None:
+    async def _sweep(self, name: str, job: Callable[[], Awaitable[object]]) -> None:
         reported = None
         while True:
             problem = None
             try:
-                await run_async(getattr(self._plane, name)())
+                await job()
             except Exception as error:
                 if (problem := describe(error)) != reported:
                     log.error("%s failed, and will be tried again: %s", name, problem)

@@ -67,12 +67,19 @@ class _Handlers(Generic[PromptT]):
         self._gate = gate
         self._streams = streams
 
+    async def _caller(self) -> Caller:
+        """Checked again, as a client can hold its body back until after its revocation."""
+        who = caller.get()
+        await self._gate.confirm(who)
+        return who
+
     async def list_pending(self, request: pb.ListPendingRequest, _: object, /) -> Any:
         with _connect_errors():
+            who = await self._caller()
             prompts, next_page = await asyncio.to_thread(
                 self._desk.page,
                 optional(request, "conversation_id"),
-                caller.get().tenant(optional(request, "tenant_id")),
+                who.tenant(optional(request, "tenant_id")),
                 min(request.page_size or PAGE, PAGE),
                 request.page_token or None,
             )
@@ -81,7 +88,7 @@ class _Handlers(Generic[PromptT]):
 
     async def find(self, request: pb.FindRequest, _: object, /) -> Any:
         with _connect_errors():
-            tenant_id = caller.get().tenant(optional(request, "tenant_id"))
+            tenant_id = (await self._caller()).tenant(optional(request, "tenant_id"))
             prompt = await asyncio.to_thread(self._desk.find, request.token, tenant_id=tenant_id)
             return self._found(prompt=None if prompt is None else self._write_prompt(prompt))
 
@@ -109,7 +116,7 @@ class _Handlers(Generic[PromptT]):
         self, message: pb.Occurrence | None, respond: Callable[[Caller, Occurrence], Flow[Outcome]]
     ) -> Outcome:
         with _connect_errors():
-            who = caller.get()
+            who = await self._caller()
             tenant_id = who.tenant(optional(message, "tenant_id")) if message is not None else ""
             at = messages.read_occurrence(message, tenant_id)
             outcome = await run_async(respond(who, at))
