@@ -138,6 +138,7 @@ ENVELOPES = {
     "another tag": b"\xd1" + RAW[1:],
     "a long-form tag": b"\xd8\x12" + RAW[1:],
     "five items": b"\xd2\x85" + RAW[2:] + b"\0",
+    "four items under a head that says five": b"\xd2\x85" + RAW[2:],
     "an indefinite array": b"\xd2\x9f" + RAW[2:] + b"\xff",
     "a long-form header": b"\xd2\x84\x59\0" + RAW[3:],
     "an unprotected header": unb64(forge(NAME, unprotected={4: b"k"})),

@@ -43,6 +43,12 @@ def test_the_table_has_the_specified_fields(domain):
 
 
 @each_domain
+def test_the_right_fields_under_any_other_head_are_malformed(domain):
+    head, *rest = payload(domain.name)
+    assert [byte for byte in range(256) if reads(domain, bytes([byte, *rest]))] == [head]
+
+
+@each_domain
 def test_a_field_missing_or_extra_is_malformed(domain):
     items = list(PAYLOADS[domain.name].values())
     wrong = [items[:i] + items[i + 1 :] for i in range(len(items))]
