@@ -11,7 +11,7 @@ from pathlib import Path
 
 from benchmarks.report import OUTPUT
 
-DEFAULT = ["tokens", "steps", "canonical", "scaling", "records", "service", "server"]
+DEFAULT = ["tokens", "steps", "canonical", "scaling", "records", "service", "reply", "server"]
 SUITES = [*DEFAULT, "own"]
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "performance.md"
 

@@ -19,6 +19,7 @@ from answerseal.dialer._protocol import decision_request
 from answerseal.server import App, Edges, _uvicorn
 from answerseal.service import ControlPlane, open_store
 from answerseal.signing import Keyring, Signer
+from benchmarks.report import machine
 from benchmarks.stores import Bench, databases
 
 CONNECTIONS, ROUNDS, CALLS = 64, 10, 50_000
@@ -113,6 +114,7 @@ def measure(url, folder, calls=CALLS):
 
 
 def main(calls=CALLS):
+    machine("connectrpc", "uvicorn")
     print("| store | `Respond` | empty handler | share (target: a third) | server memory |")
     print("|---|---|---|---|---|")
     with databases() as kinds, tempfile.TemporaryDirectory() as folder:

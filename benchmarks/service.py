@@ -11,6 +11,7 @@ from answerseal import Decision, Verifier
 from answerseal.service import Worker, open_store
 from answerseal.service._store import rows
 from answerseal.signing import Keyring
+from benchmarks.report import machine
 from benchmarks.stores import CALL, Bench, databases
 
 ROUNDS, BATCH = 30, 20
@@ -47,7 +48,7 @@ def against_bare(url):
     """Seconds for `respond`, and for its writes alone with every value worked out beforehand."""
     connection, mark = connect(url)
     decide = """UPDATE answerseal_requests SET decision = ?, size = size + ?, decided_at = ?,
-        changed = ? WHERE occurrence_id = ?""".replace("?", mark)
+        changed = ?, resumed = 1 WHERE occurrence_id = ? AND kind = 'approval'""".replace("?", mark)
     queue = """UPDATE answerseal_runs SET state = 'queued', generation = 1, due_at = ?
         WHERE run_key = ?""".replace("?", mark)
     commit = "COMMIT" if mark == "?" else "NOTIFY answerseal; COMMIT"
@@ -65,7 +66,7 @@ def against_bare(url):
             parked, writes, now = bench.parked(BATCH), [], int(time.time())
             for number, (at, _) in enumerate(parked, bench.store._read(lambda t: t.head("")) + 1):
                 record = bench.signer.sign_approval(at, CALL, YES)
-                text = rows.Ruling(record, resumed=True, approves=True).encode()
+                text = rows.Ruling(record, approves=True).encode()
                 run = now, rows.key("run", "", at.conversation_id)
                 writes.append(((text, len(text), now, number, at._digest), run))
             theirs.append(each(bare, writes))
@@ -86,11 +87,11 @@ def fill(bench, count):
         for n, run in enumerate(keys, 3):
             ids = os.urandom(32), tenant, os.urandom(32), os.urandom(32), run
             decided = (1, None, request, decision) if n % 100 else (None, None, request, None)
-            yield *ids, "approval", n, n, len(request), None, *decided, None
+            yield *ids, "approval", n, n, len(request), None, *decided, None, None
 
     runs = ((run, tenant, '["","r","n"]', "ended", 1, None, 1, 0) for run in keys)
     with contextlib.closing(connection):
-        for table, width, values in (("requests", 15, requests()), ("runs", 8, runs)):
+        for table, width, values in (("requests", 16, requests()), ("runs", 8, runs)):
             if mark == "?":
                 connection.execute("PRAGMA cache_size = -1000000")
                 connection.execute("BEGIN")
@@ -157,6 +158,7 @@ def waking(url, count=60):
 
 
 def main():
+    machine("psycopg")
     print("| store | work | measured | result | target |\n|---|---|---|---|---|")
 
     def row(store, work, measured, result, target, met):

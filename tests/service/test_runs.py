@@ -106,7 +106,7 @@ def test_both_last_answers_at_once_resume_once(worker, server, call):
 
 def test_a_failure_between_recording_and_queueing_undoes_both(worker, server, parked, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(Tables, "put_run", lambda tables, _: tables.execute("SELECT * FROM nowhere"))
+        patch.setattr(Tables, "unblock", lambda tables, *_: tables.execute("SELECT * FROM nowhere"))
         with refused("store_unavailable", StoreError):
             decide(server, parked)
     assert (worker.get_approval(parked).status, state(worker)) == ("pending", "waiting")
@@ -244,6 +244,19 @@ def test_a_worker_that_dies_before_parking_strands_nothing(
         assert other.next_resume(timeout=0) is None
         assert decide(server, at).resumed
     assert other.next_resume(timeout=0).run_id == "r1"
+
+
+def test_recovery_pages_through_runs_that_fall_due_together(
+    store, signer, worker, server, clock, call, monkeypatch
+):
+    monkeypatch.setattr("answerseal.service._plane._SWEEP", 2)
+    for name in "abcde":
+        worker.request_approval(place(name), call, run_id=name)
+        decide(server, place(name))
+    clock.now += 300
+    resumes = []
+    assert ControlPlane(store, signer, dispatcher=resumes.append).recover() == 5
+    assert sorted(resume.run_id for resume in resumes) == list("abcde")
 
 
 def test_a_released_run_is_free_at_once(worker, other, server, parked):

@@ -12,9 +12,17 @@ from pathlib import Path
 import pytest
 
 from answerseal import InvalidInputError, KeySet, ToolCall, Verifier
-from answerseal.service import ControlPlane, StoreError, Worker, export_records, open_store
+from answerseal.service import (
+    ControlPlane,
+    StoreError,
+    Worker,
+    _settlement,
+    export_records,
+    open_store,
+)
+from answerseal.service._settlement import Entry, Settlement
 from answerseal.service._store import schema
-from answerseal.service._store.rows import tenant_key
+from answerseal.service._store.rows import Ruling, tenant_key
 from tests.service.helpers import decide, place, refused
 from tests.support.postgres import Postgres, free_port
 from tests.support.stores import sql
@@ -229,6 +237,29 @@ def test_one_tenants_blocked_writers_leave_connections_for_the_others(postgres):
             assert store._write(tenant_key("other"), lambda tables: tables.head("other")) == 0
         finally:
             go_on.set()
+
+
+def test_plans_that_postgres_made_on_an_empty_table_read_few_rows_of_a_full_one(
+    postgres, verifier, signer, clock, call, monkeypatch
+):
+    monkeypatch.setattr("answerseal.service._store.postgres._POOL_SIZE", 1)
+    rows_read = """SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class
+        WHERE relnamespace = current_schema()::regnamespace"""
+    with open_store(
+        postgres.new_store_url() + "%20-cplan_cache_mode%3Dforce_generic_plan"
+    ) as store:
+        worker, server = Worker(store, verifier, clock=clock), ControlPlane(store, signer)
+        for n in range(300):
+            request = worker.request_approval(place(str(n)), call, run_id=str(n))
+            if n < 20:
+                decide(server, request.occurrence)
+
+        def record(tables):
+            before = tables.execute(rows_read).fetchone()[0]
+            _settlement.decide(tables, clock.now, [Entry(request, Ruling("record"), Settlement())])
+            return tables.execute(rows_read).fetchone()[0] - before
+
+        assert 0 < store._write(tenant_key(""), record) < 20
 
 
 def test_a_connection_dropped_in_mid_transaction_is_tried_again_once_rolled_back(postgres):

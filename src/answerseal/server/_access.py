@@ -64,11 +64,18 @@ class Caller:
 caller: ContextVar[Caller] = ContextVar("answerseal.caller")
 
 
+@dataclass
+class _Known:
+    caller: Caller
+    expires: float
+    refreshing: bool = False
+
+
 class Gate:
     def __init__(self, edges: Edges, *, anonymous: bool) -> None:
         self._edges = edges
         self._anonymous = anonymous
-        self._known: dict[bytes, tuple[float, Caller]] = {}  # registered edges only, so bounded
+        self._known: dict[bytes, _Known] = {}  # registered edges only, so bounded
 
     async def admit(self, scope: Mapping[str, Any], headers: Mapping[bytes, bytes]) -> Caller:
         if self._anonymous:
@@ -89,15 +96,17 @@ class Gate:
 
     async def _look_up(self, secret_hash: bytes) -> Caller:
         now, known = time.monotonic(), self._known.get(secret_hash)
-        if known is not None and now < known[0]:
-            return known[1]
+        if known is not None and now < known.expires:
+            if known.refreshing or now < known.expires - CACHE_SECONDS / 2:
+                return known.caller
+            known.refreshing = True  # one call looks again early, so that the others need not
         edge = await asyncio.to_thread(self._edges._with_secret, secret_hash)
         if edge is None:
             self._known.pop(secret_hash, None)
             problem = "the bearer is not a registered edge's secret"
             raise refusal(Code.UNAUTHENTICATED, "unauthenticated", problem)
-        self._known[secret_hash] = known = now + CACHE_SECONDS, Caller(edge, secret_hash)
-        return known[1]
+        self._known[secret_hash] = known = _Known(Caller(edge, secret_hash), now + CACHE_SECONDS)
+        return known.caller
 
 
 def _is_local(scope: Mapping[str, Any], headers: Mapping[bytes, bytes]) -> bool:

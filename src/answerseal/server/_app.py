@@ -16,6 +16,7 @@ from answerseal._model import fields
 from answerseal._wire.generated import control_plane_connect as connect
 from answerseal.server._access import Gate, caller
 from answerseal.server._bodies import OneMemberGzip, StrictJson
+from answerseal.server._convoy import Convoys
 from answerseal.server._edges import Edges
 from answerseal.server._errors import as_connect_error, describe, log, refusal
 from answerseal.server._handlers import ApprovalHandlers, QuestionHandlers, Streams
@@ -56,15 +57,16 @@ class App:
         self._gate = gate = Gate(Edges(plane.store), anonymous=anonymous)
         limit = fields.integer("max_streams_per_edge", max_streams_per_edge, 1, 100_000)
         self._streams = streams = Streams(limit)
+        convoys = Convoys()
         codecs = [proto_binary_codec(), StrictJson()]
         shared: dict[str, Any] = {"codecs": codecs, "compressions": [OneMemberGzip(level=1)]}
         questions = connect.QuestionServiceASGIApplication(
-            QuestionHandlers(QuestionDesk(plane), gate, streams),
+            QuestionHandlers(QuestionDesk(plane), gate, streams, convoys),
             read_max_bytes=QUESTION_BYTES,
             **shared,
         )
         approvals = connect.ApprovalServiceASGIApplication(
-            ApprovalHandlers(ApprovalDesk(plane), gate, streams),
+            ApprovalHandlers(ApprovalDesk(plane), gate, streams, convoys),
             read_max_bytes=APPROVAL_BYTES,
             **shared,
         )

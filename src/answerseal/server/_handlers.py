@@ -5,6 +5,7 @@ import contextlib
 import time
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterator
+from functools import partial
 from typing import Any, Generic
 
 from connectrpc.code import Code
@@ -16,11 +17,13 @@ from answerseal._wire.generated import control_plane_pb as pb
 from answerseal._wire.messages import optional
 from answerseal._wire.values import ApprovalPrompt, Outcome, QuestionPrompt
 from answerseal.server._access import Caller, Gate, caller
+from answerseal.server._convoy import Convoys
 from answerseal.server._errors import as_connect_error, log, refusal
 from answerseal.service._approvals import ApprovalDesk
 from answerseal.service._desk import PAGE, Desk, PromptT
 from answerseal.service._flow import Flow, iterate_async, run_async
 from answerseal.service._questions import QuestionDesk
+from answerseal.signing._key import PrivateKey
 
 HEARTBEAT_SECONDS = 10.0
 _SETTLE_SECONDS = 0.02
@@ -62,10 +65,11 @@ class _Handlers(Generic[PromptT]):
     _found: Any
     _watched: Any
 
-    def __init__(self, desk: Desk[PromptT], gate: Gate, streams: Streams) -> None:
+    def __init__(self, desk: Desk[PromptT], gate: Gate, streams: Streams, convoys: Convoys) -> None:
         self._desk: Desk[PromptT] = desk
         self._gate = gate
         self._streams = streams
+        self._convoys = convoys
 
     async def _caller(self) -> Caller:
         """Checked again, as a client can hold its body back until after its revocation."""
@@ -119,7 +123,10 @@ class _Handlers(Generic[PromptT]):
             who = await self._caller()
             tenant_id = who.tenant(optional(message, "tenant_id")) if message is not None else ""
             at = messages.read_occurrence(message, tenant_id)
-            outcome = await run_async(respond(who, at))
+            # A key behind a backend signs over the network, which a convoy would do one by one.
+            local = isinstance(self._desk.plane.keyring._view.active, PrivateKey)
+            advance = partial(self._convoys.advance, tenant_id) if local else None
+            outcome = await run_async(respond(who, at), advance)
         log.info("edge %s replied to %s %s: %s", who.name, self._desk.kind, at.id, outcome.status)
         return outcome
 

@@ -1,6 +1,7 @@
 """Running the app under uvicorn, to a clean end."""
 
 import asyncio
+import gc
 import signal
 import socket
 from collections.abc import Callable
@@ -53,4 +54,7 @@ def run(
     # Having stopped, uvicorn raises the signal again. A stop that was asked for is no failure.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: None)
+    # Calls in flight outlive the default young generation, and would be scanned again and again.
+    gc.freeze()
+    gc.set_threshold(20_000)
     Server(config).run([listener])

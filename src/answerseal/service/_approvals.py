@@ -4,14 +4,13 @@ from typing import Any
 
 from answerseal._errors import InvalidInputError
 from answerseal._format import domains
-from answerseal._model import Answer, Decision, Occurrence, Responder, ToolCall, fields
+from answerseal._model import Decision, Occurrence, Responder, ToolCall, fields
 from answerseal._model.decision import EDGE_VERDICTS
 from answerseal._verification.edge import EdgePublicKey, EdgeVerifier
 from answerseal._wire.values import ApprovalPrompt, Outcome
 from answerseal.service._desk import Desk
 from answerseal.service._errors import NotAllowedError
 from answerseal.service._flow import Flow
-from answerseal.service._plane import Settlement
 from answerseal.service._store import rows
 from answerseal.service._store.rows import Row, Ruling
 from answerseal.service._values import Request
@@ -54,7 +53,7 @@ class ApprovalDesk(Desk[ApprovalPrompt]):
                     assertion, occurrence, _call(request), decision, responder
                 )
 
-        def sign(request: Request) -> Ruling:
+        def sign(request: Request, submission: str | None) -> Ruling:
             call = _call(request)
             edited = None if decision.args_json == call.args_json else decision.args_json
             if edited is not None and not request.allow_edits:
@@ -68,26 +67,14 @@ class ApprovalDesk(Desk[ApprovalPrompt]):
                 ttl=self.plane.approval_ttl,
             )
             key = edge_key.to_dict() if edge_key else None
-            return Ruling(record, edited, assertion, key, approves=decision.verdict == "approve")
+            approves = decision.verdict == "approve"
+            return Ruling(record, edited, assertion, key, submission, approves=approves)
 
         return (
             yield from self._respond(
                 occurrence, decision, token, responder, submission_id, sign, vouch
             )
         )
-
-    def _record(
-        self, batch: Settlement, request: Request, ruling: Ruling, choice: Answer | Decision
-    ) -> None:
-        aborts = isinstance(choice, Decision) and choice.verdict == "abort"
-        if not aborts:
-            batch.decide(request, ruling)
-        elif batch.tables.openness(request.occurrence)[self.kind]:
-            # Siblings first, so that the abort is the decision that resumes the run.
-            ending = Decision.cancel("another call of this turn was aborted")
-            turn = rows.turn_of(request.occurrence)
-            self.plane.stop_turn(batch, turn, "aborted", ending, spare=request)
-            batch.decide(request, ruling)
 
     def _mint(self, request: Request, ttl: int) -> str:
         return self.plane.signer.mint_approval_token(request.occurrence, _call(request), ttl=ttl)

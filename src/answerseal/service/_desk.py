@@ -17,8 +17,8 @@ from answerseal._verification.steps import authenticate
 from answerseal._wire.values import ApprovalPrompt, Outcome, QuestionPrompt
 from answerseal.service import _arguments
 from answerseal.service._errors import NotAllowedError
-from answerseal.service._flow import Call, Emit, Flow, Stream, Wait
-from answerseal.service._plane import PlaneCore, Settlement
+from answerseal.service._flow import Call, Emit, Flow, Shared, Stream, Wait
+from answerseal.service._plane import PlaneCore, Reply
 from answerseal.service._store import rows
 from answerseal.service._store.changes import RECHECK_SECONDS
 from answerseal.service._store.rows import Kind, Row, Ruling
@@ -136,7 +136,7 @@ class Desk(ABC, Generic[PromptT]):
         token: str,
         responder: Responder | None,
         submission_id: str | None,
-        sign: Callable[[Request], Ruling],
+        sign: Callable[[Request, str | None], Ruling],
         vouch: Callable[[Request], None] | None = None,
     ) -> Flow[Outcome]:
         """`vouch` proves the responder. `sign` checks the choice against the request, and signs."""
@@ -146,7 +146,7 @@ class Desk(ABC, Generic[PromptT]):
             fields.instance("responder", responder, Responder)
         submission = _submission(submission_id, choice, responder)
 
-        row = self.plane.store._read(lambda tables: tables.get(occurrence, self.kind))
+        row = yield Shared(self.plane.load, (occurrence._digest, self.kind))
         if row is None:
             return Outcome(status="unknown")
         if not isinstance(row, Row) or row.ruling:
@@ -158,27 +158,19 @@ class Desk(ABC, Generic[PromptT]):
             if vouch:
                 vouch(request)
             yield from self._admit(request, responder, choice)
-            ruling = replace(sign(request), submission=submission)
-
-            def record(batch: Settlement) -> None:
-                if not rows.is_due(request, batch.now):  # a hook or a busy store takes time
-                    self._record(batch, request, ruling, choice)
-
-            batch = yield from self.plane.settle(occurrence.tenant_id, record)
-            if batch.count:
-                return _won(replace(row, ruling=replace(ruling, resumed=bool(batch.resumes))))
+            ruling = sign(request, submission)
+            aborts = isinstance(choice, Decision) and choice.verdict == "abort"
+            batch = yield Shared(self.plane.record, Reply(request, ruling, aborts))
+            if batch.records:
+                yield from self.plane.deliver(batch.woken)
+                return _won(request, ruling, bool(batch.woken))
         if rows.is_due(request, self.plane.now()):
             batch = self.plane.end([request], Decision.time_out())
-            yield from self.plane.deliver(batch.resumes)
-            resumed = bool(batch.resumes)
-        row = self.plane.store._read(lambda tables: tables.get(occurrence, self.kind))
+            yield from self.plane.deliver(batch.woken)
+            resumed = bool(batch.woken)
+        row = yield Shared(self.plane.load, (occurrence._digest, self.kind))
         outcome = self._too_late(row, token, submission)
         return replace(outcome, resumed=True) if resumed else outcome
-
-    def _record(
-        self, batch: Settlement, request: Request, ruling: Ruling, choice: Answer | Decision
-    ) -> None:
-        batch.decide(request, ruling)
 
     def _admit(
         self, request: Request, responder: Responder | None, choice: Answer | Decision
@@ -196,12 +188,13 @@ class Desk(ABC, Generic[PromptT]):
         if not isinstance(row, Row) or row.ruling is None:
             return Outcome(status="already_decided")
         if submission is not None and submission == row.ruling.submission:
-            return _won(row)  # only the winner knows its id, whatever has become of its token
+            # Only the winner knows its id, whatever has become of its token.
+            return _won(row.request, row.ruling, row.resumed)
         try:
             self._check_token(token, row.request)
         except VerificationError:
             return Outcome(status="already_decided")
-        return replace(_won(row), status="already_decided", resumed=False)
+        return replace(_won(row.request, row.ruling, False), status="already_decided")
 
     def _check_token(self, token: str, request: Request) -> int:
         """Verify a token of either form against the stored request. Gives its expiry."""
@@ -240,13 +233,13 @@ class Desk(ABC, Generic[PromptT]):
         )
 
 
-def _won(row: Row) -> Outcome:
+def _won(request: Request, ruling: Ruling, resumed: bool) -> Outcome:
     return Outcome(
         status="recorded",
-        resumed=bool(row.ruling and row.ruling.resumed),
-        record=row.ruling.record if row.ruling else None,
-        approved_call=row.approved_call,
-        _subject=rows.subject_of(row.request),
+        resumed=resumed,
+        record=ruling.record,
+        approved_call=ruling.approved(request.call),
+        _subject=rows.subject_of(request),
     )
 
 

@@ -11,10 +11,10 @@ import contextlib
 import functools
 import inspect
 import threading
-from collections.abc import AsyncGenerator, Callable, Coroutine, Generator
+from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Generator
 from dataclasses import dataclass
 from types import GeneratorType
-from typing import Any, Concatenate, Generic, ParamSpec, TypeAlias, TypeVar, overload
+from typing import Any, Concatenate, Generic, NamedTuple, ParamSpec, TypeAlias, TypeVar, overload
 
 from answerseal.service._hooks import Hook
 from answerseal.service._store.changes import Subscription
@@ -29,6 +29,13 @@ class Call:
 
     hook: Hook
     args: tuple[Any, ...]
+
+
+class Shared(NamedTuple):
+    """Blocking work that can be done for several callers at once: a result for each item."""
+
+    perform: Callable[[list[Any]], list[Any]]
+    item: Any
 
 
 @dataclass(frozen=True)
@@ -46,8 +53,9 @@ class Emit(Generic[T]):
     items: list[T]
 
 
-Flow: TypeAlias = Generator[Call | Wait, Any, T]
+Flow: TypeAlias = Generator[Call | Shared | Wait, Any, T]
 Stream: TypeAlias = Generator[Emit[T] | Wait, None, None]
+Advance: TypeAlias = Callable[[Flow[Any], object, Exception | None], Awaitable[tuple[bool, Any]]]
 _Method: TypeAlias = Callable[Concatenate[Any, P], T]
 
 
@@ -118,39 +126,54 @@ async def iterate_async(stream: Stream[T]) -> AsyncGenerator[T, None]:
 
 def run(flow: Flow[T]) -> T:
     with contextlib.closing(flow):
-        done, value = _advance(flow.send, None)
+        done, value = _advance(flow, None, None)
         while not done:
+            reply, failure = None, None
             try:
                 reply = _perform(value)
             except Exception as error:
-                done, value = _advance(flow.throw, error)
-            else:
-                done, value = _advance(flow.send, reply)
+                failure = error
+            done, value = _advance(flow, reply, failure)
     result: T = value
     return result
 
 
-async def run_async(flow: Flow[T]) -> T:
+async def run_async(flow: Flow[T], advance: Advance | None = None) -> T:
+    """`advance` runs the code between steps off the loop. By default it has a thread to itself."""
+    advance = advance or (lambda *args: asyncio.to_thread(_advance, *args))
     try:
-        done, value = await asyncio.to_thread(_advance, flow.send, None)
+        done, value = await advance(flow, None, None)
         while not done:
+            reply, failure = None, None
             try:
                 reply = await _perform_async(value)
             except Exception as error:
-                done, value = await asyncio.to_thread(_advance, flow.throw, error)
-            else:
-                done, value = await asyncio.to_thread(_advance, flow.send, reply)
+                failure = error
+            done, value = await advance(flow, reply, failure)
     finally:
         _close(flow)
     result: T = value
     return result
 
 
-def _advance(resume: Callable[[Any], Any], value: object) -> tuple[bool, Any]:
+def send(flow: Flow[Any], reply: object, error: Exception | None) -> tuple[bool, Any]:
+    """Give a flow its last step's outcome. Gives True and its result, or False and a step."""
     try:
-        return False, resume(value)
+        return False, flow.send(reply) if error is None else flow.throw(error)
     except StopIteration as stop:
         return True, stop.value
+
+
+def _advance(flow: Flow[Any], reply: object, error: Exception | None) -> tuple[bool, Any]:
+    """`send`, on past the steps that only need a thread."""
+    while True:
+        done, step = send(flow, reply, error)
+        if done or not isinstance(step, Shared):
+            return done, step
+        try:
+            [reply], error = step.perform([step.item]), None
+        except Exception as failure:
+            error = failure
 
 
 def _close(flow: Generator[Any, Any, Any]) -> None:

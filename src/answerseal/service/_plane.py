@@ -2,25 +2,27 @@
 
 import logging
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from answerseal import _limits
+from answerseal._encoding.display import quoted
 from answerseal._model import Answer, Decision, Occurrence, Responder, fields
 from answerseal._verification.verifier import Verifier
 from answerseal._wire.values import Outcome
 from answerseal.service import _arguments, _runs
 from answerseal.service._errors import StoreError
-from answerseal.service._flow import Call, Flow
+from answerseal.service._flow import Call, Flow, Shared
 from answerseal.service._hooks import Hook
+from answerseal.service._settlement import Entry, Settlement, decide
 from answerseal.service._store import Store, rows
-from answerseal.service._store.rows import KINDS, Kind, Row, Ruling
+from answerseal.service._store.rows import KINDS, Identity, Purged, Row, Ruling
 from answerseal.service._store.tables import Tables
 from answerseal.service._values import Request, Resume
 from answerseal.signing import Signer
 
 Dispatcher: TypeAlias = Callable[[Resume], Any]
+Work: TypeAlias = Callable[[Tables, int, Settlement], None]
 Authorize: TypeAlias = Callable[[Request, Responder | None, Answer | Decision], Any]
 
 REDELIVER_SECONDS = 60
@@ -30,33 +32,12 @@ _SWEEP = 100
 log = logging.getLogger("answerseal.service")
 
 
-class Settlement:
-    """The decisions of one transaction, and the resumes that they cause."""
+class Reply(NamedTuple):
+    """An edge's choice, signed and ready to be recorded."""
 
-    def __init__(self, tables: Tables, now: int) -> None:
-        self.tables = tables
-        self.now = now
-        self.resumes: list[Resume] = []
-        self.records: list[str] = []
-
-    @property
-    def count(self) -> int:
-        return len(self.records)
-
-    def decide(self, request: Request, ruling: Ruling) -> None:
-        """Store a ruling unless another came first. The last that a run waits for queues it."""
-        at = request.occurrence
-        run = self.tables.run(at.tenant_id, request.run_id, request) if request.run_id else None
-        woken = None
-        if run and run.state == "waiting" and not run.blocked:
-            woken = _runs.move(run, "unblock", self.now)
-            ruling = replace(ruling, resumed=True)
-        if not self.tables.decide(request, ruling, self.now):
-            return
-        self.records.append(ruling.record)
-        if woken:
-            self.tables.put_run(woken)
-            self.resumes.append(woken.resume)
+    request: Request
+    ruling: Ruling
+    aborts: bool
 
 
 class PlaneCore:
@@ -97,9 +78,9 @@ class PlaneCore:
             return Outcome(status="unknown")
         if waiting := [row.request for row in found if isinstance(row, Row) and not row.ruling]:
             batch = self.end(waiting, decision)
-            yield from self.deliver(batch.resumes)
-            if batch.count:
-                resumed = bool(batch.resumes)
+            yield from self.deliver(batch.woken)
+            if batch.records:
+                resumed = bool(batch.woken)
                 return Outcome(status="recorded", resumed=resumed, record=batch.records[-1])
         return Outcome(status="already_decided")
 
@@ -116,10 +97,11 @@ class PlaneCore:
             _arguments.identifier("turn_id", turn_id),
         )
         decision = Decision.cancel(reason)
-        done = yield from self.settle(
-            tenant_id, lambda batch: self.stop_turn(batch, turn, "cancelled", decision)
-        )
-        return done.count
+
+        def stop(tables: Tables, now: int, done: Settlement) -> None:
+            decide(tables, now, self._stop_turn(tables, turn, "cancelled", decision, done))
+
+        return len((yield from self.settle(tenant_id, stop)).records)
 
     def cancel_run(self, *, run_id: str, tenant_id: str = "", reason: str = "") -> Flow[int]:
         """End a run from any state, and stop its turns. Gives the number of requests cancelled.
@@ -129,44 +111,44 @@ class PlaneCore:
         names = _arguments.tenant(tenant_id), _arguments.identifier("run_id", run_id)
         decision = Decision.cancel(reason)
 
-        def end_run(batch: Settlement) -> None:
-            run = batch.tables.run(*names)
+        def end_run(tables: Tables, now: int, done: Settlement) -> None:
+            run = tables.run(*names)
             if run is None:
-                batch.tables.add_run(_runs.cancelled(*names, batch.now))
+                tables.add_run(_runs.cancelled(*names, now))
             elif run.state != "ended":
-                batch.tables.put_run(_runs.move(run, "cancel", batch.now))
-                for turn in batch.tables.turns_of_run(*names):
-                    self.stop_turn(batch, turn, "cancelled", decision)
+                tables.put_run(_runs.move(run, "cancel", now))
+                for turn in tables.turns_of_run(*names):
+                    decide(tables, now, self._stop_turn(tables, turn, "cancelled", decision, done))
 
-        return (yield from self.settle(tenant_id, end_run)).count
+        return len((yield from self.settle(tenant_id, end_run)).records)
 
     def expire(self) -> Flow[int]:
         """Sign a `timed_out` record for every tenant's overdue requests. Gives their number."""
-        count, resumes = self.time_out_overdue()
-        yield from self.deliver(resumes)
+        count, woken = self.time_out_overdue()
+        yield from self.deliver(woken)
         return count
 
-    def time_out_overdue(self) -> tuple[int, list[Resume]]:
+    def time_out_overdue(self) -> tuple[int, list[tuple[str, str]]]:
         """`expire` less the deliveries, so that a slow dispatcher holds up no time-out."""
-        count, resumes, after, now = 0, [], None, self.now()
+        count, woken, after, now = 0, [], None, self.now()
         while due := self.store._read(partial(Tables.overdue, now=now, after=after, limit=_SWEEP)):
             after = due[-1]
             for _, occurrence_id, kind in due:
-                if batch := self._time_out(occurrence_id, kind):
-                    count += batch.count
-                    resumes += batch.resumes
-        return count, resumes
+                if batch := self._time_out((occurrence_id, kind)):
+                    count += len(batch.records)
+                    woken += batch.woken
+        return count, woken
 
-    def _time_out(self, occurrence_id: bytes, kind: Kind) -> Settlement | None:
+    def _time_out(self, identity: Identity) -> Settlement | None:
         try:
-            row = self.store._read(lambda tables: tables.by_identity(occurrence_id, kind))
+            [row] = self.load([identity])
             if isinstance(row, Row):
                 return self.end([row.request], Decision.time_out())
         except StoreError as error:
             if error.code != "store_damaged":
                 raise
             # One bad row must not hold up every time-out behind it.
-            log.error("request %s cannot time out: %s", occurrence_id.hex(), error)
+            log.error("request %s cannot time out: %s", identity[0].hex(), error)
         return None
 
     def recover(self) -> Flow[int]:
@@ -175,51 +157,82 @@ class PlaneCore:
         A resume is due if its delivery failed or never happened, or if nobody has taken it a
         minute after its last delivery. Gives the number delivered.
         """
-        count, after, now = 0, b"", self.now()
-        while due := self.store._read(partial(Tables.due_runs, now=now, after=after, limit=_SWEEP)):
-            after = rows.key("run", due[-1].tenant_id, due[-1].run_id)
+        count, after, now = 0, None, self.now()
+        page = partial(Tables.due_runs, now=now, limit=_SWEEP, queued=self.dispatcher is not None)
+        while due := self.store._read(partial(page, after=after)):
+            after = due[-1]
             for run in due:
                 if run.state == "running":
                     tenant = rows.tenant_key(run.tenant_id)
                     run = self.store._write(tenant, partial(_lapse, seen=run, now=now))
                 if run.state == "queued":
-                    count += yield from self.deliver([run.resume])
+                    count += yield from self.deliver([(run.tenant_id, run.run_id)])
         return count
 
-    def settle(self, tenant_id: str, work: Callable[[Settlement], object]) -> Flow[Settlement]:
-        """Run `work` in one transaction, then deliver the resumes that it caused."""
-        batch = self._commit(tenant_id, work)
-        yield from self.deliver(batch.resumes)
-        return batch
+    def load(self, identities: list[Identity]) -> list[Row | Purged | None]:
+        return self.store._read(lambda tables: tables.get_all(identities))
 
-    def _commit(self, tenant_id: str, work: Callable[[Settlement], object]) -> Settlement:
+    def record(self, replies: list[Reply]) -> list[Settlement]:
+        """Record one tenant's replies in order, in one transaction. The caller delivers resumes."""
+
+        def transaction(tables: Tables) -> list[Settlement]:
+            now, outcomes = self.now(), [Settlement() for _ in replies]
+            entries: list[Entry] = []
+            for (request, ruling, aborts), done in zip(replies, outcomes, strict=True):
+                if rows.is_due(request, now):  # a hook or a busy store takes time
+                    continue
+                if aborts:  # it must know that it has won before it stops the turn
+                    decide(tables, now, entries)
+                    entries = self._siblings_of_abort(tables, request, done)
+                entries.append(Entry(request, ruling, done))
+            decide(tables, now, entries)
+            return outcomes
+
+        tenant = rows.tenant_key(replies[0].request.occurrence.tenant_id)
+        return self.store._write(tenant, transaction)
+
+    def _siblings_of_abort(self, tables: Tables, request: Request, done: Settlement) -> list[Entry]:
+        """They are decided first, so that the abort is the decision that resumes the run."""
+        if not tables.openness(request.occurrence)["approval"]:
+            return []
+        ending = Decision.cancel("another call of this turn was aborted")
+        turn = rows.turn_of(request.occurrence)
+        return self._stop_turn(tables, turn, "aborted", ending, done, spare=request)
+
+    def settle(self, tenant_id: str, work: Work) -> Flow[Settlement]:
+        """Run `work` in one transaction, then deliver the resumes that it caused."""
+        done = self._commit(tenant_id, work)
+        yield from self.deliver(done.woken)
+        return done
+
+    def _commit(self, tenant_id: str, work: Work) -> Settlement:
         def transaction(tables: Tables) -> Settlement:
-            batch = Settlement(tables, self.now())
-            work(batch)
-            return batch
+            work(tables, self.now(), done := Settlement())
+            return done
 
         return self.store._write(rows.tenant_key(tenant_id), transaction)
 
     def end(self, requests: list[Request], decision: Decision) -> Settlement:
         """Time out or cancel a tenant's requests, unless decided. The caller delivers resumes."""
-        rulings = [self._ending(request, decision) for request in requests]
+        signed = [(request, self._ending(request, decision)) for request in requests]
         return self._commit(
             requests[0].occurrence.tenant_id,
-            lambda batch: list(map(batch.decide, requests, rulings)),
+            lambda tables, now, done: decide(tables, now, [Entry(*pair, done) for pair in signed]),
         )
 
-    def stop_turn(
+    def _stop_turn(
         self,
-        batch: Settlement,
+        tables: Tables,
         turn: tuple[bytes, bytes],
         cause: str,
         decision: Decision,
+        done: Settlement,
         spare: Request | None = None,
-    ) -> None:
-        batch.tables.stop_turn(turn, cause)
-        for row in batch.tables.open_in_turn(turn):
-            if row.request != spare:
-                batch.decide(row.request, self._ending(row.request, decision))
+    ) -> list[Entry]:
+        """Mark a turn as stopped, and give the endings of its open requests."""
+        tables.stop_turn(turn, cause)
+        requests = [row.request for row in tables.open_in_turn(turn) if row.request != spare]
+        return [Entry(request, self._ending(request, decision), done) for request in requests]
 
     def _ending(self, request: Request, decision: Decision) -> Ruling:
         at, ttl = request.occurrence, self.approval_ttl
@@ -230,21 +243,31 @@ class PlaneCore:
         answer = Answer.time_out() if decision.verdict == "timed_out" else Answer.cancel()
         return Ruling(self.signer.sign_answer(at, request.question, answer))
 
-    def deliver(self, resumes: Iterable[Resume]) -> Flow[int]:
+    def deliver(self, woken: Iterable[tuple[str, str]]) -> Flow[int]:
         """The decision is already committed, so a failure here is logged and left to `recover`."""
         if self.dispatcher is None:
             return 0
         count = 0
-        for resume in resumes:
+        for names in woken:
             try:
-                yield Call(self.dispatcher, (resume,))
-                count += 1
-                postpone = partial(_postpone, resume=resume, until=self.now() + REDELIVER_SECONDS)
-                self.store._write(rows.tenant_key(resume.tenant_id), postpone)
+                if run := (yield Shared(self._load_runs, names)):
+                    yield Call(self.dispatcher, (run.resume,))
+                    count += 1
+                    yield Shared(self._postpone, run)
             except Exception as error:
                 # The type only: a broker's message can hold its password.
-                log.warning("resume %r awaits recovery after %s", resume.id, type(error).__name__)
+                log.warning(
+                    "run %s awaits recovery after %s", quoted(names[1]), type(error).__name__
+                )
         return count
+
+    def _load_runs(self, runs: list[tuple[str, str]]) -> list[_runs.RunRow | None]:
+        return self.store._read(lambda tables: [tables.run(*names) for names in runs])
+
+    def _postpone(self, runs: list[_runs.RunRow]) -> list[None]:
+        tenant, until = rows.tenant_key(runs[0].tenant_id), self.now() + REDELIVER_SECONDS
+        self.store._write(tenant, lambda tables: tables.postpone(runs, until))
+        return [None] * len(runs)
 
 
 def _lapse(tables: Tables, seen: _runs.RunRow, now: int) -> _runs.RunRow:
@@ -255,9 +278,3 @@ def _lapse(tables: Tables, seen: _runs.RunRow, now: int) -> _runs.RunRow:
     if run != stored:
         tables.put_run(run)
     return run
-
-
-def _postpone(tables: Tables, resume: Resume, until: int) -> None:
-    run = tables.run(resume.tenant_id, resume.run_id)
-    if run is not None and run.state == "queued" and run.resume == resume:
-        tables.put_run(replace(run, due_at=until))

@@ -11,7 +11,7 @@ from answerseal._model import Answer, Occurrence, Question, Responder, fields
 from answerseal._wire.values import Outcome, QuestionPrompt
 from answerseal.service._desk import Desk
 from answerseal.service._flow import Flow
-from answerseal.service._plane import Settlement
+from answerseal.service._settlement import Entry, Settlement, decide
 from answerseal.service._store import rows
 from answerseal.service._store.rows import Row, Ruling
 from answerseal.service._store.tables import Tables
@@ -45,7 +45,7 @@ class QuestionDesk(Desk[QuestionPrompt]):
                 token,
                 responder,
                 submission_id,
-                lambda request: self._sign(request, answer, responder),
+                lambda request, submission: self._sign(request, answer, responder, submission),
             )
         )
 
@@ -93,19 +93,21 @@ class QuestionDesk(Desk[QuestionPrompt]):
             yield from self._admit(request, responder, answer)
             rulings.append((request, self._sign(request, answer, responder)))
 
-        def record(batch: Settlement) -> None:
-            if still_open(batch.tables):
-                for request, ruling in rulings:
-                    batch.decide(request, ruling)
+        def record(tables: Tables, now: int, done: Settlement) -> None:
+            if still_open(tables):
+                decide(tables, now, [Entry(*pair, done) for pair in rulings])
 
         batch = yield from self.plane.settle(tenant_id, record)
-        if not batch.count:
+        if not batch.records:
             return Outcome(status="already_decided")
-        return Outcome(status="recorded", resumed=bool(batch.resumes))
+        return Outcome(status="recorded", resumed=bool(batch.woken))
 
-    def _sign(self, request: Request, answer: Answer, responder: Responder | None) -> Ruling:
+    def _sign(
+        self, request: Request, answer: Answer, who: Responder | None, submission: str | None = None
+    ) -> Ruling:
         at, question = request.occurrence, _question(request)
-        return Ruling(self.plane.signer.sign_answer(at, question, answer, responder=responder))
+        record = self.plane.signer.sign_answer(at, question, answer, responder=who)
+        return Ruling(record, submission=submission)
 
     def _mint(self, request: Request, ttl: int) -> str:
         return self.plane.signer.mint_answer_token(request.occurrence, _question(request), ttl=ttl)

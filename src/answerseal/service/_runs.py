@@ -59,7 +59,7 @@ def move(run: RunRow, event: Event, due_at: int, holder: bytes | None = None) ->
         run.run_id,
         run.nonce,
         state,
-        run.generation + (event == "unblock"),
+        run.generation,
         holder or run.holder,
         due_at,
         event == "cancel",

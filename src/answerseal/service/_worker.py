@@ -93,7 +93,7 @@ class WorkerCore(RunKeeper):
         ]
 
         def store(tables: Tables) -> list[Request]:
-            found = [tables.by_identity(*rows.identity(request)) for request in wanted]
+            found = tables.get_all(list(map(rows.identity, wanted)))
             if any(found):
                 return [
                     _same(row, new, len(wanted)) for row, new in zip(found, wanted, strict=True)

@@ -17,7 +17,7 @@ from answerseal._errors import InvalidInputError
 from answerseal.service._errors import StoreError
 from answerseal.service._store import schema
 from answerseal.service._store.base import Store
-from answerseal.service._store.tables import Cursor, Tables
+from answerseal.service._store.tables import Counted, Cursor, Tables
 
 T = TypeVar("T")
 
@@ -84,7 +84,7 @@ class PostgresStore(Store):
         while True:
             with self._connection() as connection:
                 try:
-                    return work(_tables(connection))
+                    return work(_Statements(connection).tables())
                 except psycopg.Error:
                     if not connection.broken or (spare := spare - 1) < 0:
                         raise
@@ -98,18 +98,17 @@ class PostgresStore(Store):
         spare = _POOL_SIZE
         while True:
             with self._connection() as connection:
-                tables = _tables(connection)
+                statements = _Statements(connection)
                 try:
-                    _begin(connection, tenant)
-                    result = work(tables)
+                    statements.begin(tenant)
+                    result = work(tables := statements.tables())
                 except BaseException as error:
-                    _roll_back(connection)
+                    statements.roll_back()
                     dropped = isinstance(error, psycopg.Error) and connection.broken
                     if not dropped or (spare := spare - 1) < 0:
                         raise
                 else:
-                    notify = f"NOTIFY answerseal, '{tenant.hex()}'; " if tables.wakes else ""
-                    connection.execute(f"{notify}COMMIT".encode(), prepare=False)
+                    statements.commit(tenant if tables.wakes else None)
                     return result
 
     def _listen(self) -> None:
@@ -159,35 +158,70 @@ def _configure(connection: psycopg.Connection[Any]) -> None:
 
 
 def _migrate(connection: psycopg.Connection[Any]) -> None:
-    tables = _tables(connection)
+    statements = _Statements(connection)
+    tables = statements.tables()
     # Looking first lets a role with no right to create tables open a store that is current.
     exists = tables.execute("SELECT to_regclass('answerseal_schema')").fetchone()[0]
     if not (exists and schema.is_current(schema.version(tables))):
-        _begin(connection, schema.LOCK)
+        statements.begin(schema.LOCK)
         schema.migrate(tables, "BYTEA")
-        connection.execute("COMMIT")
+        statements.commit(None)
 
 
-def _begin(connection: psycopg.Connection[Any], tenant: bytes) -> None:
-    # Under READ COMMITTED, each later statement sees what the lock's last holder wrote.
-    lock = int.from_bytes(tenant[:7]) ^ 0x616E_7377_6572_7365
-    statement = f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({lock})"
-    connection.execute(statement.encode(), prepare=False)
+class _Statements:
+    """One use of a connection. Writes that nothing has read yet travel with the commit."""
 
+    def __init__(self, connection: psycopg.Connection[Any]) -> None:
+        self._connection = connection
+        self._cursor = connection.cursor()
+        self._put_off: list[tuple[str, Sequence[Sequence[Any]], Counted]] = []
 
-def _roll_back(connection: psycopg.Connection[Any]) -> None:
-    if connection.info.transaction_status != TransactionStatus.IDLE:
-        with contextlib.suppress(psycopg.Error):
-            connection.execute("ROLLBACK", prepare=False)
+    def tables(self) -> Tables:
+        return Tables(self._execute, lambda *write: self._put_off.append(write))
 
+    def begin(self, tenant: bytes) -> None:
+        # Under READ COMMITTED, each later statement sees what the lock's last holder wrote.
+        lock = int.from_bytes(tenant[:7]) ^ 0x616E_7377_6572_7365
+        statement = f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({lock})"
+        self._cursor.execute(statement.encode(), prepare=False)
 
-def _tables(connection: psycopg.Connection[Any]) -> Tables:
-    cursor = connection.cursor(binary=True)
+    def commit(self, notify: bytes | None) -> None:
+        ending = [f"NOTIFY answerseal, '{notify.hex()}'", "COMMIT"] if notify else ["COMMIT"]
+        try:
+            if self._put_off:
+                self._flush(*ending)
+            else:
+                self._cursor.execute("; ".join(ending).encode(), prepare=False)
+        except BaseException:
+            self.roll_back()
+            raise
 
-    def execute(statement: str, values: Sequence[Any]) -> Cursor:
-        return cursor.execute(_placeholders(statement), values)
+    def roll_back(self) -> None:
+        if self._connection.info.transaction_status != TransactionStatus.IDLE:
+            with contextlib.suppress(psycopg.Error):
+                self._connection.execute("ROLLBACK", prepare=False)
 
-    return Tables(execute)
+    def _execute(self, statement: str, values: Sequence[Any]) -> Cursor:
+        if self._put_off:
+            self._flush()
+        return self._cursor.execute(_placeholders(statement), values, binary=True)
+
+    def _flush(self, *ending: str) -> None:
+        writes, self._put_off = self._put_off, []
+        cursors = [self._connection.cursor() for _ in writes]
+        with self._connection.pipeline():
+            for cursor, (statement, rows, _) in zip(cursors, writes, strict=True):
+                if len(rows) == 1:  # executemany would wait for its results
+                    cursor.execute(_placeholders(statement), rows[0])
+                else:
+                    cursor.executemany(_placeholders(statement), rows, returning=True)
+            for statement in ending:
+                self._cursor.execute(statement.encode(), prepare=False)
+        for cursor, (_, _, then) in zip(cursors, writes, strict=True):
+            counts = [cursor.rowcount]
+            while cursor.nextset():
+                counts.append(cursor.rowcount)
+            then(counts)
 
 
 @lru_cache(maxsize=256)

@@ -14,8 +14,9 @@ from answerseal.service._errors import StoreError
 from answerseal.service._values import Request
 
 Kind: TypeAlias = Literal["question", "approval"]
+Identity: TypeAlias = tuple[bytes, Kind]
 KINDS: tuple[Kind, Kind] = "question", "approval"
-COLUMNS = "occurrence_id, kind, changed, claimed_at, request, decision"
+COLUMNS = "occurrence_id, kind, changed, claimed_at, request, decision, resumed"
 
 dump = json.JSONEncoder(separators=(",", ":")).encode
 
@@ -48,7 +49,7 @@ def kind_of(request: Request) -> Kind:
     return "approval" if request.question is None else "question"
 
 
-def identity(request: Request) -> tuple[bytes, Kind]:
+def identity(request: Request) -> Identity:
     """The primary key. An occurrence can hold a question and a call, as their domains differ."""
     return request.occurrence._digest, kind_of(request)
 
@@ -66,8 +67,12 @@ class Ruling:
     assertion: str | None = None
     edge_key: dict[str, Any] | None = None
     submission: str | None = None  # lets the winner's own retry be told that it won
-    resumed: bool = False
     approves: bool = False
+
+    def approved(self, proposed: ToolCall | None) -> ToolCall | None:
+        if proposed is None or not self.approves:
+            return None
+        return proposed if self.edited_args is None else ToolCall(proposed.name, self.edited_args)
 
     def encode(self) -> str:
         return dump({name: value for name, value in vars(self).items() if value})
@@ -80,14 +85,12 @@ class Row:
     changed: int
     ruling: Ruling | None
     claimed: bool
+    resumed: bool  # whether its decision queued its run
 
     @property
     def approved_call(self) -> ToolCall | None:
         """What the store says may run. It is unverified."""
-        call, ruling = self.request.call, self.ruling
-        if call is None or ruling is None or not ruling.approves:
-            return None
-        return call if ruling.edited_args is None else ToolCall(call.name, ruling.edited_args)
+        return self.ruling.approved(self.request.call) if self.ruling else None
 
     def is_overdue(self, now: int) -> bool:
         return self.ruling is None and is_due(self.request, now)
@@ -116,7 +119,7 @@ def encode(request: Request, siblings: int) -> str:
 
 def decode(columns: Sequence[Any]) -> Row:
     """The row for `COLUMNS` of a request that is not purged."""
-    occurrence_id, kind, changed, claimed_at, text, decision = columns
+    occurrence_id, kind, changed, claimed_at, text, decision, resumed = columns
     try:
         data = json.loads(text)
         allowed = data["responders"]
@@ -132,7 +135,7 @@ def decode(columns: Sequence[Any]) -> Row:
             deadline=data["deadline"],
         )
         ruling = None if decision is None else Ruling(**json.loads(decision))
-        row = Row(request, data["siblings"], changed, ruling, claimed_at is not None)
+        row = Row(request, data["siblings"], changed, ruling, claimed_at is not None, bool(resumed))
     except (InvalidInputError, KeyError, TypeError, ValueError):
         raise damaged() from None
     # Otherwise a row copied from elsewhere would bring its valid record with it.

@@ -25,6 +25,7 @@ MIGRATIONS = (
         request TEXT,
         decision TEXT,
         result TEXT,
+        resumed INTEGER,
         PRIMARY KEY (occurrence_id, kind)
     );
     CREATE UNIQUE INDEX answerseal_changes ON answerseal_requests (tenant_key, changed);
@@ -51,6 +52,7 @@ MIGRATIONS = (
     );
     CREATE INDEX answerseal_active_runs ON answerseal_runs (due_at)
         WHERE state IN ('queued', 'running');
+    CREATE INDEX answerseal_leases ON answerseal_runs (due_at) WHERE state = 'running';
     CREATE TABLE answerseal_stopped_turns (
         conversation_key {bytes} NOT NULL,
         turn_key {bytes} NOT NULL,

@@ -6,15 +6,15 @@ import sqlite3
 import tempfile
 import threading
 import time
-from collections.abc import Callable
-from typing import TypeVar
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 from answerseal import _files
 from answerseal._errors import InvalidInputError
 from answerseal.service._errors import StoreError
 from answerseal.service._store import schema
 from answerseal.service._store.base import Store
-from answerseal.service._store.tables import Tables
+from answerseal.service._store.tables import Counted, Tables
 
 T = TypeVar("T")
 
@@ -85,7 +85,7 @@ class SqliteStore(Store):
             except IndexError:
                 connection = self._connect()
             try:
-                return work(Tables(connection.execute))
+                return work(_tables(connection))
             finally:
                 if self._closed:
                     connection.close()
@@ -97,7 +97,7 @@ class SqliteStore(Store):
     def _write(self, tenant: bytes, work: Callable[[Tables], T]) -> T:
         self._check_usable()
         connection = self._writer
-        tables = Tables(connection.execute)
+        tables = _tables(connection)
         with self._writing:
             try:
                 try:
@@ -142,3 +142,10 @@ class SqliteStore(Store):
 
     def __repr__(self) -> str:
         return f"<Store sqlite {self._path!r}>"
+
+
+def _tables(connection: sqlite3.Connection) -> Tables:
+    def write(statement: str, rows: Sequence[Sequence[Any]], then: Counted) -> None:
+        then([connection.execute(statement, values).rowcount for values in rows])
+
+    return Tables(connection.execute, write)

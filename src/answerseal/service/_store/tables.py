@@ -10,12 +10,14 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from answerseal._model import Occurrence
-from answerseal.service._runs import RunRow
+from answerseal.service._runs import TRANSITIONS, RunRow
 from answerseal.service._store import rows
-from answerseal.service._store.rows import Kind, Purged, Row, Ruling
+from answerseal.service._store.rows import Identity, Kind, Purged, Row, Ruling
 from answerseal.service._values import Request
 
+BATCH = 32  # requests to a statement
 PAGE_BYTES = 4 * 1024 * 1024
+Counted: TypeAlias = Callable[[list[int]], None]
 Due: TypeAlias = tuple[int, bytes, Kind]  # a deadline, and the identity of its request
 
 _REQUESTS = f"SELECT {rows.COLUMNS} FROM answerseal_requests"
@@ -23,16 +25,33 @@ _OPEN = "decided_at IS NULL"
 _ONE = "occurrence_id = ? AND kind = ?"
 _CALL = "occurrence_id = ? AND kind = 'approval'"
 # A tenant's writes are serial, so its change numbers are committed in order and with no gaps
-# that a reader could pass over.
-_HEAD = "SELECT coalesce(max(changed), 0) FROM answerseal_requests WHERE tenant_key = ?"
+# that a reader could pass over. Not max(): PostgreSQL's plan for it on a new table reads every row.
+_HEAD = """coalesce((
+    SELECT changed FROM answerseal_requests WHERE tenant_key = ? ORDER BY changed DESC LIMIT 1
+), 0)"""
+_BLOCKED = f"""EXISTS (
+    SELECT 1 FROM answerseal_requests AS request WHERE request.run_key = run.run_key AND {_OPEN}
+)"""
 _RUNS = f"""
-    SELECT names, state, generation, holder, due_at, cancelled, EXISTS (
-        SELECT 1 FROM answerseal_requests AS request
-        WHERE request.run_key = run.run_key AND {_OPEN} AND NOT ({_ONE})
-    ) FROM answerseal_runs AS run
+    SELECT names, state, generation, holder, due_at, cancelled, {_BLOCKED}
+    FROM answerseal_runs AS run
 """
-_NONE = b"", ""  # the identity of no request
-_DUE = "state IN ('queued', 'running') AND due_at <= ?"
+# It avoids `_OPEN`, which on a new table has PostgreSQL scan a whole index of open requests.
+_DECIDE = f"""
+    UPDATE answerseal_requests AS this
+    SET decision = ?, size = size + ?, decided_at = ?, changed = {_HEAD} + 1, resumed = (
+        SELECT count(*) FROM answerseal_runs AS run
+        WHERE run.run_key = this.run_key AND state = 'waiting' AND NOT EXISTS (
+            SELECT 1 FROM answerseal_requests AS other
+            WHERE other.run_key = this.run_key AND other.{_OPEN} AND other.opened != this.opened
+        )
+    ) WHERE {_ONE} AND decision IS NULL AND request IS NOT NULL
+"""
+_UNBLOCK = f"""
+    UPDATE answerseal_runs AS run
+    SET state = '{TRANSITIONS["waiting", "unblock"]}', generation = generation + 1, due_at = ?
+    WHERE run_key = ? AND state = 'waiting' AND NOT {_BLOCKED}
+"""
 
 
 class Cursor(Protocol):
@@ -57,8 +76,17 @@ class Page(NamedTuple):
 
 
 class Tables:
-    def __init__(self, execute: Callable[[str, Sequence[Any]], Cursor]) -> None:
+    """`write` runs a statement for each row of values, and tells its callback how many rows each
+    changed. It may put that off until the next statement, or the commit.
+    """
+
+    def __init__(
+        self,
+        execute: Callable[[str, Sequence[Any]], Cursor],
+        write: Callable[[str, Sequence[Sequence[Any]], Counted], None],
+    ) -> None:
         self._execute = execute
+        self._write = write
         self.wakes = False  # whether this transaction did something that a waiter waits for
 
     def execute(self, statement: str, values: Sequence[Any] = ()) -> Cursor:
@@ -71,13 +99,17 @@ class Tables:
     # Requests
 
     def get(self, at: Occurrence, kind: Kind) -> Row | Purged | None:
-        return self.by_identity(at._digest, kind)
+        return self.get_all([(at._digest, kind)])[0]
 
-    def by_identity(self, occurrence_id: bytes, kind: Kind) -> Row | Purged | None:
-        found = self._execute(f"{_REQUESTS} WHERE {_ONE}", (occurrence_id, kind)).fetchone()
-        if found is None:
-            return None
-        return Purged() if found[4] is None else rows.decode(found)
+    def get_all(self, identities: Sequence[Identity]) -> list[Row | Purged | None]:
+        """A batch of requests at most."""
+        marks, ids = _among(identities)
+        found = self._execute(f"{_REQUESTS} WHERE occurrence_id IN ({marks})", ids).fetchall()
+        named = {(columns[0], columns[1]): columns for columns in found}
+        return [
+            columns and (Purged() if columns[4] is None else rows.decode(columns))
+            for columns in map(named.get, identities)
+        ]
 
     def starting_with(self, tenant_id: str, kind: Kind, prefix: bytes) -> list[Row]:
         """The tenant's requests whose occurrence ids start with `prefix`."""
@@ -110,12 +142,12 @@ class Tables:
             f"""SELECT deadline, occurrence_id, kind FROM answerseal_requests
             WHERE {_OPEN} AND deadline <= ? AND (deadline, occurrence_id, kind) > (?, ?, ?)
             ORDER BY deadline, occurrence_id, kind LIMIT ?""",
-            (now, *(after or (0, *_NONE)), limit),
+            (now, *(after or (0, b"", "")), limit),
         ).fetchall()
 
     def head(self, tenant_id: str) -> int:
         """The number of the tenant's latest change."""
-        head: int = self._execute(_HEAD, (rows.tenant_key(tenant_id),)).fetchone()[0]
+        head: int = self._execute(f"SELECT {_HEAD}", (rows.tenant_key(tenant_id),)).fetchone()[0]
         return head
 
     def open_page(self, scope: Scope, after: int, until: int, limit: int) -> Page:
@@ -185,17 +217,14 @@ class Tables:
             )
         self.wakes = True
 
-    def decide(self, request: Request, ruling: Ruling, now: int) -> bool:
-        """Store the ruling, unless the request already has one."""
-        text, tenant = ruling.encode(), rows.tenant_key(request.occurrence.tenant_id)
-        written = self._execute(
-            f"""UPDATE answerseal_requests
-            SET decision = ?, size = size + ?, decided_at = ?, changed = ({_HEAD}) + 1
-            WHERE {_ONE} AND {_OPEN}""",
-            (text, len(text), now, tenant, *rows.identity(request)),
-        ).rowcount
-        self.wakes = self.wakes or written == 1
-        return written == 1
+    def decide(self, rulings: Sequence[tuple[Request, Ruling]], now: int, then: Counted) -> None:
+        """Store each ruling, unless its request already has one."""
+        values = []
+        for request, ruling in rulings:
+            text, tenant = ruling.encode(), rows.tenant_key(request.occurrence.tenant_id)
+            values.append((text, len(text), now, tenant, *rows.identity(request)))
+        self._write(_DECIDE, values, then)
+        self.wakes = True
 
     def claim(self, at: Occurrence, now: int) -> bool:
         statement = f"""UPDATE answerseal_requests SET claimed_at = ?
@@ -243,27 +272,29 @@ class Tables:
 
     # Runs
 
-    def run(self, tenant_id: str, run_id: str, besides: Request | None = None) -> RunRow | None:
-        """The run. Its `blocked` disregards the request `besides`."""
-        values = *(rows.identity(besides) if besides else _NONE), rows.key("run", tenant_id, run_id)
+    def run(self, tenant_id: str, run_id: str) -> RunRow | None:
+        values = (rows.key("run", tenant_id, run_id),)
         found = self._execute(f"{_RUNS} WHERE run_key = ?", values).fetchone()
         return None if found is None else _run(found)
 
     def runs_at(self, at: Occurrence) -> list[RunRow]:
         """The runs of the requests at an occurrence."""
         where = "run_key IN (SELECT run_key FROM answerseal_requests WHERE occurrence_id = ?)"
-        found = self._execute(f"{_RUNS} WHERE {where}", (*_NONE, at._digest))
+        found = self._execute(f"{_RUNS} WHERE {where}", (at._digest,))
         return list(map(_run, found.fetchall()))
 
-    def due_runs(self, now: int, after: bytes, limit: int) -> list[RunRow]:
-        """Runs of any tenant whose lease has ended or whose delivery is due, in key order."""
-        statement = f"{_RUNS} WHERE {_DUE} AND run_key > ? ORDER BY run_key LIMIT ?"
-        return list(map(_run, self._execute(statement, (*_NONE, now, after, limit)).fetchall()))
+    def due_runs(self, now: int, after: RunRow | None, limit: int, queued: bool) -> list[RunRow]:
+        """Runs of any tenant whose lease has ended, or with `queued`, whose delivery is due."""
+        state = "state IN ('queued', 'running')" if queued else "state = 'running'"
+        last = (after.due_at, rows.key("run", after.tenant_id, after.run_id)) if after else (0, b"")
+        statement = f"""{_RUNS} WHERE {state} AND due_at BETWEEN ? AND ?
+            AND (due_at, run_key) > (?, ?) ORDER BY due_at, run_key LIMIT ?"""
+        return list(map(_run, self._execute(statement, (last[0], now, *last, limit)).fetchall()))
 
     def free_runs(self, tenant_id: str | None, now: int, limit: int) -> list[RunRow]:
         """Runs that are queued or whose lease has ended, in one tenant or in any."""
         where = "state IN ('queued', 'running') AND (state = 'queued' OR due_at <= ?)"
-        values: list[object] = [*_NONE, now]
+        values: list[object] = [now]
         if tenant_id is not None:
             where += " AND tenant_key = ?"
             values.append(rows.tenant_key(tenant_id))
@@ -285,12 +316,32 @@ class Tables:
         )
         self.wakes = self.wakes or run.state == "queued"
 
+    def unblock(self, tenant_id: str, run_ids: Sequence[str], now: int, then: Counted) -> None:
+        """Queue each of these runs that is waiting, and has nothing left to wait for."""
+        self._write(_UNBLOCK, [(now, rows.key("run", tenant_id, name)) for name in run_ids], then)
+
+    def postpone(self, runs: Sequence[RunRow], until: int) -> None:
+        """Put off the next delivery of each run that is still queued by the same decision."""
+        self._write(
+            """UPDATE answerseal_runs SET due_at = ?
+            WHERE run_key = ? AND generation = ? AND state = 'queued'""",
+            [(until, rows.key("run", run.tenant_id, run.run_id), run.generation) for run in runs],
+            lambda _: None,
+        )
+
     def purge_runs(self, tenant_id: str, before: int) -> None:
         self._execute(
             """DELETE FROM answerseal_runs
             WHERE tenant_key = ? AND state = 'ended' AND due_at <= ?""",
             (rows.tenant_key(tenant_id), before),
         )
+
+
+def _among(identities: Sequence[Identity]) -> tuple[str, list[bytes]]:
+    """Placeholders and ids, padded to a power of two so that few statements need preparing."""
+    ids = [occurrence_id for occurrence_id, _ in identities]
+    size = 1 << (len(ids) - 1).bit_length()
+    return ", ".join("?" * size), ids + ids[:1] * (size - len(ids))
 
 
 def _run(columns: Sequence[Any]) -> RunRow:

@@ -1,0 +1,66 @@
+"""Where the time of one `respond` goes."""
+
+import contextlib
+import time
+from collections import Counter
+from statistics import median
+from unittest.mock import patch
+
+from answerseal.service._desk import Desk
+from answerseal.service._plane import PlaneCore
+from answerseal.service._store import rows
+from answerseal.signing import Signer
+from benchmarks.report import duration, table
+from benchmarks.service import BATCH, ROUNDS, each, respond
+from benchmarks.stores import Bench, databases
+
+TIMED = (
+    (PlaneCore, "load"),
+    (rows, "decode"),
+    (Desk, "_check_token"),
+    (Signer, "sign_approval"),
+    (PlaneCore, "record"),
+)
+
+
+def timed(function, spent):
+    def wrapper(*args, **kwargs):
+        start = time.perf_counter()
+        result = function(*args, **kwargs)
+        spent[function.__name__] += (time.perf_counter() - start) / BATCH
+        return result
+
+    return wrapper
+
+
+def one_round(bench):
+    parked, spent = bench.parked(BATCH), Counter()
+    with contextlib.ExitStack() as stack:
+        for owner, name in TIMED:
+            stack.enter_context(patch.object(owner, name, timed(getattr(owner, name), spent)))
+        total = each(respond(bench), parked)
+    return {
+        "reading the request": spent["load"] - spent["decode"],
+        "decoding and checking it": spent["decode"],
+        "verifying the token": spent["_check_token"],
+        "signing the record": spent["sign_approval"],
+        "the transaction": spent["record"],
+        "everything else": total - spent.total() + spent["decode"],
+    }
+
+
+def main():
+    measured = {}
+    with databases() as kinds:
+        for store, new_url in kinds.items():
+            with contextlib.closing(Bench(new_url())) as bench:
+                measured[store] = [one_round(bench) for _ in range(ROUNDS)]
+    lines = [
+        [step, *(duration(median(r[step] for r in rounds) * 1e6) for rounds in measured.values())]
+        for step in measured["SQLite"][0]
+    ]
+    table(["step", *measured], lines)
+
+
+if __name__ == "__main__":
+    main()
