@@ -4,6 +4,8 @@ import json
 from dataclasses import FrozenInstanceError, fields, replace
 
 import pytest
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 from answerseal import (
     Answer,
@@ -237,3 +239,13 @@ def test_real_calls_pass_at_their_own_occurrence_and_not_where_their_id_is_reuse
                 verifier.verify_approval(earlier[at.conversation_id, at.call_id], at, call)
         earlier[at.conversation_id, at.call_id] = record
     assert (len(lines), reused) == (1164, 73)
+
+
+def test_an_edges_public_key_may_be_pem_or_openssh_but_only_one():
+    public = Ed25519PrivateKey.generate().public_key()
+    pem = public.public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo)
+    ssh = public.public_bytes(Encoding.OpenSSH, PublicFormat.OpenSSH)
+    expected = EdgePublicKey(public.public_bytes_raw())
+    assert EdgePublicKey.parse(pem) == EdgePublicKey.parse(ssh) == expected
+    with invalid("edge_key", "several"):
+        EdgePublicKey.parse(pem + ssh)

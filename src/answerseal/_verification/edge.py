@@ -6,12 +6,11 @@ from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 from answerseal import _files, _limits
-from answerseal._encoding.jcs import parse_document
 from answerseal._errors import InvalidInputError, VerificationError
 from answerseal._format import domains, payloads
 from answerseal._model import Decision, Occurrence, Responder, ToolCall, fields
 from answerseal._model.decision import approved_call
-from answerseal._verification import jwk
+from answerseal._verification import jwk, key_file
 from answerseal._verification.key_set import Entry
 from answerseal._verification.results import VerifiedAssertion
 from answerseal._verification.steps import authenticate, check_binding, check_time
@@ -29,13 +28,13 @@ class EdgePublicKey:
 
     @classmethod
     def load(cls, path: _files.StrPath) -> Self:
-        """Read a file that holds `to_json`'s text. Raises `InvalidInputError` with the cause."""
+        """Read a file as `parse` does. Raises `InvalidInputError` with the cause."""
         return cls.parse(_files.read_text(path, "edge_key"))
 
     @classmethod
     def parse(cls, text: str | bytes) -> Self:
-        """Read `to_json`'s text. Raises `InvalidInputError` with the cause."""
-        return cls.from_dict(parse_document(_files.decode_text(text, "edge_key"), "edge_key"))
+        """Read `to_json`'s text, PEM or OpenSSH. Raises `InvalidInputError` with the cause."""
+        return cls.from_dict(key_file.read_edge(text, "edge_key"))
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Self:

@@ -28,6 +28,16 @@ def read_public(data: str | bytes, field: str) -> dict[str, Any]:
     return {"keys": pem.public_jwks(text, field) or _refuse(text, field)}
 
 
+def read_edge(data: str | bytes, field: str) -> dict[str, Any]:
+    """The JSON object in `data`, or its one PEM or OpenSSH public key as an edge's."""
+    document = read_public(data, field)
+    if _is_json(_unwrap(data, field)):
+        return document
+    if len(document["keys"]) > 1:
+        raise InvalidInputError(field, "holds several keys, and an edge has one")
+    return {"edge_key": document["keys"][0]}
+
+
 def read_private(data: str | bytes, field: str, password: str | bytes | None) -> dict[str, Any]:
     """The JSON object in `data`, or its PEM or OpenSSH keys as a JWKS."""
     if not isinstance(password, str | bytes | None):
