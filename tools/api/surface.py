@@ -69,6 +69,8 @@ def _function(name, function, kind, skip=0):
         kind += ", async"
     yield name, kind + _typed(signature.return_annotation, " -> ")
     for place, parameter in enumerate(list(signature.parameters.values())[skip:], 1):
+        if parameter.name.startswith("_") and parameter.kind == parameter.KEYWORD_ONLY:
+            continue
         how = parameter.kind.description + _typed(parameter.annotation)
         if parameter.kind <= parameter.POSITIONAL_OR_KEYWORD:
             how = f"#{place} {how}"
@@ -115,6 +117,18 @@ def _class(name, cls, package):
         if not member.startswith("_") or (member in _SPECIAL and _is_ours(item, package)):
             needed = "required " if getattr(item, "__isabstractmethod__", False) else duty
             yield from _member(f"{name}.{member}", item, needed)
+            if part := _unexported_part(item, name, package):
+                yield from list(_class(f"{name}.{member}", part, package))[1:]
+
+
+def _unexported_part(item, owner, package):
+    """The class of a property such as `ControlPlane.questions`, if nothing else lists it."""
+    part = isinstance(item, property) and inspect.signature(item.fget).return_annotation
+    if inspect.isclass(part) and _is_ours(part, package):
+        homes = package, owner.rpartition(".")[0]
+        if not any(part.__name__ in importlib.import_module(home).__all__ for home in homes):
+            return part
+    return None
 
 
 def _is_ours(function, package):

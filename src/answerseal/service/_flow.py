@@ -11,10 +11,28 @@ import contextlib
 import functools
 import inspect
 import threading
-from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Generator
+from collections.abc import (
+    AsyncGenerator,
+    AsyncIterator,
+    Awaitable,
+    Callable,
+    Coroutine,
+    Generator,
+    Iterator,
+)
 from dataclasses import dataclass
 from types import GeneratorType
-from typing import Any, Concatenate, Generic, NamedTuple, ParamSpec, TypeAlias, TypeVar, overload
+from typing import (
+    Any,
+    Concatenate,
+    Generic,
+    NamedTuple,
+    ParamSpec,
+    TypeAlias,
+    TypeVar,
+    get_args,
+    overload,
+)
 
 from answerseal.service._hooks import Hook
 from answerseal.service._store.changes import Subscription
@@ -71,7 +89,7 @@ def blocking(operation: Callable[..., Any]) -> Callable[..., Any]:
         flow = operation(self._core, *args, **kwargs)
         return run(flow) if isinstance(flow, GeneratorType) else flow
 
-    return method
+    return _presented(method)
 
 
 @overload
@@ -88,7 +106,7 @@ def awaitable(operation: Callable[..., Any]) -> Callable[..., Any]:
             return await run_async(operation(self._core, *args, **kwargs))
         return await asyncio.to_thread(operation, self._core, *args, **kwargs)
 
-    return method
+    return _presented(method)
 
 
 def iterable(operation: _Method[P, Stream[T]]) -> _Method[P, Generator[T, None, None]]:
@@ -101,7 +119,7 @@ def iterable(operation: _Method[P, Stream[T]]) -> _Method[P, Generator[T, None, 
                 else:
                     _perform(step)
 
-    return method
+    return _presented(method, Iterator)
 
 
 def async_iterable(operation: _Method[P, Stream[T]]) -> _Method[P, AsyncGenerator[T, None]]:
@@ -109,6 +127,18 @@ def async_iterable(operation: _Method[P, Stream[T]]) -> _Method[P, AsyncGenerato
     def method(self: Any, /, *args: P.args, **kwargs: P.kwargs) -> AsyncGenerator[T, None]:
         return iterate_async(operation(self._core, *args, **kwargs))
 
+    return _presented(method, AsyncIterator)
+
+
+def _presented(method: T, stream: Any = None) -> T:
+    """Have `help` show what the caller gets, and not the steps behind it."""
+    shown: Any = method
+    signature = inspect.signature(shown)
+    if inspect.isgeneratorfunction(shown.__wrapped__):
+        steps, _, result = get_args(signature.return_annotation)
+        if stream:
+            result = stream[get_args(get_args(steps)[0])]
+        shown.__signature__ = signature.replace(return_annotation=result)
     return method
 
 
