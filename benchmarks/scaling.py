@@ -1,5 +1,6 @@
 """Many keys, two threads, and the time to import."""
 
+import os
 import subprocess
 import sys
 import time
@@ -8,7 +9,7 @@ from statistics import median
 
 from benchmarks import report
 from benchmarks.timing import Ratio, interleave
-from benchmarks.workload import Answerseal
+from benchmarks.workload import Answerseal, bare_libsodium
 
 
 def many_keys():
@@ -18,31 +19,45 @@ def many_keys():
     return report.row("`verify_answer_token`", *figures, "at most", 1.05)
 
 
-def two_threads(rounds=25):
-    job = Answerseal().answer_token.verifying()
+def two_threads(rounds=41):
+    """As the scheduler places them, and one to a core. Bare libsodium shows the machine's limit."""
+    ours = Answerseal()
+    token, bare = ours.answer_token.verifying(), bare_libsodium(ours)[0]
+    cores = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
+    trials = {"libsodium verification": (bare, False), "`verify_answer_token`": (token, False)}
+    if len(cores) > 1:
+        trials["`verify_answer_token`, a thread pinned to each core"] = token, True
 
-    def work(_):
-        for case in job.cases:
-            job.run(*case)
+    def seconds_each(pool, threads, job, pinned):
+        def work(number):
+            if cores:
+                os.sched_setaffinity(0, [cores[number]] if pinned else cores)
+            for case in job.cases:
+                job.run(*case)
 
-    def seconds_each(pool, threads):
         began = time.perf_counter()
         list(pool.map(work, range(threads)))
         return (time.perf_counter() - began) / (threads * len(job.cases))
 
+    pairs = {name: [] for name in trials}
     with ThreadPoolExecutor(2) as pool:
-        pairs = [(seconds_each(pool, 1), seconds_each(pool, 2)) for _ in range(rounds)]
-    one, two = zip(*pairs, strict=True)
-    figures = median(two) * 1e6, "throughput of 2 threads / 1", Ratio.of(one, two)
-    return report.row("`verify_answer_token`", *figures, "at least", 1.7)
+        for _ in range(rounds):
+            for name, trial in trials.items():
+                pairs[name].append([seconds_each(pool, threads, *trial) for threads in (1, 2)])
+    for name, (job, _) in trials.items():
+        one, two = zip(*pairs[name], strict=True)
+        figures = median(two) * 1e6, "throughput of 2 threads / 1", Ratio.of(one, two)
+        yield report.row(name, *figures, *(("at least", 1.7) if job is token else ()))
 
 
 def importing(rounds=25):
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
+
     def seconds(module):
         code = (
             f"import time; t = time.perf_counter(); import {module}; print(time.perf_counter() - t)"
         )
-        return float(subprocess.check_output([sys.executable, "-c", code]))
+        return float(subprocess.check_output([sys.executable, "-c", code], env=environment))
 
     # The first pair warms the bytecode and file caches.
     pairs = [(seconds("answerseal"), seconds("jwt")) for _ in range(rounds + 1)][1:]
@@ -53,4 +68,4 @@ def importing(rounds=25):
 
 def main():
     report.machine("PyNaCl", "cbor2", "PyJWT")
-    report.ratios([many_keys(), two_threads(), importing()])
+    report.ratios([many_keys(), *two_threads(), importing()])

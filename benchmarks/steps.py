@@ -4,26 +4,28 @@ from statistics import median
 
 from nacl.bindings import crypto_sign_open
 
-from answerseal import Occurrence, Verifier
+from answerseal import Decision, Occurrence, Verifier
 from answerseal._encoding import base64url
 from answerseal._format import envelope, payloads
 from answerseal._format.domains import ANSWER_TOKEN
 from answerseal.signing import Keyring, Signer
 from benchmarks import report
 from benchmarks.timing import Job, interleave
-from benchmarks.workload import IDS, QUESTION
+from benchmarks.workload import CALL, IDS, QUESTION, RESPONDER
 
 
 def main():
-    report.machine("PyNaCl")
+    report.machine("PyNaCl", "cbor2")
     keyring = Keyring.generate()
     signer, verifier = Signer(keyring), Verifier(keyring.public_keys())
     public = base64url.decode(keyring.public_keys().to_dict()["keys"][0]["x"])
-    cases = []
+    cases, records = [], []
     for a, b, c, d in IDS:
         at = Occurrence(tenant_id=a, conversation_id=b, turn_id=c, call_id=d)
         token = signer.mint_answer_token(at, QUESTION)
         cases.append((token, envelope.unseal(ANSWER_TOKEN, token)[1], a, b, c, d))
+        record = signer.sign_approval(at, CALL, Decision.approve(), responder=RESPONDER)
+        records.append((record, a, b, c, d))
 
     def signature(token, signed, a, b, c, d):
         crypto_sign_open(signed, public)
@@ -51,6 +53,10 @@ def main():
         at = Occurrence(tenant_id=a, conversation_id=b, turn_id=c, call_id=d)
         verifier.verify_answer_token(token, at, QUESTION)
 
+    def outcome(record, a, b, c, d):
+        at = Occurrence(tenant_id=a, conversation_id=b, turn_id=c, call_id=d)
+        verifier.verify_approval(record, at, CALL)
+
     steps = {
         "the signature, in libsodium": signature,
         "checking and hashing the ids": occurrence,
@@ -59,7 +65,9 @@ def main():
         "the payload's layout and lifetime": payload,
         "the key, binding, clock and result": whole,
     }
-    timings = interleave({name: Job(run, cases, 64) for name, run in steps.items()}, 400)
+    jobs = {name: Job(run, cases, 64) for name, run in steps.items()}
+    jobs["in a record: decoding, checking and re-encoding its outcome"] = Job(outcome, records, 64)
+    timings = interleave(jobs, 400)
     rows, before = [], None
     for name, seconds in timings.samples.items():
         added = median(map(float.__sub__, seconds, before) if before else seconds)

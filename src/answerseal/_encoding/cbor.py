@@ -50,16 +50,16 @@ def encode(items: Sequence[Item]) -> bytes:
             size = len(data)
             out.append(TEXT_HEADS[size] if size < 256 else head(TEXT, size))
             out.append(data)
-        elif type(item) is bytes:
-            out.append(byte_string(item))
-        elif type(item) is int:
-            out.append(head(UINT, item))
         elif item is None:
             out.append(b"\xf6")
-        elif type(item) is bool:
-            out.append(b"\xf5" if item else b"\xf4")
+        elif type(item) is bytes:
+            out.append(byte_string(item))
         elif type(item) is list or type(item) is tuple:
             out.append(encode(item))
+        elif type(item) is int:
+            out.append(head(UINT, item))
+        elif type(item) is bool:
+            out.append(b"\xf5" if item else b"\xf4")
         else:
             raise TypeError(f"the format has no encoding for {type(item).__name__}")
     return b"".join(out)

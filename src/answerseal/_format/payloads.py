@@ -139,10 +139,14 @@ def _assertion(verdict: object, approved: object, reason: object, responder: obj
 def _responder(item: object) -> None:
     if type(item) is not list or len(item) != 4:
         raise _malformed("has a responder without its four fields")
-    for field in item:
-        if type(field) is not str or len(field.encode()) > _limits.TEXT_BYTES:
-            raise _malformed("has a responder's field that is not text, or is past the limit")
-    provider, _, external_id, _ = item
+    provider, scope, external_id, name = item
+    if not type(provider) is type(scope) is type(external_id) is type(name) is str:
+        raise _malformed("has a responder's field that is not text")
+    # A character has four bytes at most, so short fields need no measuring.
+    if len("".join(item)) * 4 > _limits.TEXT_BYTES:
+        for field in item:
+            if len(field.encode()) > _limits.TEXT_BYTES:
+                raise _malformed("has a responder's field that is past the limit")
     if not (provider and external_id):
         raise _malformed("has a responder with no provider or no external id")
 

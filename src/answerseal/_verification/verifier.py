@@ -69,8 +69,10 @@ class Verifier:
         self, record: str, occurrence: Occurrence, question: Question
     ) -> VerifiedAnswer:
         """Read the recorded outcome of this question. It never expires; retired keys count."""
-        fields.instance("occurrence", occurrence, Occurrence)
-        fields.instance("question", question, Question)
+        if not isinstance(occurrence, Occurrence):
+            raise fields.wrong_type("occurrence", "an Occurrence", occurrence)
+        if not isinstance(question, Question):
+            raise fields.wrong_type("question", "a Question", question)
         kid, items = authenticate(domains.ANSWER, record, self._find_key, history=True)
         issued_at, occurrence_id, digest, state, indices, text, who = items
         check_binding(occurrence_id, occurrence._digest, digest, question._digest)
@@ -88,8 +90,10 @@ class Verifier:
 
         This passes as often as it is called. `Worker.claim` is the gate that passes once.
         """
-        fields.instance("occurrence", occurrence, Occurrence)
-        fields.instance("call", call, ToolCall)
+        if not isinstance(occurrence, Occurrence):
+            raise fields.wrong_type("occurrence", "an Occurrence", occurrence)
+        if not isinstance(call, ToolCall):
+            raise fields.wrong_type("call", "a ToolCall", call)
         kid, items = authenticate(domains.APPROVAL, record, self._find_key, history=False)
         issued_at, expires_at, occurrence_id, proposed, verdict, approved, reason, who, edge = items
         check_binding(occurrence_id, occurrence._digest, approved or proposed, call._digest)
