@@ -1,6 +1,9 @@
 import asyncio
 import inspect
+import subprocess
+import sys
 import threading
+from concurrent.futures import Future
 
 import pytest
 
@@ -127,3 +130,41 @@ def test_the_blocking_plane_refuses_an_async_hook(store, signer):
 
     with pytest.raises(InvalidInputError, match="AsyncControlPlane"):
         ControlPlane(store, signer, dispatcher=dispatch)
+
+
+async def awaits_something_cancelled(*_):
+    (future := asyncio.get_running_loop().create_future()).cancel()
+    await future
+
+
+def waits_on_something_cancelled(*_):
+    (future := Future()).cancel()
+    future.result()
+
+
+@pytest.mark.parametrize(
+    "hook", [awaits_something_cancelled, waits_on_something_cancelled, lambda *_: next(iter(()))]
+)
+def test_a_hook_that_stops_or_is_cancelled_has_only_failed(store, signer, worker, at, call, hook):
+    worker.request_approval(at, call, run_id="r1")
+    worker.park(run_id="r1")
+    reply = at, Decision.approve(), signer.mint_approval_token(at, call)
+
+    async def main():
+        async with asyncio.timeout(30):
+            with pytest.raises(RuntimeError):
+                await AsyncControlPlane(store, signer, authorize=hook).approvals.respond(*reply)
+            server = AsyncControlPlane(store, signer, dispatcher=hook)
+            assert (await server.approvals.respond(*reply)).resumed
+            assert await server.recover() == 0
+
+    asyncio.run(main())
+    assert ControlPlane(store, signer, dispatcher=lambda _: None).recover() == 1
+
+
+def test_a_hung_hook_does_not_keep_its_process_alive():
+    program = (
+        "import asyncio, threading; from answerseal.service._hooks import Hook;"
+        "asyncio.run(Hook(threading.Event().wait, 0.01).call_async(()))"
+    )
+    assert subprocess.run([sys.executable, "-c", program], timeout=60).returncode == 0

@@ -259,6 +259,29 @@ def test_recovery_pages_through_runs_that_fall_due_together(
     assert sorted(resume.run_id for resume in resumes) == list("abcde")
 
 
+def test_every_lease_is_freed_before_any_delivery(store, signer, worker, server, clock, call):
+    for name in "ab":
+        worker.request_approval(place(name), call, run_id=name)
+        decide(server, place(name))
+    clock.now += 300
+    seen = []
+
+    def dispatch(_):
+        seen.extend(worker.get_run(run_id=name).state for name in "ab")
+
+    ControlPlane(store, signer, dispatcher=dispatch).recover()
+    assert seen == ["queued"] * 4
+
+
+def test_an_abort_that_wakes_another_run_says_the_same_on_a_retry(
+    worker, server, signer, call, parked
+):
+    worker.request_approval(place("b"), call)
+    reply = place("b"), Decision.abort(), signer.mint_approval_token(place("b"), call)
+    assert len({server.approvals.respond(*reply, submission_id="s") for _ in range(2)}) == 1
+    assert state(worker) == "queued"
+
+
 def test_a_released_run_is_free_at_once(worker, other, server, parked):
     decide(server, parked)
     resume = worker.next_resume(timeout=0)

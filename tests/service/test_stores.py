@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from answerseal import InvalidInputError, KeySet, ToolCall, Verifier
+from answerseal import Decision, InvalidInputError, KeySet, ToolCall, Verifier
 from answerseal.service import (
     ControlPlane,
     StoreError,
@@ -205,6 +205,23 @@ def test_a_full_postgres_disk_is_our_error_and_loses_nothing(
             decide(server, at)
         sql(store, "DROP TRIGGER t ON answerseal_runs")
         assert decide(server, at).resumed
+
+
+def test_failed_writes_leave_a_postgres_connection_usable(
+    postgres, verifier, signer, clock, call, monkeypatch
+):
+    monkeypatch.setattr("answerseal.service._store.postgres._POOL_SIZE", 1)
+    with open_store(postgres.new_store_url()) as store:
+        worker, server = Worker(store, verifier, clock=clock), ControlPlane(store, signer)
+        sql(store, "ALTER TABLE answerseal_requests ADD CHECK (length(decision) < 2000)")
+        # One of the failures comes just as psycopg prepares the statements that follow it.
+        for n, fails in enumerate([True, *[True, False] * 8, False]):
+            worker.request_approval(at := place(str(n)), call, run_id=str(n))
+            if fails:
+                with refused("store_unavailable"):
+                    decide(server, at, Decision.deny("x" * 2000))
+            else:
+                assert decide(server, at).persisted
 
 
 def test_a_postgres_crash_is_our_error_and_the_store_comes_back_whole(

@@ -113,10 +113,11 @@ class App:
         example as `Starlette(lifespan=app.lifespan)`.
         """
         self._streams.closing = False
-        # Recovery delivers the resumes that time-outs cause, so no dispatcher holds those up.
+        # Deliveries are a sweep of their own, so that no dispatcher holds up the other two.
         jobs = {
             "expire": lambda: asyncio.to_thread(self._plane.time_out_overdue),
-            "recover": lambda: run_async(self._plane.recover()),
+            "freeing leases": lambda: asyncio.to_thread(self._plane.free_lapsed),
+            "redelivery": lambda: run_async(self._plane.redeliver()),
         }
         sweeps = [asyncio.create_task(self._sweep(name, job)) for name, job in jobs.items()]
         try:

@@ -163,7 +163,9 @@ class Desk(ABC, Generic[PromptT]):
             batch = yield Shared(self.plane.record, Reply(request, ruling, aborts))
             if batch.records:
                 yield from self.plane.deliver(batch.woken)
-                return _won(request, ruling, bool(batch.woken))
+                # An abort can wake other runs too. A retry could not tell, so neither does this.
+                own_run = occurrence.tenant_id, request.run_id
+                return _won(request, ruling, own_run in batch.woken)
         if rows.is_due(request, self.plane.now()):
             batch = self.plane.end([request], Decision.time_out())
             yield from self.plane.deliver(batch.woken)

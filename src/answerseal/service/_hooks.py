@@ -4,8 +4,11 @@ import asyncio
 import contextvars
 import inspect
 import logging
+import threading
+from collections import deque
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
+from functools import partial
 from typing import Any
 
 from answerseal._errors import InvalidInputError
@@ -21,12 +24,11 @@ class Hook:
     def __init__(self, function: Callable[..., Any], patience: float | None = None) -> None:
         self._function = function
         self._patience = patience
-        # Not the loop's own threads, which every call to the store needs.
-        self._threads = ThreadPoolExecutor(_THREADS, "answerseal-hook")
-        self._left_running: set[asyncio.Task[object]] = set()
+        self._threads = _Threads()  # not the loop's own, which every call to the store needs
+        self._running: set[asyncio.Task[object]] = set()
 
     def call(self, args: tuple[Any, ...]) -> object:
-        result = self._function(*args)
+        result = self._start(args)
         if inspect.iscoroutine(result):
             result.close()
             raise InvalidInputError("hook", "is async, which needs AsyncControlPlane")
@@ -35,27 +37,74 @@ class Hook:
     async def call_async(self, args: tuple[Any, ...]) -> object:
         job = None
         if not inspect.iscoroutinefunction(self._function):
-            job = self._threads.submit(contextvars.copy_context().run, self._function, *args)
+            job = self._threads.submit(partial(contextvars.copy_context().run, self._start, args))
         if self._patience is None:
             return await self._finish(job, args)
-        task = asyncio.create_task(self._finish(job, args))
-        try:
-            await asyncio.wait([task], timeout=self._patience)
-        finally:
-            if not task.done():
-                self._left_running.add(task)
-                task.add_done_callback(self._report)
+        self._running.add(task := asyncio.create_task(self._finish(job, args)))
+        task.add_done_callback(self._forget)
+        await asyncio.wait([task], timeout=self._patience)
         if task.done():
             return task.result()
         if job is not None and job.cancel():  # every thread is stuck, so it never began
             raise TimeoutError
+        task.add_done_callback(_report)
         return None
 
-    async def _finish(self, job: Future[Any] | None, args: tuple[Any, ...]) -> object:
-        result = self._function(*args) if job is None else await asyncio.wrap_future(job)
-        return await result if inspect.isawaitable(result) else result
+    def _start(self, args: tuple[Any, ...]) -> object:
+        try:
+            return self._function(*args)
+        except (StopIteration, asyncio.CancelledError) as error:  # a future cannot carry these
+            raise RuntimeError("the hook failed") from error
 
-    def _report(self, task: asyncio.Task[object]) -> None:
-        self._left_running.discard(task)
-        if not task.cancelled() and (error := task.exception()):
-            log.warning("a slow delivery failed with %s, and awaits recovery", type(error).__name__)
+    async def _finish(self, job: Future[Any] | None, args: tuple[Any, ...]) -> object:
+        try:
+            result = self._start(args) if job is None else await asyncio.wrap_future(job)
+            return await result if inspect.isawaitable(result) else result
+        except asyncio.CancelledError as error:
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise
+            # Something that the hook awaited was cancelled. Our caller was not.
+            raise RuntimeError("the hook failed") from error
+
+    def _forget(self, task: asyncio.Task[object]) -> None:
+        self._running.discard(task)
+        if not task.cancelled():
+            task.exception()  # or asyncio may log its message, which can hold a password
+
+
+def _report(task: asyncio.Task[object]) -> None:
+    if not task.cancelled() and (error := task.exception()):
+        log.warning("a slow delivery failed with %s, and awaits recovery", type(error).__name__)
+
+
+class _Threads:
+    """A pool of daemon threads. The stock executor's would let a hung hook block the exit."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._jobs: deque[tuple[Future[Any], Callable[[], object]]] = deque()
+        self._count = 0
+
+    def submit(self, job: Callable[[], object]) -> Future[Any]:
+        future: Future[Any] = Future()
+        with self._lock:
+            while self._jobs and self._jobs[0][0].cancelled():
+                self._jobs.popleft()
+            if self._count < _THREADS:
+                threading.Thread(target=self._work, name="answerseal-hook", daemon=True).start()
+                self._count += 1
+            self._jobs.append((future, job))
+        return future
+
+    def _work(self) -> None:
+        while True:
+            with self._lock:
+                if not self._jobs:
+                    self._count -= 1
+                    return
+                future, job = self._jobs.popleft()
+            if future.set_running_or_notify_cancel():
+                try:
+                    future.set_result(job())
+                except BaseException as error:
+                    future.set_exception(error)

@@ -1,7 +1,7 @@
 """The control plane's shared state, and the endings that no edge can bring about."""
 
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
@@ -18,7 +18,7 @@ from answerseal.service._settlement import Entry, Settlement, decide
 from answerseal.service._store import Store, rows
 from answerseal.service._store.rows import KINDS, Identity, Purged, Row, Ruling
 from answerseal.service._store.tables import Tables
-from answerseal.service._values import Request, Resume
+from answerseal.service._values import Request, Resume, RunState
 from answerseal.signing import Signer
 
 Dispatcher: TypeAlias = Callable[[Resume], Any]
@@ -157,17 +157,24 @@ class PlaneCore:
         A resume is due if its delivery failed or never happened, or if nobody has taken it a
         minute after its last delivery. Gives the number delivered.
         """
-        count, after, now = 0, None, self.now()
-        page = partial(Tables.due_runs, now=now, limit=_SWEEP, queued=self.dispatcher is not None)
+        self.free_lapsed()
+        return (yield from self.redeliver())
+
+    def free_lapsed(self) -> None:
+        for run in self._due_runs("running"):
+            self.store._write(
+                rows.tenant_key(run.tenant_id), partial(_lapse, seen=run, now=self.now())
+            )
+
+    def redeliver(self) -> Flow[int]:
+        due = self._due_runs("queued")
+        return (yield from self.deliver((run.tenant_id, run.run_id) for run in due))
+
+    def _due_runs(self, state: RunState) -> Iterator[_runs.RunRow]:
+        page, after = partial(Tables.due_runs, state=state, now=self.now(), limit=_SWEEP), None
         while due := self.store._read(partial(page, after=after)):
+            yield from due
             after = due[-1]
-            for run in due:
-                if run.state == "running":
-                    tenant = rows.tenant_key(run.tenant_id)
-                    run = self.store._write(tenant, partial(_lapse, seen=run, now=now))
-                if run.state == "queued":
-                    count += yield from self.deliver([(run.tenant_id, run.run_id)])
-        return count
 
     def load(self, identities: list[Identity]) -> list[Row | Purged | None]:
         return self.store._read(lambda tables: tables.get_all(identities))
@@ -270,11 +277,7 @@ class PlaneCore:
         return [None] * len(runs)
 
 
-def _lapse(tables: Tables, seen: _runs.RunRow, now: int) -> _runs.RunRow:
+def _lapse(tables: Tables, seen: _runs.RunRow, now: int) -> None:
     stored = tables.run(seen.tenant_id, seen.run_id)
-    if stored is None:
-        return seen
-    run = _runs.lapse(stored, now)
-    if run != stored:
+    if stored is not None and (run := _runs.lapse(stored, now)) != stored:
         tables.put_run(run)
-    return run

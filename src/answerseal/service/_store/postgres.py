@@ -9,7 +9,6 @@ from weakref import WeakValueDictionary
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
-from psycopg.pq import TransactionStatus
 from psycopg_pool import ConnectionPool
 
 from answerseal._encoding.display import printable
@@ -197,9 +196,9 @@ class _Statements:
             raise
 
     def roll_back(self) -> None:
-        if self._connection.info.transaction_status != TransactionStatus.IDLE:
-            with contextlib.suppress(psycopg.Error):
-                self._connection.execute("ROLLBACK", prepare=False)
+        # Not as a statement: psycopg must also forget what an aborted pipeline never prepared.
+        with contextlib.suppress(psycopg.Error):
+            self._connection.rollback()
 
     def _execute(self, statement: str, values: Sequence[Any]) -> Cursor:
         if self._put_off:

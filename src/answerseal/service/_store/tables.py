@@ -13,7 +13,7 @@ from answerseal._model import Occurrence
 from answerseal.service._runs import TRANSITIONS, RunRow
 from answerseal.service._store import rows
 from answerseal.service._store.rows import Identity, Kind, Purged, Row, Ruling
-from answerseal.service._values import Request
+from answerseal.service._values import Request, RunState
 
 BATCH = 32  # requests to a statement
 PAGE_BYTES = 4 * 1024 * 1024
@@ -283,11 +283,14 @@ class Tables:
         found = self._execute(f"{_RUNS} WHERE {where}", (at._digest,))
         return list(map(_run, found.fetchall()))
 
-    def due_runs(self, now: int, after: RunRow | None, limit: int, queued: bool) -> list[RunRow]:
-        """Runs of any tenant whose lease has ended, or with `queued`, whose delivery is due."""
-        state = "state IN ('queued', 'running')" if queued else "state = 'running'"
+    def due_runs(self, state: RunState, now: int, after: RunRow | None, limit: int) -> list[RunRow]:
+        """Any tenant's running runs whose lease has ended, or queued ones due for delivery."""
+        # Spelt as in the partial indexes, or they would not be used.
+        where = "state = 'running'"
+        if state == "queued":
+            where = "state IN ('queued', 'running') AND state != 'running'"
         last = (after.due_at, rows.key("run", after.tenant_id, after.run_id)) if after else (0, b"")
-        statement = f"""{_RUNS} WHERE {state} AND due_at BETWEEN ? AND ?
+        statement = f"""{_RUNS} WHERE {where} AND due_at BETWEEN ? AND ?
             AND (due_at, run_key) > (?, ?) ORDER BY due_at, run_key LIMIT ?"""
         return list(map(_run, self._execute(statement, (last[0], now, *last, limit)).fetchall()))
 
