@@ -195,6 +195,12 @@ def test_a_responder_is_four_texts_within_their_limits(domain):
     assert not any(reads(domain, responder=item) for item in wrong)
 
 
+@pytest.mark.parametrize("domain", [ANSWER, APPROVAL, ASSERTION], ids=lambda domain: domain.name)
+def test_a_responder_all_of_one_wrong_type_is_malformed(domain):
+    for field in (b"x", 1, ["x"]):
+        assert not reads(domain, responder=[field] * 4)
+
+
 def test_an_edge_kid_is_a_kid_and_vouches_for_somebody():
     kid = KID.encode()
     assert reads(APPROVAL, edge_kid=kid)

@@ -215,6 +215,12 @@ def test_a_bad_edge_key_is_refused(text):
         EdgePublicKey.parse(text)
 
 
+@pytest.mark.parametrize("data", [None, ["edge_key"], "edge_key"])
+def test_an_edge_keys_data_is_a_mapping(data):
+    with invalid("edge_key"):
+        EdgePublicKey.from_dict(data)
+
+
 def test_an_edge_key_is_an_ed25519_point_from_a_file_that_exists(tmp_path):
     with invalid("edge_key", "Ed25519"):
         EdgePublicKey.from_dict({"edge_key": public_jwk(KEY) | {"crv": "X25519"}})
