@@ -190,7 +190,7 @@ def test_a_responder_is_four_texts_within_their_limits(domain):
     assert reads(domain, responder=["é" * 2048] * 4)
     assert reads(domain, responder=None) is (domain is not ASSERTION)
     wrong = [[], "abcd", ["a"] * 3, ["a"] * 5, ["", "s", "e", "d"], ["p", "s", "", "d"]]
-    for value in ("é" * 2048 + "a", None, 1, b"a", ["a"]):
+    for value in ("é" * 2048 + "a", "\U0001f600" * 1024 + "a", None, 1, b"a", ["a"]):
         wrong += [["a"] * i + [value] + ["a"] * (3 - i) for i in range(4)]
     assert not any(reads(domain, responder=item) for item in wrong)
 
