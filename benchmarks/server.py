@@ -19,7 +19,7 @@ from answerseal.dialer._protocol import decision_request
 from answerseal.server import App, Edges, _uvicorn
 from answerseal.service import ControlPlane, open_store
 from answerseal.signing import Keyring, Signer
-from benchmarks.report import machine
+from benchmarks.report import machine, table
 from benchmarks.stores import Bench, databases
 
 CONNECTIONS, ROUNDS, CALLS = 64, 10, 50_000
@@ -115,18 +115,16 @@ def measure(url, folder, calls=CALLS):
 
 def main(calls=CALLS):
     machine("connectrpc", "uvicorn")
-    print("| store | `Respond` | empty handler | share (target: a third) | server memory |")
-    print("|---|---|---|---|---|")
+    lines = []
     with databases() as kinds, tempfile.TemporaryDirectory() as folder:
         for store, new_url in kinds.items():
             (ours, empty), p99, memory = measure(new_url(), Path(folder), calls)
             share = f"{ours / empty:.2f}{'' if ours / empty >= 1 / 3 else ': **missed**'}"
-            print(
-                f"| {store} | {ours:,.0f}/s, p99 {p99[0]:.0f} ms "
-                f"| {empty:,.0f}/s, p99 {p99[1]:.0f} ms "
-                f"| {share} | {memory[0]:.1f} MiB after {calls // ROUNDS:,} calls, "
-                f"{memory[-1]:.1f} after {calls:,} |"
-            )
+            rates = f"{ours:,.0f}/s, p99 {p99[0]:.0f} ms", f"{empty:,.0f}/s, p99 {p99[1]:.0f} ms"
+            first = f"{memory[0]:.1f} MiB after {calls // ROUNDS:,} calls"
+            lines.append((store, *rates, share, f"{first}, {memory[-1]:.1f} after {calls:,}"))
+    heading = "store", "`Respond`", "empty handler", "share (target: a third)", "server memory"
+    table(heading, lines)
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from answerseal import Decision, Verifier
 from answerseal.service import Worker, open_store
 from answerseal.service._store import rows
 from answerseal.signing import Keyring
-from benchmarks.report import machine
+from benchmarks.report import machine, table
 from benchmarks.stores import CALL, Bench, databases
 
 ROUNDS, BATCH = 30, 20
@@ -91,20 +91,20 @@ def fill(bench, count):
 
     runs = ((run, tenant, '["","r","n"]', "ended", 1, None, 1, 0) for run in keys)
     with contextlib.closing(connection):
-        for table, width, values in (("requests", 16, requests()), ("runs", 8, runs)):
+        for name, width, values in (("requests", 16, requests()), ("runs", 8, runs)):
             if mark == "?":
                 connection.execute("PRAGMA cache_size = -1000000")
                 connection.execute("BEGIN")
                 connection.executemany(
-                    f"INSERT INTO answerseal_{table} VALUES ({','.join('?' * width)})", values
+                    f"INSERT INTO answerseal_{name} VALUES ({','.join('?' * width)})", values
                 )
                 connection.execute("COMMIT")
                 connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
             else:
-                with connection.cursor().copy(f"COPY answerseal_{table} FROM STDIN") as copy:
+                with connection.cursor().copy(f"COPY answerseal_{name} FROM STDIN") as copy:
                     for row in values:
                         copy.write_row(row)
-                connection.execute(f"VACUUM ANALYZE answerseal_{table}")
+                connection.execute(f"VACUUM ANALYZE answerseal_{name}")
         if mark != "?":
             connection.execute("CHECKPOINT")
     os.sync()
@@ -159,11 +159,11 @@ def waking(url, count=60):
 
 def main():
     machine("psycopg")
-    print("| store | work | measured | result | target |\n|---|---|---|---|---|")
+    lines = []
 
     def row(store, work, measured, result, target, met):
         target += "" if met else ": **missed**"
-        print(f"| {store} | {work} | {measured} | {result} | {target} |")
+        lines.append((store, work, measured, result, target))
 
     with databases() as kinds:
         for store, new_url in kinds.items():
@@ -200,6 +200,7 @@ def main():
                     "at most 1.5",
                     large / small <= 1.5,
                 )
+    table(("store", "work", "measured", "result", "target"), lines)
 
 
 if __name__ == "__main__":

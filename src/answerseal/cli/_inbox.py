@@ -191,11 +191,12 @@ class _Edge:
 
     def _submit(self, prompt: Prompt, choice: Answer | Decision, submission_id: str) -> Outcome:
         from answerseal.dialer import CallError
+        from answerseal.dialer._watch import STALE
 
         try:
             return self._respond(prompt, choice, prompt.token, submission_id)
         except CallError as error:
-            if error.code not in ("expired", "retired_key", "revoked_key"):
+            if error.code not in STALE:
                 raise
         # The person outlasted the token. A fresh one will do, if it is for just what they saw.
         at = prompt.occurrence

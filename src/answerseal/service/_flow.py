@@ -3,7 +3,7 @@
 An operation is plain blocking code. Where it must call the user's hook or wait, it is a generator
 and yields that step. `blocking` performs steps in place. `awaitable` runs the code between steps
 on a thread and performs the steps on the event loop, so no thread is held while a hook or a
-wait is under way.
+wait is under way. A `Shared` step is store work that the server can merge across callers.
 """
 
 import asyncio

@@ -73,7 +73,7 @@ class PlaneCore:
         """
         fields.instance("occurrence", occurrence, Occurrence)
         decision = Decision.cancel(reason)
-        found = self.store._read(lambda tables: [tables.get(occurrence, kind) for kind in KINDS])
+        found = self.load([(occurrence._digest, kind) for kind in KINDS])
         if not any(found):
             return Outcome(status="unknown")
         if waiting := [row.request for row in found if isinstance(row, Row) and not row.ruling]:

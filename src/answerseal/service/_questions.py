@@ -77,10 +77,10 @@ class QuestionDesk(Desk[QuestionPrompt]):
             return Outcome(status="unknown")
         if not isinstance(head, Row):
             return Outcome(status="already_decided")
-        siblings = [replace(first, index=index) for index in range(head.siblings)]
+        siblings = [(replace(first, index=i)._digest, self.kind) for i in range(head.siblings)]
 
         def still_open(tables: Tables) -> list[Request]:
-            found, now = [tables.get(at, self.kind) for at in siblings], self.plane.now()
+            found, now = tables.get_all(siblings), self.plane.now()
             live = [row for row in found if isinstance(row, Row) and not row.is_overdue(now)]
             requests = [row.request for row in live if row.ruling is None]
             return requests if len(requests) == len(siblings) else []
