@@ -12,6 +12,7 @@ from pathlib import Path
 from benchmarks.report import OUTPUT
 
 DEFAULT = ["tokens", "steps", "canonical", "scaling", "records", "service", "reply", "server"]
+DEFAULT += ["quorum", "load", "remote", "log", "web", "guards"]
 SUITES = [*DEFAULT, "own"]
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "performance.md"
 

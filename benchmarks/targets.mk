@@ -12,5 +12,5 @@ endif
 
 .venv-bench/.ready: pyproject.toml requirements/bench.txt
 	$(PYTHON) -m venv .venv-bench
-	.venv-bench/bin/python -m pip install -q -e '.[postgres,server]' -r requirements/bench.txt
+	.venv-bench/bin/python -m pip install -q -e '.[postgres,server,web,mcp]' -r requirements/bench.txt
 	@touch $@

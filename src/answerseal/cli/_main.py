@@ -1,6 +1,6 @@
 """The command group: finds each command, and turns errors into exit codes."""
 
-import importlib
+import importlib.util
 import os
 import sys
 from typing import Any
@@ -22,12 +22,25 @@ _COMMANDS = {
     "inspect": "inspect",
     "demo": "demo",
     "vectors": "vectors",
+    "policy": "policy",
     "serve": "serve",
     "edges": "edges",
+    "workers": "workers",
     "ask": "ask",
     "inbox": "inbox",
+    "web": "web",
+    "mcp-proxy": "mcp_proxy",
+    "hook": "hook",
     "export": "store",
     "purge": "store",
+    "log": "log",
+    "backup": "backup",
+    "restore": "backup",
+}
+_COMMANDS = {
+    name: module
+    for name, module in _COMMANDS.items()
+    if importlib.util.find_spec(f"answerseal.cli._{module}")
 }
 
 
@@ -39,7 +52,7 @@ class _Commands(click.Group):
         if cmd_name not in _COMMANDS:
             return None
         module = importlib.import_module(f"answerseal.cli._{_COMMANDS[cmd_name]}")
-        command: click.Command = getattr(module, cmd_name)
+        command: click.Command = getattr(module, cmd_name.replace("-", "_"))
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
