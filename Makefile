@@ -2,16 +2,21 @@
 PYTHON ?= python3
 EXTRAS = aws,ssh,postgres,server,web,mcp,claude,langgraph,pydantic-ai,openai-agents
 
-.PHONY: demo test test-oldest test-install lint
+.PHONY: demo test test-slow test-oldest test-install lint
 
 demo: .venv-demo/.ready
 	@.venv-demo/bin/answerseal demo
 
 test: .venv/.ready
-	.venv/bin/python -m pytest -q -n auto --maxprocesses 4 $(ARGS)
+	.venv/bin/python -m pytest -q -n auto --maxprocesses 4 -m "not slow" $(ARGS)
+
+# Tests that start a browser, a proxy, a pooler or Go, or that run long.
+test-slow: .venv/.ready
+	.venv/bin/python -m pytest -q -n auto --maxprocesses 4 -m slow $(ARGS)
 
 test-oldest: .venv-oldest/.ready
-	ANSWERSEAL_TEST_REQUIRE_CWT=1 .venv-oldest/bin/python -m pytest -q -n auto --maxprocesses 4 $(ARGS)
+	ANSWERSEAL_TEST_REQUIRE_CWT=1 .venv-oldest/bin/python -m pytest -q -n auto --maxprocesses 4 \
+		-m "not slow" $(ARGS)
 
 # Installs the last commit, as a wheel and from git, and uses it outside the checkout.
 test-install:
