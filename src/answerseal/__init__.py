@@ -3,6 +3,7 @@
 This package holds the values and the verifiers. Private keys live in `answerseal.signing`.
 """
 
+from answerseal._encoding.display import printable
 from answerseal._encoding.jcs import canonical_json
 from answerseal._errors import AnswersealError, InvalidInputError, VerificationError
 from answerseal._model import Answer, Decision, Occurrence, Option, Question, Responder, ToolCall
@@ -44,4 +45,5 @@ __all__ = [
     "VerifiedToken",
     "Verifier",
     "canonical_json",
+    "printable",
 ]

@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from answerseal._encoding.display import printable, quoted
+from answerseal import InvalidInputError, printable
+from answerseal._encoding.display import quoted
 
 
 @pytest.mark.parametrize(
@@ -33,3 +34,12 @@ def test_json_text_means_the_same_once_printable(text):
 def test_an_excerpt_says_when_it_was_cut():
     assert quoted("a" * 40) == '"' + "a" * 40 + '"'
     assert quoted("\n" + "a" * 40) == '"\\n' + "a" * 39 + '..."'
+
+
+def test_multiline_keeps_line_feeds_and_no_other_line_end():
+    assert printable("a\n\u202eb\r\n\u2028", multiline=True) == "a\n\\u202eb\\r\n\\u2028"
+
+
+def test_only_text_can_be_made_printable():
+    with pytest.raises(InvalidInputError, match="must be a string, not bytes"):
+        printable(b"\x1b")

@@ -1,5 +1,7 @@
 """Other people's text, made safe to put in a message, a log or a terminal."""
 
+from answerseal._errors import InvalidInputError
+
 # Printable to Python, yet drawn as nothing: fillers, joiners and variation selectors.
 _INVISIBLE = frozenset(
     map(
@@ -14,8 +16,16 @@ _INVISIBLE = frozenset(
 )
 
 
-def printable(text: str) -> str:
-    """`text` on one line, with control, bidirectional and invisible characters as JSON escapes."""
+def printable(text: str, *, multiline: bool = False) -> str:
+    """`text` with each control, bidirectional and invisible character written as a JSON escape.
+
+    Such characters could hide or reorder what a person is asked to approve. The result is one
+    line, unless `multiline` keeps the line feeds. HTML and Markdown still need their own escaping.
+    """
+    if not isinstance(text, str):
+        raise InvalidInputError("text", f"must be a string, not {type(text).__name__}")
+    if multiline:
+        return "\n".join(map(printable, text.split("\n")))
     if text.isascii() and text.isprintable():
         return text
     return "".join(c if c.isprintable() and c not in _INVISIBLE else _escape(c) for c in text)

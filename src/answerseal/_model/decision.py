@@ -34,6 +34,9 @@ class Decision(Value):
         verdict = fields.one_of("verdict", verdict, VERDICTS)
         if args is not None and verdict != "approve":
             raise InvalidInputError("args", "only an approval can edit the arguments")
+        # A model's blank arguments mean {}. A person's blank edit is a text box left empty.
+        if isinstance(args, str) and not args.strip():
+            raise InvalidInputError("args", "is empty; leave it out to approve the call as it is")
         vars(self).update(
             verdict=verdict,
             args_json=None if args is None else canonical_args(args),
