@@ -1,190 +1,275 @@
-"""The rules that every adapter shares. Decisions come from the store, never from a resume.
+"""The public gate, for a model loop of your own or any other host of tools.
 
-Every method but `wait_async` blocks briefly, so async callers put it on a thread.
+    gate = Gate(worker, approve={"refund": lambda args: args["amount"] > 50})
+    result = gate.run(at, ToolCall("refund", {"amount": 100}), refund, wait=60)
+    tell_the_model(result.message)
+
+- A chosen tool runs only after a claim, so at most once for an occurrence.
+- Every method may be called again with the same arguments, from any process, and carries on.
+- A refusal is a result, for the model. An abort raises `TurnAbortedError`, for the program.
 """
 
+import asyncio
+import inspect
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
-from typing import Any, TypeAlias, TypeVar
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, Literal, NoReturn, TypeAlias, Unpack
 
 from answerseal._errors import InvalidInputError
-from answerseal._model import Occurrence, ToolCall, fields
+from answerseal._model import Occurrence, Question, ToolCall, fields
 from answerseal._model.tool_call import Args
-from answerseal.integrations import _questions, _steps
-from answerseal.integrations._options import ASK_QUESTION, Options, Place, Policy, log
-from answerseal.integrations._steps import Approved, Exempt, Pause, Replay, Step, Stop, Tell
-from answerseal.service import (
-    ApprovalState,
-    AsyncWorker,
-    ClaimError,
-    ConflictError,
-    RunError,
-    ServiceError,
-    Worker,
-    _arguments,
-)
+from answerseal._verification.results import VerifiedApproval
+from answerseal.integrations import _questions, _results, _schemas
+from answerseal.integrations._core import GateCore
+from answerseal.integrations._errors import TurnAbortedError
+from answerseal.integrations._rules import ASK_QUESTION, GateOptions
+from answerseal.integrations._steps import Exempt, Pause, Replay, Step, Stop, Tell
+from answerseal.service import AsyncWorker, Worker, _arguments
 
-W = TypeVar("W", Worker, AsyncWorker)
-# Given a call and whether it is an edit: the arguments as the tool would get them.
-Parse: TypeAlias = Callable[[ToolCall, bool], Mapping[str, Any]]
-
-_REFUSALS = {
-    "deny": "Not run: a person denied this call.",
-    "timed_out": "Not run: nobody decided on this call in time.",
-    "cancelled": "Not run: the request for approval was cancelled.",
-}
+Call: TypeAlias = ToolCall | tuple[str, Args]
+Tool: TypeAlias = Callable[..., Any]
+Attempt: TypeAlias = Callable[[], Step]
 
 
-class Gate:
-    def __init__(self, worker: Worker | AsyncWorker, options: Options) -> None:
-        if not isinstance(worker, Worker | AsyncWorker):
-            raise fields.wrong_type("worker", "a Worker or an AsyncWorker", worker)
-        self.policy = Policy(options)
-        self._worker = _twin(worker, Worker)
-        self._async_worker = _twin(worker, AsyncWorker)
+@dataclass(frozen=True)
+class GateResult:
+    """Where a call stands. `message` is what to tell the model.
 
-    def review(self, place: Place, name: str, args: Args, parse: Parse) -> Step:
-        """Request approval if the call needs it, and say where it stands. It claims nothing."""
-        state = self._worker.get_approval(place.at)
-        if state is not None and state.decision is not None and state.status == "abort":
-            return Stop(place.at, state.decision.reason)
-        try:
-            call = ToolCall(name, args)
-            # Once a person has been asked, no predicate can wave the call through.
-            if state is None and not self.policy.needs_approval(name, parse(call, False)):
-                return Exempt(call)
-        except InvalidInputError as error:
-            return Tell(f"Not run: the arguments are invalid. {error}")
-        if state is not None and state.request.call != call:
-            return Tell(_steps.CHANGED)
-        try:
-            self._worker.request_approval(
-                place.at,
-                call,
-                run_id=place.run_id,
-                allow_edits=place.allow_edits,
-                timeout=place.timeout,
-                responders=place.responders,
-            )
-        except (ConflictError, RunError) as error:
-            return self._cannot_request(place, error, "Not run")
-        if state is None or state.decision is None:
-            return Pause((place.at,))
-        if state.call is None:
-            text = _REFUSALS[state.status] + _steps.because(state.decision.reason)
-            return self._unless_cancelled(place, Tell(text))
-        if state.claimed:
-            return _replay(state)
-        if edited := state.call != call:
-            try:
-                parse(state.call, True)
-            except InvalidInputError as error:
-                return _steps.invalid_edit(error)
-        return Approved(state.call, edited)
+    `status` is one of these:
 
-    def edit_of(self, place: Place, call: ToolCall) -> ToolCall | None:
-        """What was approved in place of exactly this call, if it was edited."""
-        state = self._worker.get_approval(place.at)
-        if state is None or state.request.call != call or state.call == call:
-            return None
-        return state.call
+    - `"done"`: the tool has run, or the questions are settled. `value` is the result or the
+      verified answers. If `replayed`, the tool ran earlier, and `value` is its result as JSON.
+    - `"pending"`: nobody has decided on the requests in `waiting`. Call again.
+    - `"refused"`: the tool did not run, and will not.
+    - `"unknown"`: the tool was started and left no result. It is not run again.
+    - `"allowed"`, from `claim` alone: run `call` now. `message` is empty unless it was edited.
 
-    def claim(self, place: Place, approved: Approved) -> Approved | Tell | Stop | Replay:
-        """Give `approved` back, once, if the signed record covers it. Run the tool only then."""
-        try:
-            self._worker.claim(place.at, approved.call)
-        except ClaimError as error:
-            state = self._worker.get_approval(place.at)
-            if error.code == "already_claimed" and state is not None:
-                return _replay(state)
-            return self._unless_cancelled(place, Tell(f"Not run: {error.detail}."))
-        return approved
+    `call` is what ran or may run, with any edit. `approval` is set only by the claim that passed.
+    """
 
-    def keep(self, place: Place, encode: Callable[[], object]) -> None:
-        """Store a result for replays. The tool has run, so no failure here may lose its result."""
-        try:
-            try:
-                self._worker.store_result(place.at, {"result": encode()})
-            except (TypeError, ValueError):
-                self._worker.store_result(place.at, {})
-        except ServiceError as error:
-            log.warning("the result at occurrence %s was not stored: %s", place.at.id, error.code)
+    status: Literal["done", "pending", "refused", "unknown", "allowed"]
+    message: str = field(repr=False)
+    value: Any = field(default=None, repr=False)
+    call: ToolCall | None = field(default=None, repr=False)
+    approval: VerifiedApproval | None = field(default=None, repr=False)
+    replayed: bool = False
+    waiting: tuple[Occurrence, ...] = ()
 
-    def ask(self, place: Place, args: Args) -> Pause | Tell | Stop:
-        """Store the questions of an `ask_question` call, and report once all are settled."""
-        try:
-            questions = _questions.parse(ToolCall(ASK_QUESTION, args))
-        except InvalidInputError as error:
-            return Tell(f"Not asked: the arguments are invalid. {error}")
-        try:
-            requests = self._worker.ask(
-                questions,
-                conversation_id=place.at.conversation_id,
-                turn_id=place.at.turn_id,
-                call_id=place.at.call_id,
-                tenant_id=place.at.tenant_id,
-                run_id=place.run_id,
-                timeout=place.timeout,
-                responders=place.responders,
-            )
-        except (ConflictError, RunError) as error:
-            return self._cannot_request(place, error, "Not asked")
-        occurrences = tuple(request.occurrence for request in requests)
-        states = map(self._worker.get_answer, occurrences, questions)
-        answers = [state.answer for state in states if state and state.answer]
-        if len(answers) < len(questions):
-            return Pause(occurrences)
-        return self._unless_cancelled(place, Tell(_questions.report(answers), failed=False))
-
-    def requests_at(self, place: Place) -> list[Occurrence]:
-        """The requests that one call has made, decided or not."""
-        if self._worker.get_approval(place.at) is not None:
-            return [place.at]
-        found: list[Occurrence] = []
-        while self._worker.get_answer(at := replace(place.at, index=len(found))):
-            found.append(at)
-        return found
-
-    def check_wait(self, wait: float | None) -> None:
-        if self.policy.uses_queue:
-            raise InvalidInputError("run_id", "is for the queue: park the run instead of waiting")
-        if wait is not None:
-            _arguments.seconds("wait", wait)
-
-    def wait(self, occurrences: Sequence[Occurrence], seconds: float | None) -> bool:
-        return self._worker.wait(occurrences, timeout=seconds)
-
-    async def wait_async(self, occurrences: Sequence[Occurrence], seconds: float | None) -> bool:
-        return await self._async_worker.wait(occurrences, timeout=seconds)
-
-    def _cannot_request(self, place: Place, error: ServiceError, lead: str) -> Tell | Stop:
-        step = self._unless_cancelled(place, Tell(f"{lead}: {error.detail}."))
-        if isinstance(step, Tell) and error.code in ("lease_lost", "run_ended"):
-            raise error  # the run is not this worker's, so its model must not carry on either
-        return step
-
-    def _unless_cancelled(self, place: Place, step: Tell) -> Tell | Stop:
-        if self._worker.turn_stopped(place.at) == "cancelled":
-            return Stop(place.at, "")
-        if place.run_id is not None:
-            run = self._worker.get_run(run_id=place.run_id, tenant_id=place.at.tenant_id)
-            if run is not None and run.cancelled:
-                return Stop(place.at, "")
-        return step
+    def __bool__(self) -> NoReturn:
+        raise TypeError("a gate's result may be a refusal; look at its status")
 
 
-def _replay(state: ApprovalState) -> Replay | Tell:
-    if not state.has_result:
-        return Tell(_steps.UNKNOWN)
-    if isinstance(state.result, dict) and "result" in state.result:
-        return Replay(state.result["result"])
-    return Tell(_steps.NOT_KEPT, failed=False)
+class _Gate:
+    def __init__(self, worker: Worker | AsyncWorker, **options: Unpack[GateOptions]) -> None:
+        self._core = GateCore(worker, options, GateOptions.__annotations__)
+
+    def covers(self, name: str) -> bool:
+        """Whether this is a chosen tool, or the gate's own `ask_question`."""
+        return self._core.rules.covers(name)
+
+    def question_tool(self, schema_key: str = "parameters") -> dict[str, Any]:
+        """The `name`, `description` and JSON schema of `ask_question`, to offer to a model.
+
+        OpenAI calls the schema `parameters`, and Anthropic calls it `input_schema`.
+        """
+        if not self._core.rules.asks():
+            raise InvalidInputError("ask_question", "is off; give the gate ask_question=True")
+        about = {"name": ASK_QUESTION, "description": _questions.DESCRIPTION}
+        return {**about, schema_key: _questions.schema()}
+
+    def _claiming(
+        self,
+        at: Occurrence,
+        call: Call,
+        caller: object,
+        schema: Mapping[str, Any] | None,
+        tool: Tool | None = None,
+        *,
+        needs_tool: bool = False,
+    ) -> Attempt:
+        if isinstance(call, ToolCall):
+            call = call.name, call.args_json
+        if not (isinstance(call, tuple) and len(call) == 2 and isinstance(call[0], str)):
+            raise fields.wrong_type("call", "a ToolCall, or a (name, arguments) pair", call)
+        if not (schema is None or isinstance(schema, Mapping)):
+            raise fields.wrong_type("schema", "a JSON schema, as a mapping", schema)
+        if not (tool is None or callable(tool)):
+            raise fields.wrong_type("tool", "a function", tool)
+        core, (name, args) = self._core, call
+        place = core.rules.place(fields.instance("at", at, Occurrence), caller)
+        if needs_tool and tool is None and not core.rules.asks(name):
+            return lambda: Tell("Not run: there is no such tool.")
+        parameters = _schemas.of_function(tool, schema)
+        return lambda: core.claim(place, core.review(place, name, args, parameters))
+
+    def _asking(self, at: Occurrence, questions: Sequence[Question], caller: object) -> Attempt:
+        place = self._core.rules.place(fields.instance("at", at, Occurrence), caller)
+        return partial(self._core.ask, place, questions)
+
+    def _keep(self, at: Occurrence, value: object) -> None:
+        self._core.keep(at, partial(_results.plain, value))
 
 
-def _twin(worker: Worker | AsyncWorker, kind: type[W]) -> W:
-    """The same worker in either calling style. It shares the core, and so the leases."""
-    if isinstance(worker, kind):
-        return worker
-    twin = object.__new__(kind)
-    twin._core = worker._core
-    return twin
+class Gate(_Gate):
+    """Holds chosen tools until a signed approval covers the call, and runs each at most once.
+
+    `approve` chooses the tools, and `ask_question=True` adds that tool. The other options are the
+    defaults of a `Rule`. docs/integrations.md lists them all. It is thread-safe.
+
+    In every method, `wait` is how many seconds to wait for a person: 0 makes the request and
+    returns, and None waits for ever. `caller` is any object of yours, which is handed to rules of
+    two parameters and to options that are functions.
+    """
+
+    def run(
+        self,
+        at: Occurrence,
+        call: Call,
+        tool: Tool | None,
+        *,
+        wait: float | None = None,
+        caller: object = None,
+        schema: Mapping[str, Any] | None = None,
+    ) -> GateResult:
+        """Call `tool(**arguments)` if the call is exempt or approved, and keep its result.
+
+        `call` may be a `(name, arguments)` pair straight from a model, so that bad JSON is a
+        refusal. `tool` is None for `ask_question`, and for a name that the model made up. An edit
+        must fit the tool's signature, and its JSON `schema` if you give one. What the tool raises
+        is raised, and the call's outcome is then unknown.
+        """
+        if inspect.iscoroutinefunction(tool):
+            raise InvalidInputError("tool", "is async, which needs AsyncGate")
+        result = self._settle(self._claiming(at, call, caller, schema, tool, needs_tool=True), wait)
+        if result.status != "allowed" or tool is None or result.call is None:
+            return result
+        value = tool(**result.call.args)
+        if inspect.isawaitable(value):
+            raise InvalidInputError("tool", "gave an awaitable, which needs AsyncGate")
+        if result.approval:
+            self._keep(at, value)
+        return _done(result, value)
+
+    def claim(
+        self,
+        at: Occurrence,
+        call: Call,
+        *,
+        wait: float | None = None,
+        caller: object = None,
+        schema: Mapping[str, Any] | None = None,
+    ) -> GateResult:
+        """`run`, for a host that runs the tool itself. An approved call is `"allowed"` once."""
+        return self._settle(self._claiming(at, call, caller, schema), wait)
+
+    def keep(self, at: Occurrence, value: object) -> None:
+        """Store the result of a call that `claim` allowed. A failure is logged, not raised."""
+        self._keep(at, value)
+
+    def ask(
+        self,
+        at: Occurrence,
+        questions: Sequence[Question],
+        *,
+        wait: float | None = None,
+        caller: object = None,
+    ) -> GateResult:
+        """Ask questions of your own. Once all are settled, `value` holds the verified answers."""
+        return self._settle(self._asking(at, questions, caller), wait)
+
+    def _settle(self, attempt: Attempt, wait: float | None) -> GateResult:
+        waits = _waits(wait)
+        step = attempt()
+        if isinstance(step, Pause) and waits and self._core.wait(step.occurrences, wait):
+            step = attempt()
+        return _result(step)
+
+
+class AsyncGate(_Gate):
+    """`Gate` for asyncio. No method blocks the loop, and a plain tool runs on a thread."""
+
+    async def run(
+        self,
+        at: Occurrence,
+        call: Call,
+        tool: Tool | None,
+        *,
+        wait: float | None = None,
+        caller: object = None,
+        schema: Mapping[str, Any] | None = None,
+    ) -> GateResult:
+        """`Gate.run`, for a tool that is async or plain."""
+        attempt = self._claiming(at, call, caller, schema, tool, needs_tool=True)
+        result = await self._settle(attempt, wait)
+        if result.status != "allowed" or tool is None or result.call is None:
+            return result
+        # An async tool only makes its coroutine on the thread, and runs here.
+        value = await asyncio.to_thread(partial(tool, **result.call.args))
+        if inspect.isawaitable(value):
+            value = await value
+        if result.approval:
+            await self.keep(at, value)
+        return _done(result, value)
+
+    async def claim(
+        self,
+        at: Occurrence,
+        call: Call,
+        *,
+        wait: float | None = None,
+        caller: object = None,
+        schema: Mapping[str, Any] | None = None,
+    ) -> GateResult:
+        """As `Gate.claim`."""
+        return await self._settle(self._claiming(at, call, caller, schema), wait)
+
+    async def keep(self, at: Occurrence, value: object) -> None:
+        """As `Gate.keep`."""
+        await asyncio.to_thread(self._keep, at, value)
+
+    async def ask(
+        self,
+        at: Occurrence,
+        questions: Sequence[Question],
+        *,
+        wait: float | None = None,
+        caller: object = None,
+    ) -> GateResult:
+        """As `Gate.ask`."""
+        return await self._settle(self._asking(at, questions, caller), wait)
+
+    async def _settle(self, attempt: Attempt, wait: float | None) -> GateResult:
+        waits = _waits(wait)
+        step = await asyncio.to_thread(attempt)
+        if (
+            isinstance(step, Pause)
+            and waits
+            and await self._core.wait_async(step.occurrences, wait)
+        ):
+            step = await asyncio.to_thread(attempt)
+        return _result(step)
+
+
+def _waits(wait: float | None) -> bool:
+    return wait is None or _arguments.seconds("wait", wait) > 0
+
+
+def _result(step: Step) -> GateResult:
+    if isinstance(step, Stop):
+        raise TurnAbortedError(step.at, step.reason)
+    if isinstance(step, Pause):
+        return GateResult("pending", step.text, waiting=step.occurrences)
+    if isinstance(step, Tell):
+        replayed = step.status == "done" and step.answers is None
+        return GateResult(step.status, step.text, step.answers, replayed=replayed)
+    if isinstance(step, Exempt):
+        return GateResult("allowed", "", call=step.call)
+    if isinstance(step, Replay):
+        return _done(GateResult("done", step.note, call=step.call, replayed=True), step.result)
+    return GateResult("allowed", step.note, call=step.call, approval=step.approval)
+
+
+def _done(result: GateResult, value: object) -> GateResult:
+    message = "\n\n".join(filter(None, [result.message, _results.text(value)]))
+    return replace(result, status="done", value=value, message=message)

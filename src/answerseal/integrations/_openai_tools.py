@@ -29,9 +29,9 @@ from answerseal._errors import InvalidInputError
 from answerseal._model import Occurrence
 from answerseal._model.tool_call import Args
 from answerseal.integrations import _questions, _schemas, _steps
+from answerseal.integrations._core import GateCore
 from answerseal.integrations._errors import TurnAbortedError
-from answerseal.integrations._gate import Gate
-from answerseal.integrations._options import ASK_QUESTION, Place
+from answerseal.integrations._rules import ASK_QUESTION, Place
 from answerseal.integrations._steps import Approved, Exempt, Pause, Replay, Step, Stop, Tell
 
 _TURNS = "answerseal"
@@ -44,7 +44,7 @@ class _TurnAbortedError(TurnAbortedError, AgentsException):
 class Guarded:
     """`tool` is a copy of the original that goes through the gate."""
 
-    def __init__(self, gate: Gate, agent_name: str, original: FunctionTool) -> None:
+    def __init__(self, gate: GateCore, agent_name: str, original: FunctionTool) -> None:
         self.gate, self.name, self._agent_name = gate, original.qualified_name, agent_name
         origin = get_function_tool_origin(original)
         if origin is not None and origin.type == ToolOriginType.AGENT_AS_TOOL:
@@ -65,12 +65,10 @@ class Guarded:
 
     def review(self, context: RunContextWrapper[Any], call_id: str | None, args: Args) -> Step:
         place = self._place(context, call_id)
-        if self.gate.policy.asks(self.name):
-            return self.gate.ask(place, args)
-        return self.gate.review(place, self.name, args, self._parse)
+        return self.gate.review(place, self.name, args, _schemas.Parameters(self._parse, None))
 
     def requests(self, context: RunContextWrapper[Any], item: ToolApprovalItem) -> list[Occurrence]:
-        return self.gate.requests_at(self._place(context, item.call_id))
+        return self.gate.requests_at(self._place(context, item.call_id).at)
 
     def _place(self, context: RunContextWrapper[Any], call_id: str | None) -> Place:
         conversation_id = _member(context.context, "conversation_id")
@@ -81,7 +79,7 @@ class Guarded:
         if not turn_id:
             problem = f"has no turn id for this call: keep its {_TURNS!r}, and the agent's hooks"
             raise InvalidInputError("context", problem)
-        return self.gate.policy.place(context, conversation_id, turn_id, call_id)
+        return self.gate.rules.locate(context, conversation_id, turn_id, call_id)
 
     async def _needs_approval(
         self, context: RunContextWrapper[Any], args: dict[str, Any], call_id: str
@@ -109,7 +107,7 @@ class Guarded:
         result = await self._original.on_invoke_tool(context, arguments)
         if step.note:
             result = _annotate(result, step.note)
-        await asyncio.to_thread(self.gate.keep, place, partial(_encode, result))
+        await asyncio.to_thread(self.gate.keep, place.at, partial(_encode, result))
         return result
 
     async def _guardrails_refusal(self, context: ToolContext[Any]) -> Tell | None:

@@ -1,24 +1,80 @@
 """Checking arguments against a tool's own schema, without running the tool."""
 
-from collections.abc import Iterable, Mapping
+import inspect
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from typing import Any
-
-from pydantic import BaseModel, ValidationError
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from answerseal._errors import InvalidInputError
 from answerseal._model import ToolCall
 
+if TYPE_CHECKING:
+    from pydantic import BaseModel, ValidationError
 
-def parse(
-    schema: type[BaseModel] | Mapping[str, Any], call: ToolCall, edited: bool
-) -> dict[str, Any]:
+Schema: TypeAlias = Mapping[str, Any]
+
+_JSON_TYPES = {"str": "string", "int": "integer", "float": "number", "bool": "boolean"}
+
+
+@dataclass(frozen=True)
+class Parameters:
+    """What the gate knows of a tool.
+
+    `parse` is given a call and whether it is an edit. It gives the arguments as the tool would get
+    them, or raises `InvalidInputError`. `schema` is what an edge may check an edit against.
+    """
+
+    parse: Callable[[ToolCall, bool], Mapping[str, Any]]
+    schema: Schema | None
+
+
+def of_function(tool: Callable[..., object] | None, schema: Schema | None) -> Parameters:
+    """The parameters of a plain function, whose JSON schema the caller may know as well."""
+    signature = None
+    with suppress(TypeError, ValueError):
+        signature = None if tool is None else inspect.signature(tool)
+    every = list(signature.parameters.values()) if signature else []
+    named = [p for p in every if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
+    defaults = {p.name: p.default for p in named if p.default is not p.empty}
+    types = {p.name: _json_type(p.annotation) for p in named}
+
+    def parse_call(call: ToolCall, edited: bool) -> dict[str, Any]:
+        args = parse(schema, call, edited) if schema else call.args
+        try:
+            if signature:
+                signature.bind(**args)
+        except TypeError as error:
+            raise InvalidInputError("args", str(error)) from None
+        for name, value in args.items() if edited and not schema else ():
+            found, expected = _json_type(type(value)), types.get(name)
+            if expected not in (None, found) and (expected, found) != ("number", "integer"):
+                raise InvalidInputError(f"args.{name}", f"must be of type {expected}")
+        return defaults | args
+
+    derived = {
+        "type": "object",
+        "properties": {name: {"type": kind} if kind else {} for name, kind in types.items()},
+        "required": [name for name in types if name not in defaults],
+        "additionalProperties": any(p.kind == p.VAR_KEYWORD for p in every),
+    }
+    return Parameters(parse_call, schema or (derived if named else None))
+
+
+def _json_type(annotation: object) -> str | None:
+    name = annotation.__name__ if isinstance(annotation, type) else str(annotation)
+    return _JSON_TYPES.get(name)
+
+
+def parse(schema: "type[BaseModel] | Schema", call: ToolCall, edited: bool) -> dict[str, Any]:
     """The arguments as the tool would get them. Raises `InvalidInputError`."""
     if isinstance(schema, Mapping):
         # No framework holds a model to a bare JSON schema, so only an edit is held to it.
         if edited:
             _check_json_schema(schema, call)
         return call.args
+    from pydantic import ValidationError
+
     # A misspelt name in an edit must not quietly become the default.
     extra: Any = "forbid" if edited and schema.model_config.get("extra") != "allow" else None
     with suppress(ValidationError):
@@ -30,12 +86,12 @@ def parse(
     raise problem
 
 
-def describe(error: ValidationError) -> InvalidInputError:
+def describe(error: "ValidationError") -> InvalidInputError:
     first = error.errors()[0]
     return InvalidInputError(_path(first["loc"]), first["msg"])
 
 
-def _check_json_schema(schema: Mapping[str, Any], call: ToolCall) -> None:
+def _check_json_schema(schema: Schema, call: ToolCall) -> None:
     try:
         from jsonschema import Draft202012Validator, validators  # type: ignore[import-untyped]
         from referencing import Registry

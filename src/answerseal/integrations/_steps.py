@@ -2,9 +2,11 @@
 
 import json
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from answerseal._model import Occurrence, ToolCall
+from answerseal._verification.results import VerifiedAnswer, VerifiedApproval
+from answerseal.integrations._rules import Rule
 
 CHANGED = "Not run: the call was changed after it was proposed, and nobody approved the change."
 UNKNOWN = (
@@ -12,6 +14,8 @@ UNKNOWN = (
     "effect. It was not run again. Check before you repeat it."
 )
 NO_ID = "Not run: the call has no id of its own in this step."
+NOT_ALLOWED = "Not run: the approval came from someone who may not give it."
+RULE_FAILED = "Not run: the tool's rule could not be evaluated on these arguments."
 NOT_KEPT = "This call has already run, and was not run again. Its result could not be kept."
 
 
@@ -20,6 +24,7 @@ class Pause:
     """Pause the framework's way until these requests are decided."""
 
     occurrences: tuple[Occurrence, ...]
+    text = "Not run: nobody has decided on this request."
 
     def to_dict(self) -> dict[str, Any]:
         return {"answerseal": [at.to_dict() for at in self.occurrences]}
@@ -36,7 +41,12 @@ class Tell:
     """Run nothing, and give the model this text as the call's result."""
 
     text: str
-    failed: bool = True
+    status: Literal["refused", "unknown", "done"] = "refused"
+    answers: tuple[VerifiedAnswer, ...] | None = None
+
+    @property
+    def failed(self) -> bool:
+        return self.status != "done"
 
 
 @dataclass(frozen=True)
@@ -52,23 +62,15 @@ class Stop:
 
 
 @dataclass(frozen=True)
-class Replay:
-    """The call has run. This is what the adapter kept of its result."""
-
-    result: Any
-
-
-@dataclass(frozen=True)
 class Exempt:
     """The call needs no approval."""
 
     call: ToolCall
+    note = ""
 
 
 @dataclass(frozen=True)
-class Approved:
-    """`call` may run once it is claimed."""
-
+class _Decided:
     call: ToolCall
     edited: bool
 
@@ -80,12 +82,34 @@ class Approved:
         return f"The approver edited this call. It ran with these arguments: {self.call.args_json}"
 
 
+@dataclass(frozen=True)
+class Approved(_Decided):
+    """`call` may run once it is claimed under `rule`. The claim sets `approval`."""
+
+    rule: Rule
+    approval: VerifiedApproval | None = None
+
+
+@dataclass(frozen=True)
+class Replay(_Decided):
+    """`call` has run, and `result` is what was kept."""
+
+    result: Any
+
+
 Step: TypeAlias = Pause | Tell | Stop | Replay | Exempt | Approved
 
 
 def because(reason: str) -> str:
     # Quoted, so that a person's words cannot pass for ours.
     return f" Reason: {json.dumps(reason, ensure_ascii=False)}" if reason else ""
+
+
+def forbidden_edit(edit: ToolCall) -> Tell:
+    return Tell(
+        "Not run: the approver edited the arguments, and the rules do not let them make this edit. "
+        f"It needs an approval of its own: {edit.args_json}"
+    )
 
 
 def invalid_edit(problem: object) -> Tell:

@@ -10,10 +10,11 @@ from typing import Any, Unpack
 from answerseal._errors import InvalidInputError
 from answerseal._model import Occurrence
 from answerseal.integrations import _questions, _steps
+from answerseal.integrations._core import GateCore
 from answerseal.integrations._errors import TurnAbortedError, missing_extra
-from answerseal.integrations._gate import Gate
-from answerseal.integrations._options import ASK_QUESTION, Options, Place
-from answerseal.integrations._steps import Approved, Exempt, Pause, Replay, Step, Stop, Tell
+from answerseal.integrations._rules import ASK_QUESTION, Options, Place
+from answerseal.integrations._schemas import Parameters
+from answerseal.integrations._steps import Approved, Exempt, Pause, Replay, Stop, Tell
 from answerseal.service import AsyncWorker, Worker
 
 try:
@@ -87,8 +88,8 @@ class ApprovalMiddleware(AgentMiddleware[Any, Any, Any]):
     """
 
     def __init__(self, worker: Worker | AsyncWorker, **options: Unpack[Options]) -> None:
-        self._gate = Gate(worker, options)
-        self.tools = [_ask_tool()] if self._gate.policy.asks() else []
+        self._gate = GateCore(worker, options)
+        self.tools = [_ask_tool()] if self._gate.rules.asks() else []
 
     def waiting(self, result: Any) -> list[Occurrence]:
         """The requests that a run's result, or a state snapshot, is paused on."""
@@ -186,15 +187,15 @@ class ApprovalMiddleware(AgentMiddleware[Any, Any, Any]):
         return await asyncio.to_thread(self._finish, entry, await handler(entry.request))
 
     def _guards(self, request: ToolCallRequest) -> bool:
-        self._gate.policy.warn_of_absent(tool.name for tool in request.runtime.tools)
-        return self._gate.policy.covers(request.tool_call["name"])
+        self._gate.rules.warn_of_absent(tool.name for tool in request.runtime.tools)
+        return self._gate.rules.covers(request.tool_call["name"])
 
     def _with_unique_ids(self, response: ModelResponse[Any]) -> ModelResponse[Any]:
         """Give a guarded call an id of its own where the provider did not. It is checkpointed."""
         for message in response.result:
             if isinstance(message, AIMessage):
                 calls = message.tool_calls
-                ids = self._gate.policy.unique_ids([(call["name"], call["id"]) for call in calls])
+                ids = self._gate.rules.unique_ids([(call["name"], call["id"]) for call in calls])
                 for call, call_id in zip(calls, ids, strict=True):
                     call["id"] = call_id
         return response
@@ -206,18 +207,15 @@ class ApprovalMiddleware(AgentMiddleware[Any, Any, Any]):
         place = self._place(request)
         if place is None:
             return _reply(request, Tell(_steps.NO_ID))
-        step: Step
-        if self._gate.policy.asks(call["name"]):
-            step = self._gate.ask(place, call["args"])
-        else:
-            step = self._gate.review(place, call["name"], call["args"], partial(_tools.parse, tool))
+        parameters = Parameters(partial(_tools.parse, tool), None)
+        step = self._gate.review(place, call["name"], call["args"], parameters)
+        if isinstance(step, Approved):
+            _discard_resume_values()
+            step = self._gate.claim(place, step)
         if isinstance(step, Pause):
             # Old resume values come back one by one and decide nothing. The last call raises.
             while True:
                 interrupt(step.to_dict())
-        if isinstance(step, Approved):
-            _discard_resume_values()
-            step = self._gate.claim(place, step)
         if isinstance(step, Tell | Stop):
             return _reply(request, step)
         if isinstance(step, Replay):
@@ -235,7 +233,7 @@ class ApprovalMiddleware(AgentMiddleware[Any, Any, Any]):
         if entry.claimed is not None:
             if entry.note:
                 result = _tools.annotate(result, entry.claimed.at.call_id, entry.note)
-            self._gate.keep(entry.claimed, partial(_tools.encode, result))
+            self._gate.keep(entry.claimed.at, partial(_tools.encode, result))
         return result
 
     def _place(self, request: ToolCallRequest) -> Place | None:
@@ -256,7 +254,7 @@ class ApprovalMiddleware(AgentMiddleware[Any, Any, Any]):
             raise InvalidInputError("messages", problem)
         if not call_id or [call["id"] for call in step.tool_calls].count(call_id) != 1:
             return None
-        return self._gate.policy.place(request.runtime, str(info.thread_id), step.id, call_id)
+        return self._gate.rules.locate(request.runtime, str(info.thread_id), step.id, call_id)
 
 
 def _ask_tool() -> BaseTool:

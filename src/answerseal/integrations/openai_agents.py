@@ -6,9 +6,9 @@ from typing import Any, Unpack
 
 from answerseal._errors import InvalidInputError
 from answerseal._model import Occurrence, fields
+from answerseal.integrations._core import GateCore
 from answerseal.integrations._errors import missing_extra
-from answerseal.integrations._gate import Gate
-from answerseal.integrations._options import ASK_QUESTION, Options
+from answerseal.integrations._rules import ASK_QUESTION, Options
 from answerseal.integrations._steps import Pause
 from answerseal.service import AsyncWorker, Worker
 
@@ -40,7 +40,7 @@ class ApprovalGuard:
     """
 
     def __init__(self, worker: Worker | AsyncWorker, **options: Unpack[Options]) -> None:
-        self._gate = Gate(worker, options)
+        self._gate = GateCore(worker, options)
 
     def protect(self, *agents: Agent[Any]) -> None:
         """Guard these agents in place, and every `Agent` in their `handoffs`.
@@ -48,19 +48,19 @@ class ApprovalGuard:
         List an agent that is behind `handoff()` or `as_tool()` yourself. Raises
         `InvalidInputError`, and changes nothing, if a chosen tool is absent or cannot be guarded.
         """
-        policy, found = self._gate.policy, _with_handoffs(agents)
+        rules, found = self._gate.rules, _with_handoffs(agents)
         names = [t.qualified_name for a in found for t in a.tools if isinstance(t, FunctionTool)]
-        if absent := policy.absent_from(names):
+        if absent := rules.absent_from(names):
             raise InvalidInputError("approve", f"names no function tool of these agents: {absent}")
         if any(isinstance(agent.hooks, TurnHooks) for agent in found):
             raise InvalidInputError("agents", "holds one that is already protected")
-        if policy.asks() and ASK_QUESTION in names:
+        if rules.asks() and ASK_QUESTION in names:
             raise InvalidInputError("ask_question", "is the name of a tool that an agent has")
         changes = []
         for agent in found:
-            tools, guarded = [*agent.tools, *([ask_tool()] if policy.asks() else [])], []
+            tools, guarded = [*agent.tools, *([ask_tool()] if rules.asks() else [])], []
             for index, tool in enumerate(tools):
-                if isinstance(tool, FunctionTool) and policy.covers(tool.qualified_name):
+                if isinstance(tool, FunctionTool) and rules.covers(tool.qualified_name):
                     guarded.append(Guarded(self._gate, agent.name, tool))
                     tools[index] = guarded[-1].tool
             changes.append((agent, tools, TurnHooks(guarded, agent.hooks)))

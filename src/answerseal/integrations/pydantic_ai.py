@@ -10,9 +10,9 @@ from typing import Any, NoReturn, Self, Unpack
 from answerseal._errors import InvalidInputError
 from answerseal._model import Occurrence, ToolCall
 from answerseal.integrations import _questions, _steps
+from answerseal.integrations._core import GateCore
 from answerseal.integrations._errors import TurnAbortedError, missing_extra
-from answerseal.integrations._gate import Gate
-from answerseal.integrations._options import ASK_QUESTION, Options, Place
+from answerseal.integrations._rules import ASK_QUESTION, Options, Place
 from answerseal.integrations._steps import Approved, Exempt, Pause, Replay, Stop, Tell
 from answerseal.service import AsyncWorker, Worker
 
@@ -69,7 +69,7 @@ class ApprovalCapability(AbstractCapability[Any]):
     """
 
     def __init__(self, worker: Worker | AsyncWorker, **options: Unpack[Options]) -> None:
-        self._gate = Gate(worker, options)
+        self._gate = GateCore(worker, options)
         self._seen: dict[str | None, _Seen] = {}
         self._stop: Stop | None = None
 
@@ -151,7 +151,7 @@ class ApprovalCapability(AbstractCapability[Any]):
         return own
 
     def get_toolset(self) -> AbstractToolset[Any] | None:
-        if not self._gate.policy.asks():
+        if not self._gate.rules.asks():
             return None
         schema = _questions.schema()
         return FunctionToolset(
@@ -180,9 +180,9 @@ class ApprovalCapability(AbstractCapability[Any]):
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, response: ModelResponse
     ) -> ModelResponse:
         calls = [(call.tool_name, call.tool_call_id) for call in response.tool_calls]
-        if not any(self._gate.policy.covers(name) for name, _ in calls):
+        if not any(self._gate.rules.covers(name) for name, _ in calls):
             return response
-        ids = iter(self._gate.policy.unique_ids(calls))
+        ids = iter(self._gate.rules.unique_ids(calls))
         parts = [
             replace(part, tool_call_id=next(ids) or "") if isinstance(part, ToolCallPart) else part
             for part in response.parts
@@ -198,7 +198,7 @@ class ApprovalCapability(AbstractCapability[Any]):
         tool_def: ToolDefinition,
         args: str | dict[str, Any],
     ) -> str | dict[str, Any]:
-        if not self._gate.policy.covers(call.tool_name):
+        if not self._gate.rules.covers(call.tool_name):
             return args
         place = self._place(ctx, call)
         try:
@@ -247,7 +247,7 @@ class ApprovalCapability(AbstractCapability[Any]):
         if not turn_id:
             problem = f"has lost the last response's metadata[{_TURN!r}], which names the turn"
             raise InvalidInputError("message_history", problem)
-        return self._gate.policy.place(ctx, ctx.conversation_id, turn_id, call.tool_call_id)
+        return self._gate.rules.locate(ctx, ctx.conversation_id, turn_id, call.tool_call_id)
 
     def _raise_if_stopped(self) -> None:
         if self._stop is not None:
@@ -266,11 +266,11 @@ class _GuardedToolset(WrapperToolset[Any]):
     owner: ApprovalCapability
 
     async def get_tools(self, ctx: RunContext[Any]) -> dict[str, ToolsetTool[Any]]:
-        policy, tools = self.owner._gate.policy, dict(await super().get_tools(ctx))
-        policy.warn_of_absent(tools)
+        rules, tools = self.owner._gate.rules, dict(await super().get_tools(ctx))
+        rules.warn_of_absent(tools)
         for name, tool in tools.items():
             # `requires_approval=True` would pause before the gate, and nobody would be asked.
-            if policy.chooses(name) and tool.tool_def.kind == "unapproved":
+            if rules.chooses(name) and tool.tool_def.kind == "unapproved":
                 tools[name] = replace(tool, tool_def=replace(tool.tool_def, kind="function"))
         return tools
 
@@ -279,13 +279,13 @@ class _GuardedToolset(WrapperToolset[Any]):
     ) -> Any:
         owner, gate = self.owner, self.owner._gate
         seen = owner._seen.get(ctx.tool_call_id)
-        if seen is None and not gate.policy.covers(name):
+        if seen is None and not gate.rules.covers(name):
             return await super().call_tool(name, tool_args, ctx, tool)
         if seen is None or seen.args is None or seen.args != tool_args:
             owner._hold_back(Tell(_steps.CHANGED))
         place, proposed, validated_args = seen.place, seen.proposed, seen.args
-        if gate.policy.asks(proposed.name):
-            asked = await asyncio.to_thread(gate.ask, place, proposed.args_json)
+        if gate.rules.asks(proposed.name):
+            asked = await asyncio.to_thread(gate.ask_from_model, place, proposed.args_json)
             if isinstance(asked, Tell) and not asked.failed:
                 return asked.text
             owner._hold_back(asked)
@@ -293,9 +293,20 @@ class _GuardedToolset(WrapperToolset[Any]):
         def parse(call: ToolCall, edited: bool) -> dict[str, Any]:
             # A tool that is made from a JSON schema, as MCP's are, has no validator of its own.
             _schemas.parse(tool.tool_def.parameters_json_schema, call, edited)
-            return copy.deepcopy(validated_args)
+            if call == seen.validated:
+                return copy.deepcopy(validated_args)
+            try:
+                return dict(
+                    tool.args_validator.validate_json(
+                        call.args_json, context=ctx.validation_context
+                    )
+                )
+            except ValidationError as error:
+                raise _schemas.describe(error) from None
 
-        step = await asyncio.to_thread(gate.review, place, proposed.name, proposed.args_json, parse)
+        step = await asyncio.to_thread(
+            gate.review, place, proposed.name, proposed.args_json, _schemas.Parameters(parse, None)
+        )
         if isinstance(step, Approved | Exempt) and step.call != seen.validated:
             step = Pause((place.at,))  # the edit landed after validation, so go round again
         if isinstance(step, Exempt):
@@ -306,7 +317,7 @@ class _GuardedToolset(WrapperToolset[Any]):
             return _decode(step.result)
         if isinstance(step, Tell) and not step.failed:
             return step.text
-        if not isinstance(step, Approved):
+        if not isinstance(step, Approved | Exempt):
             owner._hold_back(step)
         try:
             result = await super().call_tool(name, tool_args, ctx, tool)
@@ -315,7 +326,7 @@ class _GuardedToolset(WrapperToolset[Any]):
                 error.message = f"{step.note}\n\n{error.message}"
             raise
         result = _annotate(result, step.note) if step.note else result
-        await asyncio.to_thread(gate.keep, place, partial(_encode, result))
+        await asyncio.to_thread(gate.keep, place.at, partial(_encode, result))
         return result
 
 

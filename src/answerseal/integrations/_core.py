@@ -1,0 +1,257 @@
+"""The sequence that every guarded call goes through, whoever hosts the tool.
+
+1. `review` evaluates the rule, makes the request, and says where the call stands.
+2. `claim` has the worker verify the signed record against the call and the rule. It passes once.
+3. The host runs the tool, and `keep` stores the result for a replay.
+
+Decisions come from signed records, never from a resume. Demands come from the gate's own rules,
+never from the stored request. Every method but `wait_async` blocks briefly, so async callers put
+it on a thread.
+"""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from answerseal._errors import InvalidInputError
+from answerseal._model import Occurrence, Question, Responder, ToolCall, fields
+from answerseal._model.tool_call import Args
+from answerseal.integrations import _questions, _steps
+from answerseal.integrations._rules import (
+    ASK_QUESTION,
+    Options,
+    Place,
+    Rule,
+    RuleFailedError,
+    Rules,
+    log,
+)
+from answerseal.integrations._schemas import Parameters
+from answerseal.integrations._steps import (
+    Approved,
+    Exempt,
+    Pause,
+    Replay,
+    Step,
+    Stop,
+    Tell,
+)
+from answerseal.service import (
+    ApprovalState,
+    AsyncWorker,
+    ClaimError,
+    ConflictError,
+    RunError,
+    ServiceError,
+    Worker,
+    _arguments,
+)
+
+W = TypeVar("W", Worker, AsyncWorker)
+
+_REFUSALS = {
+    "deny": "Not run: a person denied this call.",
+    "timed_out": "Not run: nobody decided on this call in time.",
+    "cancelled": "Not run: the request for approval was cancelled.",
+}
+
+
+class GateCore:
+    def __init__(
+        self,
+        worker: Worker | AsyncWorker,
+        options: Mapping[str, Any],
+        known: Collection[str] = tuple(Options.__annotations__),
+    ) -> None:
+        self._worker = _twin(worker, Worker)
+        self._async_worker = _twin(worker, AsyncWorker)
+        self.rules = Rules(options, known)
+
+    def review(self, place: Place, name: str, args: Args, tool: Parameters) -> Step:
+        """Request approval if the call needs it, and say where it stands. It claims nothing."""
+        if self.rules.asks(name):
+            return self.ask_from_model(place, args)
+        state = self._worker.get_approval(place.at)
+        if state is not None and state.decision is not None and state.status == "abort":
+            return Stop(place.at, state.decision.reason)
+        try:
+            call = ToolCall(name, args)
+            if state is not None and state.request.call != call:
+                return Tell(_steps.CHANGED)
+            if state is not None and state.claimed:
+                return _replay(state)
+            rule = self.rules.rule(place, name, tool.parse(call, False))
+        except InvalidInputError as error:
+            return Tell(f"Not run: the arguments are invalid. {error}")
+        except RuleFailedError:
+            return Tell(_steps.RULE_FAILED)
+        if rule is False:
+            if state is None:
+                return Exempt(call)
+            rule = place.defaults  # Once a person has been asked, their decision stands.
+        elif refusal := self._request(place, call, rule, tool):
+            return refusal
+        if state is None or state.decision is None:
+            return Pause((place.at,))
+        if state.call is None:
+            text = _REFUSALS[state.status] + _steps.because(state.decision.reason)
+            return self._unless_cancelled(place, Tell(text))
+        if not _allows(rule, state.decision.responder):
+            return Tell(_steps.NOT_ALLOWED)
+        if state.call == call:
+            return Approved(call, False, rule)
+        return self._review_edit(place, state.call, rule, state.decision.responder, tool)
+
+    def _request(
+        self, place: Place, call: ToolCall, rule: Rule, tool: Parameters
+    ) -> Tell | Stop | None:
+        if rule.policy is not None:
+            return Tell("Not run: this worker cannot check a policy.")
+        try:
+            self._worker.request_approval(
+                place.at,
+                call,
+                run_id=place.run_id,
+                allow_edits=bool(rule.allow_edits),
+                timeout=rule.timeout,
+                responders=rule.responders,
+            )
+        except (ConflictError, RunError) as error:
+            return self._cannot_request(place, error, "Not run")
+        return None
+
+    def _review_edit(
+        self, place: Place, edit: ToolCall, rule: Rule, editor: Responder | None, tool: Parameters
+    ) -> Approved | Tell:
+        """An edit must satisfy the rule of the proposed call, and its own rule as well."""
+        try:
+            own = self.rules.rule(place, edit.name, tool.parse(edit, True), strict=True)
+        except InvalidInputError as error:
+            return _steps.invalid_edit(error)
+        except RuleFailedError:
+            return _steps.invalid_edit("The tool's rule could not be evaluated on it.")
+        if all(each.allow_edits and _allows(each, editor) for each in (rule, own or rule)):
+            return Approved(edit, True, rule)
+        return _steps.forbidden_edit(edit)
+
+    def edit_of(self, place: Place, call: ToolCall) -> ToolCall | None:
+        """What was approved in place of exactly this call, if it was edited."""
+        state = self._worker.get_approval(place.at)
+        if state is None or state.request.call != call or state.call == call:
+            return None
+        return state.call
+
+    def claim(self, place: Place, step: Step) -> Step:
+        """Claim an `Approved` step, once, and run the tool only if it comes back. Others pass."""
+        if not isinstance(step, Approved):
+            return step
+        try:
+            return replace(step, approval=self._worker.claim(place.at, step.call))
+        except ClaimError as error:
+            state = self._worker.get_approval(place.at)
+            if error.code == "already_claimed" and state is not None:
+                return _replay(state)
+            return self._unless_cancelled(place, Tell(f"Not run: {error.detail}."))
+
+    def keep(self, at: Occurrence, encode: Callable[[], object]) -> None:
+        """Store a result for replays. The tool has run, so no failure here may lose its result."""
+        try:
+            try:
+                self._worker.store_result(at, {"result": encode()})
+            except (TypeError, ValueError, RecursionError):
+                self._worker.store_result(at, {})
+        except ServiceError as error:
+            if error.code != "not_claimed":  # An exempt call has no replay.
+                log.warning("the result at occurrence %s was not stored: %s", at.id, error.code)
+
+    def ask_from_model(self, place: Place, args: Args) -> Pause | Tell | Stop:
+        try:
+            return self.ask(place, _questions.parse(ToolCall(ASK_QUESTION, args)))
+        except InvalidInputError as error:
+            return Tell(f"Not asked: the arguments are invalid. {error}")
+
+    def ask(self, place: Place, questions: Sequence[Question]) -> Pause | Tell | Stop:
+        """Store one call's questions, and report once all are settled."""
+        try:
+            requests = self._worker.ask(
+                questions,
+                conversation_id=place.at.conversation_id,
+                turn_id=place.at.turn_id,
+                call_id=place.at.call_id,
+                tenant_id=place.at.tenant_id,
+                run_id=place.run_id,
+                timeout=place.defaults.timeout,
+                responders=place.defaults.responders,
+            )
+        except (ConflictError, RunError) as error:
+            return self._cannot_request(place, error, "Not asked")
+        occurrences = tuple(replace(place.at, index=index) for index in range(len(requests)))
+        states = map(self._worker.get_answer, occurrences, questions)
+        answers = tuple(state.answer for state in states if state and state.answer)
+        if len(answers) < len(questions):
+            return Pause(occurrences)
+        replies = (answer for answer in answers if answer.state in ("answered", "declined"))
+        if not all(_allows(place.defaults, answer.responder) for answer in replies):
+            return Tell("Not answered: the reply came from someone who may not give it.")
+        return self._unless_cancelled(place, Tell(_questions.report(answers), "done", answers))
+
+    def requests_at(self, at: Occurrence) -> list[Occurrence]:
+        """The requests that one call has made, decided or not."""
+        if self._worker.get_approval(at) is not None:
+            return [at]
+        found: list[Occurrence] = []
+        while self._worker.get_answer(question := replace(at, index=len(found))):
+            found.append(question)
+        return found
+
+    def check_wait(self, wait: float | None) -> None:
+        if self.rules.uses_queue:
+            raise InvalidInputError("run_id", "is for the queue: park the run instead of waiting")
+        if wait is not None:
+            _arguments.seconds("wait", wait)
+
+    def wait(self, occurrences: Sequence[Occurrence], seconds: float | None) -> bool:
+        return self._worker.wait(occurrences, timeout=seconds)
+
+    async def wait_async(self, occurrences: Sequence[Occurrence], seconds: float | None) -> bool:
+        return await self._async_worker.wait(occurrences, timeout=seconds)
+
+    def _cannot_request(self, place: Place, error: ServiceError, lead: str) -> Tell | Stop:
+        step = self._unless_cancelled(place, Tell(f"{lead}: {error.detail}."))
+        if isinstance(step, Tell) and error.code in ("lease_lost", "run_ended"):
+            raise error  # The run is not this worker's, so its model must not carry on either.
+        return step
+
+    def _unless_cancelled(self, place: Place, step: Tell) -> Tell | Stop:
+        if self._worker.turn_stopped(place.at) == "cancelled":
+            return Stop(place.at, "")
+        if place.run_id is not None:
+            run = self._worker.get_run(run_id=place.run_id, tenant_id=place.at.tenant_id)
+            if run is not None and run.cancelled:
+                return Stop(place.at, "")
+        return step
+
+
+def _allows(rule: Rule, who: Responder | None) -> bool:
+    if rule.responders is None:
+        return True
+    return who is not None and _arguments.identity(who) in map(_arguments.identity, rule.responders)
+
+
+def _replay(state: ApprovalState) -> Replay | Tell:
+    if not state.has_result or state.call is None:
+        return Tell(_steps.UNKNOWN, "unknown")
+    if isinstance(state.result, dict) and "result" in state.result:
+        return Replay(state.call, state.call != state.request.call, state.result["result"])
+    return Tell(_steps.NOT_KEPT, "done")
+
+
+def _twin(worker: Worker | AsyncWorker, kind: type[W]) -> W:
+    """The same worker in either calling style. It shares the core, and so the leases."""
+    if not isinstance(worker, Worker | AsyncWorker):
+        raise fields.wrong_type("worker", "a Worker or an AsyncWorker", worker)
+    if isinstance(worker, kind):
+        return worker
+    twin = object.__new__(kind)
+    twin._core = worker._core
+    return twin
