@@ -15,6 +15,13 @@ Code: TypeAlias = Literal[
     "not_approved",
     "not_yet_valid",
     "expired",
+    "wrong_origin",
+    "user_not_verified",
+    "wrong_approver",
+    "quorum_not_met",
+    "wrong_log",
+    "not_included",
+    "not_consistent",
 ]
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from answerseal._encoding import cbor
-from answerseal._format import domains, envelope, payloads
+from answerseal._format import domains, envelope
 from tests.cli.shell import Shell, json_lines, run
 
 
@@ -53,11 +53,9 @@ def denial_with(reason):
 
 
 @pytest.mark.parametrize("foreign", ["d823612e", "81d823612e", "a10101", "9fff"])
-def test_tags_and_maps_never_reach_the_cbor_decoder(monkeypatch, foreign):
-    decoded, loads = [], payloads.cbor2.loads
-    monkeypatch.setattr(payloads.cbor2, "loads", lambda data: decoded.append(data) or loads(data))
-    assert (run("inspect", denial_with(bytes.fromhex(foreign))).exit_code, decoded) == (1, [])
-    assert (run("inspect", denial_with(b"\x60")).exit_code, len(decoded)) == (0, 1)
+def test_tags_and_maps_are_malformed(foreign):
+    assert run("inspect", denial_with(bytes.fromhex(foreign))).exit_code == 1
+    assert run("inspect", denial_with(b"\x60")).exit_code == 0
 
 
 @pytest.mark.parametrize(

@@ -91,6 +91,19 @@ def payload(name, **changes):
     return cbor2.dumps(list((PAYLOADS[name] | changes).values()))
 
 
+def items_of(signed):
+    """A typed payload as the plain items that cbor2 gives for the same bytes."""
+
+    def plain(field, value):
+        if isinstance(value, Responder):
+            return list(value.to_dict().values())
+        if field == "edge_kid" and value is not None:
+            return value.encode()
+        return list(value) if isinstance(value, tuple) else value
+
+    return [plain(field, value) for field, value in signed._asdict().items()]
+
+
 def header(name, kid=KID):
     return {1: -8, 4: kid.encode(), 16: f"application/vnd.answerseal.{name}.v1+cose"}
 

@@ -9,7 +9,7 @@ from answerseal import VerificationError
 from answerseal._encoding import cbor
 from answerseal._format import payloads
 from answerseal._format.domains import ANSWER, APPROVAL, ASSERTION, DOMAINS
-from tests.format.forge import KID, PAYLOADS, Parties, forge, payload, refused
+from tests.format.forge import KID, PAYLOADS, Parties, forge, items_of, payload
 from tests.support import NOW
 
 LONGEST = {"answer-token": 604_800, "approval-token": 604_800, "approval": 604_800}
@@ -25,7 +25,7 @@ def reads(domain, body=None, **changes):
     """Whether step 6 passes. If it does, the fields must be those that cbor2 finds."""
     body = payload(domain.name, **changes) if body is None else body
     try:
-        items = payloads.read(domain, body)
+        items = items_of(payloads.read(domain, body))
     except VerificationError as error:
         code = error.code
     else:
@@ -213,24 +213,9 @@ FOREIGN = [b"\xd8\x23\x61a", b"\xc0\x60", b"\xa0", b"\x20", b"\x9f\xff", b"\x7f\
 
 
 @pytest.mark.parametrize("foreign", FOREIGN, ids=bytes.hex)
-def test_cbor2_never_sees_a_tag_or_a_map_from_an_edge(monkeypatch, foreign):
-    seen = []
-    monkeypatch.setattr(payloads.cbor2, "loads", seen.append)
+def test_a_tag_a_map_or_an_indefinite_length_is_malformed(foreign):
     body = payload(ASSERTION.name, reason="XYZ").replace(b"\x63XYZ", foreign)
     assert not reads(ASSERTION, body)
-    assert not seen
-
-
-@pytest.mark.parametrize("size", [0, 1, 23, 24, 25, 255, 256, 65_536])
-def test_the_scan_for_foreign_types_steps_over_exactly_each_item(size):
-    lookalike = 0xC0C0_C0C0_C0C0_C0C0
-    for item in (b"\xc0" * size, "a" * size, [None] * min(size, 300), size, lookalike, True):
-        encoded = cbor2.dumps(item)
-        payloads.refuse_foreign_types(encoded)
-        with refused("malformed"):
-            payloads.refuse_foreign_types(encoded + b"\xc0")
-    with refused("malformed"):
-        payloads.refuse_foreign_types(b"\xc0")
 
 
 @each_domain
@@ -240,4 +225,4 @@ def test_whatever_is_read_encodes_to_the_same_bytes(domain, data):
     start = data.draw(st.integers(0, len(body)))
     body[start : start + data.draw(st.integers(0, 3))] = data.draw(st.binary(max_size=3))
     if reads(domain, bytes(body)):
-        assert cbor.encode(payloads.read(domain, bytes(body))) == body
+        assert cbor.encode(items_of(payloads.read(domain, bytes(body)))) == body

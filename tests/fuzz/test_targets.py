@@ -43,11 +43,11 @@ def test_a_lax_base64_decoder_is_caught(monkeypatch):
 
 
 def test_a_payload_reader_that_forgives_trailing_bytes_is_caught(monkeypatch):
-    def lax(_domain, payload):
+    def lax(payload):
         return common.read_item(payload)[0]
 
     data = first_seed("payloads") + b"\0"
-    assert_caught("payloads", data, lambda: monkeypatch.setattr(payloads, "read", lax))
+    assert_caught("payloads", data, lambda: monkeypatch.setattr(payloads, "read_token", lax))
 
 
 def test_a_compact_decoder_that_takes_capitals_is_caught(monkeypatch):

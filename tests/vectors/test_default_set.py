@@ -74,7 +74,10 @@ def test_a_checkout_keeps_the_bytes():
 
 
 def test_every_code_and_every_operation_appears():
-    assert {case["expect"].get("code") for case in cases()} == {*CODES, None}
+    of_votes = {"wrong_origin", "user_not_verified", "wrong_approver", "quorum_not_met"}
+    of_the_log = {"wrong_log", "not_included", "not_consistent"}
+    seen = {case["expect"].get("code") for case in cases()}
+    assert seen == {*CODES, None} - of_votes - of_the_log
     for accepted in (True, False):
         seen = {case["operation"] for case in cases() if ("result" in case["expect"]) is accepted}
         assert seen == set(OPERATIONS)

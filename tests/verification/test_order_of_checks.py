@@ -72,10 +72,11 @@ def test_a_denial_and_a_misfit_come_after_the_request_and_before_the_time():
 
 @each_operation
 def test_no_payload_is_read_before_its_signature_holds(operation, monkeypatch):
-    seen = []
-    monkeypatch.setattr(payloads, "read", lambda *arguments: seen.append(arguments))
-    assert Parties().code(operation, unsigned(forge(OPERATIONS[operation]))) == "bad_signature"
-    assert not seen
+    seen, opening = [], payloads._opening
+    monkeypatch.setattr(payloads, "_opening", lambda *given: seen.append(given) or opening(*given))
+    text = forge(OPERATIONS[operation])
+    assert (Parties().code(operation, unsigned(text)), len(seen)) == ("bad_signature", 0)
+    assert (Parties().code(operation, text), len(seen)) == (None, 1)
 
 
 @each_operation

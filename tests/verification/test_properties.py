@@ -12,7 +12,18 @@ from hypothesis import strategies as st
 from answerseal._encoding import cbor
 from answerseal._format import envelope, payloads
 from answerseal._format.domains import DOMAINS
-from tests.format.forge import KEY, KID, Parties, assemble, b64, forge, header, parts, unb64
+from tests.format.forge import (
+    KEY,
+    KID,
+    Parties,
+    assemble,
+    b64,
+    forge,
+    header,
+    items_of,
+    parts,
+    unb64,
+)
 from tests.model.strategies import calls, indices, names, occurrences, questions
 from tests.support import NOW
 
@@ -93,7 +104,7 @@ def test_whatever_verifies_encodes_to_the_same_text(request, now):
         text = parties.sign(domain.name, **request)
         assert parties.verify(domain.name, text, **request).issued_at == now
         kid, _, body = envelope.unseal(domain, text)
-        body = cbor.encode(payloads.read(domain, body))
+        body = cbor.encode(items_of(payloads.read(domain, body)))
         assert envelope.seal(domain, kid, body, lambda data: KEY.sign(data).signature) == text
         assert b64(cbor2.dumps(cbor2.loads(unb64(text)), canonical=True)) == text
 
@@ -125,4 +136,4 @@ def test_an_arbitrary_signed_field_raises_only_our_own_error(domain, data):
     parties = Parties(NOW)
     if parties.code(domain.name, text) is None:
         assert parties.verify(domain.name, text).kid == KID
-        assert cbor.encode(payloads.read(domain, parts(text)[1])) == parts(text)[1]
+        assert cbor.encode(items_of(payloads.read(domain, parts(text)[1]))) == parts(text)[1]

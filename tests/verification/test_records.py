@@ -53,12 +53,24 @@ RESULTS = {
 @pytest.mark.parametrize("operation", RESULTS)
 def test_a_result_is_frozen_and_holds_what_was_signed(operation):
     result = Parties().verify(operation, forge("approval" if operation == "audit" else operation))
-    assert {f.name: getattr(result, f.name) for f in fields(result)} == RESULTS[operation]
+    compared = [f.name for f in fields(result) if f.compare]
+    assert {name: getattr(result, name) for name in compared} == RESULTS[operation]
     with pytest.raises(FrozenInstanceError):
         result.kid = "other"
     data = result.to_dict()
     assert json.loads(json.dumps(data)) == data
     assert (data["occurrence"], data["kid"]) == (AT.to_dict(), KID)
+
+
+@pytest.mark.parametrize("operation", ["answer", "approval", "audit"])
+def test_a_result_keeps_its_record_out_of_repr_equality_and_plain_data(operation):
+    record = forge("approval" if operation == "audit" else operation)
+    result = Parties().verify(operation, record)
+    assert result.record == record
+    assert record not in repr(result) + json.dumps(result.to_dict())
+    without_record = type(result)(**RESULTS[operation])
+    assert (without_record, without_record.record) == (result, "")
+    assert hash(without_record) == hash(result)
 
 
 @pytest.mark.parametrize("call_id", ["x" * 4572, "functions.get_weather:0"], ids=["long", "odd"])

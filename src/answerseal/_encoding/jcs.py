@@ -224,6 +224,13 @@ def canonicalise_text(text: str, field: str) -> bytes:
     return canonicalise(_parse(text, field), field)
 
 
+def parse_strict(text: str, field: str) -> Any:
+    """The value of JSON text that has a canonical form. Any other text is refused."""
+    value = _parse(text, field)
+    canonicalise(value, field)
+    return value
+
+
 def parse_document(text: object, field: str) -> Any:
     """Parse JSON that describes values or keys, refusing duplicate keys and huge integers.
 

@@ -17,7 +17,7 @@ class Domain:
     """One kind of signed artifact, with the bytes that are the same in all of that kind."""
 
     def __init__(
-        self, name: str, signed_by: Literal["server", "edge"], max_ttl: int, payload: str
+        self, name: str, signed_by: Literal["server", "edge", "passkey"], max_ttl: int, payload: str
     ) -> None:
         self.name = name
         self.signed_by = signed_by
@@ -37,6 +37,7 @@ class Domain:
 _LIVE = "issued_at expires_at occurrence_id"
 _DECISION = f"{_LIVE} proposed_digest verdict approved_digest reason responder"
 _ANSWER = "issued_at occurrence_id question_digest state indices text responder"
+_VOTE = f"{_LIVE} call_digest verdict reason"
 
 DOMAINS = (
     ANSWER_TOKEN := Domain("answer-token", "server", _limits.TTL, f"{_LIVE} question_digest"),
@@ -45,3 +46,8 @@ DOMAINS = (
     APPROVAL := Domain("approval", "server", _limits.TTL, f"{_DECISION} edge_kid"),
     ASSERTION := Domain("responder-assertion", "edge", _limits.ASSERTION_TTL, _DECISION),
 )
+VOTE = Domain("vote", "edge", _limits.TTL, f"{_VOTE} responder")
+PASSKEY_VOTE = Domain("passkey-vote", "passkey", _limits.TTL, f"{_VOTE} nonce")
+
+# The domains that travel in the COSE envelope. An authenticator signs in a way of its own.
+SEALED = (*DOMAINS, VOTE)

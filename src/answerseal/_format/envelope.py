@@ -33,7 +33,7 @@ def _layout(domain: Domain) -> re.Pattern[bytes]:
     return re.compile(tag + b"(" + header + b")" + _BODY, re.DOTALL)
 
 
-_LAYOUTS = {domain: _layout(domain) for domain in domains.DOMAINS}
+_LAYOUTS = {domain: _layout(domain) for domain in domains.SEALED}
 
 
 def seal(domain: Domain, kid: bytes, payload: bytes, sign: Callable[[bytes], bytes]) -> str:
@@ -49,7 +49,7 @@ def unseal(domain: Domain, text: str) -> tuple[bytes, bytes, bytes]:
 
     Nothing is authenticated yet.
     """
-    raw = _decode(text)
+    raw = decode(text)
     match = _LAYOUTS[domain].fullmatch(raw, 0, len(raw) - _SIGNATURE_SIZE)
     if match is None:
         raise _wrong_domain(domain, _split(raw)[1])  # unless _split finds it malformed
@@ -63,14 +63,15 @@ def unseal(domain: Domain, text: str) -> tuple[bytes, bytes, bytes]:
 
 def peek(text: str) -> tuple[Domain, bytes, bytes]:
     """The domain, kid and payload that an artifact claims. For display and look-ups only."""
-    kid, typ, payload = _split(_decode(text))
-    for domain in domains.DOMAINS:
+    kid, typ, payload = _split(decode(text))
+    for domain in domains.SEALED:
         if domain.typ == typ:
             return domain, kid, payload
     raise VerificationError("wrong_domain", "the artifact is of no domain that this version knows")
 
 
-def _decode(text: str) -> bytes:
+def decode(text: str) -> bytes:
+    """Step 1, and the base64url half of step 2."""
     if len(text) > _limits.ARTIFACT_CHARS:
         limit = f"{_limits.ARTIFACT_CHARS:,} characters"
         raise VerificationError("too_large", f"the artifact is longer than {limit}, the limit")
@@ -105,4 +106,4 @@ def _wrong_domain(expected: Domain, typ: str) -> VerificationError:
     return VerificationError("wrong_domain", f"expected {expected.name}, found {found}")
 
 
-_NAMES = {domain.typ: domain.name for domain in domains.DOMAINS}
+_NAMES = {domain.typ: domain.name for domain in domains.SEALED}

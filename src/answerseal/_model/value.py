@@ -28,6 +28,11 @@ class Value:
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Self:
         """Raises `InvalidInputError` for a missing, unknown or invalid member."""
+        return cls(**cls._members(data))
+
+    @classmethod
+    def _members(cls, data: Mapping[str, Any]) -> Mapping[str, Any]:
+        """`data`, if it has every required member and no unknown one."""
         if not isinstance(data, Mapping):
             raise fields.wrong_type(cls._name, "an object", data)
         known = cls._required + cls._optional
@@ -38,7 +43,7 @@ class Value:
         for name in cls._required:
             if name not in data:
                 raise InvalidInputError(name, f"is missing from the {cls._name}")
-        return cls(**data)
+        return data
 
     @classmethod
     def from_json(cls, text: str | bytes) -> Self:

@@ -13,7 +13,7 @@ from answerseal._model.decision import approved_call
 from answerseal._verification import jwk, key_file
 from answerseal._verification.key_set import Entry
 from answerseal._verification.results import VerifiedAssertion
-from answerseal._verification.steps import authenticate, check_binding, check_time
+from answerseal._verification.steps import check_binding, check_envelope, check_time
 
 
 class EdgePublicKey:
@@ -100,12 +100,18 @@ class EdgeVerifier:
         fields.instance("call", call, ToolCall)
         fields.instance("responder", responder, Responder)
         approved = approved_call(call, fields.instance("decision", decision, Decision))
-        kid, items = authenticate(domains.ASSERTION, assertion, self._find_key, history=False)
-        issued_at, expires_at, occurrence_id, proposed, *asserted = items
-        check_binding(occurrence_id, occurrence._digest, proposed, call._digest)
-        who = payloads.responder_item(responder)
-        if asserted != [decision.verdict, approved and approved._digest, decision.reason, who]:
+        kid, payload = check_envelope(domains.ASSERTION, assertion, self._find_key, history=False)
+        signed = payloads.read_assertion(payload)
+        check_binding(
+            signed.occurrence_id, occurrence._digest, signed.proposed_digest, call._digest
+        )
+        if (
+            signed.verdict != decision.verdict
+            or signed.approved_digest != (approved and approved._digest)
+            or signed.reason != decision.reason
+            or payloads.responder_item(signed.responder) != payloads.responder_item(responder)
+        ):
             problem = "the assertion is for another decision or responder"
             raise VerificationError("wrong_request", problem)
-        check_time(fields.now(self._clock), self._leeway, issued_at, expires_at)
-        return VerifiedAssertion(occurrence, responder, issued_at, expires_at, kid)
+        check_time(fields.now(self._clock), self._leeway, signed.issued_at, signed.expires_at)
+        return VerifiedAssertion(occurrence, responder, signed.issued_at, signed.expires_at, kid)

@@ -1,6 +1,10 @@
-"""What verification returns. Each type says that its checks passed; none is read back from JSON."""
+"""What verification returns. Each type says that its checks passed; none is read back from JSON.
 
-from dataclasses import dataclass
+A result that comes from a record keeps the record's text as `record`, to store or to pass on. That
+text takes no part in `repr`, equality or `to_dict`.
+"""
+
+from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
 from answerseal._model import AnswerState, Occurrence, Question, Responder, ToolCall, Verdict
@@ -10,13 +14,14 @@ from answerseal._model.value import Value
 class _Result:
     def to_dict(self) -> dict[str, Any]:
         """The verified fields as plain JSON data, for logs and display."""
-        return {name: _plain(value) for name, value in vars(self).items()}
+        # The record is left out because whoever reads a log must not be able to present it.
+        return {name: _plain(value) for name, value in vars(self).items() if name != "record"}
 
 
 def _plain(value: object) -> object:
-    if isinstance(value, Value):
+    if isinstance(value, Value | _Result):
         return value.to_dict()
-    return list(value) if isinstance(value, tuple) else value
+    return [_plain(item) for item in value] if isinstance(value, tuple) else value
 
 
 @dataclass(frozen=True, init=False)
@@ -64,6 +69,7 @@ class VerifiedAnswer(_Result):
     responder: Responder | None
     issued_at: int
     kid: str
+    record: str = field(default="", repr=False, compare=False)
 
     def __init__(
         self,
@@ -75,6 +81,7 @@ class VerifiedAnswer(_Result):
         responder: Responder | None,
         issued_at: int,
         kid: str,
+        record: str = "",
     ) -> None:
         own = self.__dict__
         own["occurrence"] = occurrence
@@ -85,6 +92,7 @@ class VerifiedAnswer(_Result):
         own["responder"] = responder
         own["issued_at"] = issued_at
         own["kid"] = kid
+        own["record"] = record
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -109,6 +117,7 @@ class VerifiedApproval(_Result):
     issued_at: int
     expires_at: int
     kid: str
+    record: str = field(default="", repr=False, compare=False)
 
     def __init__(
         self,
@@ -121,6 +130,7 @@ class VerifiedApproval(_Result):
         issued_at: int,
         expires_at: int,
         kid: str,
+        record: str = "",
     ) -> None:
         own = self.__dict__
         own["occurrence"] = occurrence
@@ -132,6 +142,7 @@ class VerifiedApproval(_Result):
         own["issued_at"] = issued_at
         own["expires_at"] = expires_at
         own["kid"] = kid
+        own["record"] = record
 
 
 @dataclass(frozen=True)
@@ -148,6 +159,7 @@ class AuditedDecision(_Result):
     issued_at: int
     expires_at: int
     kid: str
+    record: str = field(default="", repr=False, compare=False)
 
     def __bool__(self) -> NoReturn:
         raise TypeError("an audited decision may be a denial; gate a call with verify_approval")
@@ -162,3 +174,60 @@ class VerifiedAssertion(_Result):
     issued_at: int
     expires_at: int
     kid: str
+
+
+@dataclass(frozen=True, init=False)
+class VerifiedVote(_Result):
+    """The person named `approver` gave this verdict on exactly `call`. Alone it permits nothing.
+
+    `kid` is the id of the edge's key or of the passkey. A passkey's vote has no `responder`.
+    """
+
+    occurrence: Occurrence
+    call: ToolCall
+    approver: str
+    verdict: Verdict
+    reason: str
+    responder: Responder | None
+    issued_at: int
+    expires_at: int
+    kid: str
+
+    def __init__(
+        self,
+        occurrence: Occurrence,
+        call: ToolCall,
+        approver: str,
+        verdict: Verdict,
+        reason: str,
+        responder: Responder | None,
+        issued_at: int,
+        expires_at: int,
+        kid: str,
+    ) -> None:
+        own = self.__dict__
+        own["occurrence"] = occurrence
+        own["call"] = call
+        own["approver"] = approver
+        own["verdict"] = verdict
+        own["reason"] = reason
+        own["responder"] = responder
+        own["issued_at"] = issued_at
+        own["expires_at"] = expires_at
+        own["kid"] = kid
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError("a verified vote may be a denial; gate a call with verify_quorum")
+
+
+@dataclass(frozen=True)
+class VerifiedQuorum(_Result):
+    """Enough people approve exactly `call` at this occurrence, and no counted vote refuses it.
+
+    `approvers` holds their names in sorted order, and `votes` holds one vote for each of them.
+    """
+
+    occurrence: Occurrence
+    call: ToolCall
+    approvers: tuple[str, ...]
+    votes: tuple[VerifiedVote, ...]

@@ -15,8 +15,16 @@ from answerseal._verification.key_set import Entry
 
 def authenticate(
     domain: Domain, text: str, find_key: Callable[[bytes], Entry | None], history: bool
-) -> tuple[str, list[Any]]:
-    """Steps 1 to 6: the signer's kid and the payload's fields. `history` admits retired keys."""
+) -> tuple[str, tuple[Any, ...]]:
+    """Steps 1 to 6: the signer's kid and the payload's fields."""
+    kid, payload = check_envelope(domain, text, find_key, history)
+    return kid, payloads.read(domain, payload)
+
+
+def check_envelope(
+    domain: Domain, text: str, find_key: Callable[[bytes], Entry | None], history: bool
+) -> tuple[str, bytes]:
+    """Steps 1 to 5: the signer's kid and the payload it signed. `history` admits retired keys."""
     if not isinstance(text, str):
         raise fields.wrong_type(_argument_name(domain), "a string", text)
     kid, signed, payload = envelope.unseal(domain, text)  # steps 1 to 3
@@ -31,7 +39,7 @@ def authenticate(
             raise VerificationError("retired_key", f"key {key.kid} only vouches for history")
 
     check_signature(signed, key.public)  # step 5
-    return key.kid, payloads.read(domain, payload)  # step 6
+    return key.kid, payload
 
 
 def check_signature(signed: bytes, public: bytes) -> None:

@@ -1,13 +1,21 @@
-"""Verification of what the server signs. Step numbers are those of docs/format.md."""
+"""Verification of what the server signs. Step numbers are those of docs/format.md.
+
+The verifier is told what it expects: each method takes the occurrence and the question or call,
+and holds the artifact to them. A payload is read only after its signature holds. The first check
+that fails raises, so a result exists only if every check passed.
+
+    verifier = Verifier(KeySet.load("jwks.json"))
+    verifier.verify_approval(record, occurrence, ToolCall("refund", {"amount": 100}))
+"""
 
 import time
 from collections.abc import Callable
 
 from answerseal import _limits
 from answerseal._errors import VerificationError
-from answerseal._format import domains
+from answerseal._format import domains, payloads
 from answerseal._format.payloads import KID
-from answerseal._model import Occurrence, Question, Responder, ToolCall, fields
+from answerseal._model import Occurrence, Question, ToolCall, fields
 from answerseal._model.answer import misfit
 from answerseal._verification.key_set import Entry, KeySet, KeySource
 from answerseal._verification.results import (
@@ -16,7 +24,7 @@ from answerseal._verification.results import (
     VerifiedApproval,
     VerifiedToken,
 )
-from answerseal._verification.steps import authenticate, check_binding, check_time
+from answerseal._verification.steps import check_binding, check_envelope, check_time
 
 
 class Verifier:
@@ -59,8 +67,8 @@ class Verifier:
     ) -> VerifiedToken:
         if not isinstance(occurrence, Occurrence):
             raise fields.wrong_type("occurrence", "an Occurrence", occurrence)
-        kid, items = authenticate(domain, token, self._find_key, history=False)
-        issued_at, expires_at, occurrence_id, digest = items
+        kid, payload = check_envelope(domain, token, self._find_key, history=False)
+        issued_at, expires_at, occurrence_id, digest = payloads.read_token(payload)
         check_binding(occurrence_id, occurrence._digest, digest, expected)
         check_time(fields.now(self._clock), self._leeway, issued_at, expires_at)
         return VerifiedToken(occurrence, issued_at, expires_at, kid)
@@ -73,14 +81,24 @@ class Verifier:
             raise fields.wrong_type("occurrence", "an Occurrence", occurrence)
         if not isinstance(question, Question):
             raise fields.wrong_type("question", "a Question", question)
-        kid, items = authenticate(domains.ANSWER, record, self._find_key, history=True)
-        issued_at, occurrence_id, digest, state, indices, text, who = items
-        check_binding(occurrence_id, occurrence._digest, digest, question._digest)
-        if problem := misfit(question, state, indices, text):  # step 8
+        kid, payload = check_envelope(domains.ANSWER, record, self._find_key, history=True)
+        signed = payloads.read_answer(payload)
+        check_binding(
+            signed.occurrence_id, occurrence._digest, signed.question_digest, question._digest
+        )
+        if problem := misfit(question, signed.state, signed.indices, signed.text):  # step 8
             raise VerificationError("malformed", f"the answer does not fit: {problem}")
-        check_time(fields.now(self._clock), self._leeway, issued_at, None)
+        check_time(fields.now(self._clock), self._leeway, signed.issued_at, None)
         return VerifiedAnswer(
-            occurrence, question, state, tuple(indices), text, _responder(who), issued_at, kid
+            occurrence,
+            question,
+            signed.state,
+            signed.indices,
+            signed.text,
+            signed.responder,
+            signed.issued_at,
+            kid,
+            record,
         )
 
     def verify_approval(
@@ -94,15 +112,24 @@ class Verifier:
             raise fields.wrong_type("occurrence", "an Occurrence", occurrence)
         if not isinstance(call, ToolCall):
             raise fields.wrong_type("call", "a ToolCall", call)
-        kid, items = authenticate(domains.APPROVAL, record, self._find_key, history=False)
-        issued_at, expires_at, occurrence_id, proposed, verdict, approved, reason, who, edge = items
-        check_binding(occurrence_id, occurrence._digest, approved or proposed, call._digest)
-        if verdict != "approve":  # step 9
-            raise VerificationError("not_approved", f"the verdict is {verdict}")
-        check_time(fields.now(self._clock), self._leeway, issued_at, expires_at)
-        edited, responder, edge_kid = approved != proposed, _responder(who), edge and edge.decode()
+        kid, payload = check_envelope(domains.APPROVAL, record, self._find_key, history=False)
+        signed = payloads.read_approval(payload)
+        proposed, approved = signed.proposed_digest, signed.approved_digest
+        check_binding(signed.occurrence_id, occurrence._digest, approved or proposed, call._digest)
+        if signed.verdict != "approve":  # step 9
+            raise VerificationError("not_approved", f"the verdict is {signed.verdict}")
+        check_time(fields.now(self._clock), self._leeway, signed.issued_at, signed.expires_at)
         return VerifiedApproval(
-            occurrence, call, edited, reason, responder, edge_kid, issued_at, expires_at, kid
+            occurrence,
+            call,
+            approved != proposed,
+            signed.reason,
+            signed.responder,
+            signed.edge_kid,
+            signed.issued_at,
+            signed.expires_at,
+            kid,
+            record,
         )
 
     def audit_decision(
@@ -121,23 +148,25 @@ class Verifier:
         fields.instance("call", call, ToolCall)
         if approved_call is not None:
             fields.instance("approved_call", approved_call, ToolCall)
-        kid, items = authenticate(domains.APPROVAL, record, self._find_key, history=True)
-        issued_at, expires_at, occurrence_id, proposed, verdict, approved, reason, who, edge = items
-        check_binding(occurrence_id, occurrence._digest, proposed, call._digest)
+        kid, payload = check_envelope(domains.APPROVAL, record, self._find_key, history=True)
+        signed = payloads.read_approval(payload)
+        proposed, approved = signed.proposed_digest, signed.approved_digest
+        check_binding(signed.occurrence_id, occurrence._digest, proposed, call._digest)
         if approved_call is not None and approved != approved_call._digest:
             raise VerificationError("wrong_request", "the record does not approve that call")
-        check_time(fields.now(self._clock), self._leeway, issued_at, None)
+        check_time(fields.now(self._clock), self._leeway, signed.issued_at, None)
         return AuditedDecision(
             occurrence=occurrence,
             proposed=call,
-            verdict=verdict,
+            verdict=signed.verdict,
             edited=approved not in (None, proposed),
-            reason=reason,
-            responder=_responder(who),
-            edge_kid=edge and edge.decode(),
-            issued_at=issued_at,
-            expires_at=expires_at,
+            reason=signed.reason,
+            responder=signed.responder,
+            edge_kid=signed.edge_kid,
+            issued_at=signed.issued_at,
+            expires_at=signed.expires_at,
             kid=kid,
+            record=record,
         )
 
 
@@ -156,7 +185,3 @@ def _finder(keys: KeySet | KeySource) -> Callable[[bytes], Entry | None]:
         )
 
     return find
-
-
-def _responder(item: list[str] | None) -> Responder | None:
-    return None if item is None else Responder._from_payload(item)

@@ -32,15 +32,16 @@ def inspect(artifact: str) -> None:
 
 def _signed(text: str) -> tuple[str, dict[str, Any]]:
     domain, kid, payload = envelope.peek(text)
-    payloads.refuse_foreign_types(payload)  # no signature vouches for these bytes
     items = zip(domain.fields, payloads.read(domain, payload), strict=True)
     return domain.name, {name: _plain(name, item) for name, item in [("kid", kid), *items]}
 
 
 def _plain(name: str, item: Any) -> Any:
     if isinstance(item, bytes):
-        return item.decode("latin-1") if name in ("kid", "edge_kid") else item.hex()
-    return Responder(*item).to_dict() if name == "responder" and item is not None else item
+        return item.decode("latin-1") if name == "kid" else item.hex()
+    if isinstance(item, Responder):
+        return item.to_dict()
+    return list(item) if isinstance(item, tuple) else item
 
 
 def _compact(text: str) -> tuple[str, dict[str, Any]]:

@@ -1,4 +1,4 @@
-"""An edge's own key, which signs responder assertions and nothing else."""
+"""An edge's own key, which signs responder assertions and votes, and nothing else."""
 
 import json
 import time
@@ -8,7 +8,7 @@ from typing import Self
 from answerseal import _files, _limits
 from answerseal._encoding import cbor
 from answerseal._errors import InvalidInputError
-from answerseal._format import domains, envelope
+from answerseal._format import domains, envelope, payloads
 from answerseal._model import Decision, Occurrence, Responder, ToolCall, fields
 from answerseal._model.decision import EDGE_VERDICTS
 from answerseal._verification import key_file
@@ -91,3 +91,21 @@ class EdgeSigner:
         items = [*opening(domain, self._clock, ttl, occurrence), *ruling(call, decision, responder)]
         fields.one_of("verdict", decision.verdict, EDGE_VERDICTS)
         return envelope.seal(domain, self._key.kid_bytes, cbor.encode(items), self._key.sign)
+
+    def sign_vote(
+        self,
+        occurrence: Occurrence,
+        call: ToolCall,
+        decision: Decision,
+        responder: Responder,
+        *,
+        ttl: int = _limits.DEFAULT_VOTE_TTL,
+    ) -> str:
+        """Vouch that `responder` votes for or against exactly this call. `ttl` is 7 days at most.
+
+        A vote allows no edits, and its reason has 2 KiB at most.
+        """
+        who = payloads.responder_item(fields.instance("responder", responder, Responder))
+        items = payloads.vote_items(fields.now(self._clock), ttl, occurrence, call, decision)
+        payload = cbor.encode([*items, who])
+        return envelope.seal(domains.VOTE, self._key.kid_bytes, payload, self._key.sign)
