@@ -1,16 +1,20 @@
 """Key files as people have them. Each form is turned into JSON's, so one set of checks follows.
 
+A file is read in two steps. First the wrapping of the whole file comes off: its encoding, outer
+quotes, a code fence or base64. What is left is JSON, or lines that `key_lines` sorts.
+
 No error quotes the text, which may hold a private key.
 """
 
 import binascii
 import contextlib
 import json
-from typing import Any
+from typing import Any, NoReturn
 
 from answerseal import _files
 from answerseal._encoding.jcs import parse_document
 from answerseal._errors import InvalidInputError
+from answerseal._verification import jwk, key_lines
 
 _FORMS = "JSON (a keyring, JWK or JWKS), PEM or OpenSSH"
 # How DER begins: a sequence of an Ed25519 key's length, or of a length in long form.
@@ -21,21 +25,18 @@ _WRAPPED_STARTS = ("ew", "ey", "LS0t", "c3No")  # "{", "---" and "ssh" in base64
 def read_public(data: str | bytes, field: str) -> dict[str, Any]:
     """The JSON object in `data`, or its PEM or OpenSSH public keys as a JWKS."""
     text = _unwrap(data, field)
-    if _is_json(text):
-        return _json(text, field)
-    from answerseal._verification import pem
-
-    return {"keys": pem.public_jwks(text, field) or _refuse(text, field)}
+    return _json(text, field) if _is_json(text) else _public_lines(text, field)
 
 
 def read_edge(data: str | bytes, field: str) -> dict[str, Any]:
     """The JSON object in `data`, or its one PEM or OpenSSH public key as an edge's."""
-    document = read_public(data, field)
-    if _is_json(_unwrap(data, field)):
-        return document
-    if len(document["keys"]) > 1:
+    text = _unwrap(data, field)
+    if _is_json(text):
+        return _json(text, field)
+    first, *others = _public_lines(text, field)["keys"]
+    if others:
         raise InvalidInputError(field, "holds several keys, and an edge has one")
-    return {"edge_key": document["keys"][0]}
+    return {"edge_key": first}
 
 
 def read_private(data: str | bytes, field: str, password: str | bytes | None) -> dict[str, Any]:
@@ -47,8 +48,30 @@ def read_private(data: str | bytes, field: str, password: str | bytes | None) ->
         return _json(text, field)
     from answerseal._verification import pem
 
-    jwks = pem.private_jwks(text, field, password) or pem.public_jwks(text, field)
-    return {"keys": jwks or _refuse(text, field)}
+    lines = key_lines.read(text, field)
+    # Public keys are passed on, so that the caller can say that it was given the wrong half.
+    jwks = pem.private_jwks(lines, field, password) or pem.public_jwks(lines, field)["keys"]
+    if not jwks:
+        _refuse(text, lines, field)
+    return {"keys": jwks}
+
+
+def _public_lines(text: str, field: str) -> dict[str, Any]:
+    import logging
+
+    from answerseal._verification import pem
+
+    # By the label alone, so that a private key is refused even if it is damaged or commented out.
+    if "PRIVATE KEY-----" in text:
+        raise InvalidInputError(field, jwk.PRIVATE)
+    lines = key_lines.read(text, field)
+    jwks = pem.public_jwks(lines, field)
+    if not jwks["keys"]:
+        _refuse(text, lines, field)
+    if lines.stray_line:
+        message = "%s: a key on line %d is passed over, because it does not start its line"
+        logging.getLogger("answerseal.keys").warning(message, field, lines.stray_line)
+    return jwks
 
 
 def _unwrap(data: str | bytes, field: str) -> str:
@@ -63,12 +86,13 @@ def _unwrap(data: str | bytes, field: str) -> str:
     if bare.startswith(_WRAPPED_STARTS):
         with contextlib.suppress(ValueError):
             return binascii.a2b_base64("".join(bare.split()), strict_mode=True).decode()
-    # JSON keeps its leading lines, so that an error gives the line that an editor shows.
-    return text.rstrip() if text.lstrip().startswith("{") else bare
+    # Leading blank lines stay, so that an error gives the line that an editor shows.
+    return text.rstrip() if bare == text.strip() else bare
 
 
 def _is_json(text: str) -> bool:
-    return text.lstrip().startswith("{") or (text.startswith("[") and "-----" not in text)
+    start = text.lstrip()[:1]
+    return start == "{" or (start == "[" and "-----" not in text)
 
 
 def _json(text: str, field: str) -> dict[str, Any]:
@@ -84,14 +108,21 @@ def _json(text: str, field: str) -> dict[str, Any]:
     return document
 
 
-def _refuse(text: str, field: str) -> Any:
+def _refuse(text: str, lines: key_lines.KeyLines, field: str) -> NoReturn:
+    """Says why `text` gave no key."""
     if not text:
         problem = "is empty"
-    elif text.startswith("PuTTY-User-Key"):
+    elif lines.revoked:
+        problem = "holds no key that is not revoked"
+    elif lines.stray_line:
+        problem = f"has other text before the key on line {lines.stray_line}; remove that text"
+    elif not lines.other_text.strip():
+        problem = "holds only comments; a comment runs from # to the end of its line"
+    elif text.lstrip().startswith("PuTTY-User-Key"):
         problem = "is a PuTTY key; convert it with `puttygen KEY -O private-openssh-new -o FILE`"
     elif "BEGIN SSH2 PUBLIC KEY" in text:
         problem = "is an RFC 4716 public key; convert it with `ssh-keygen -i -f FILE`"
-    elif text.startswith("<"):
+    elif text.lstrip().startswith("<"):
         problem = f"is HTML or XML, perhaps an error page; a key file is {_FORMS}"
     elif "{" in text:
         line = text.count("\n", 0, text.index("{")) + 1

@@ -146,6 +146,22 @@ class KeySource(Protocol):
         ...
 
 
+def key_set_of(
+    live: Iterable[bytes], retired: Iterable[bytes] = (), revoked: Iterable[str] = ()
+) -> KeySet:
+    """A set of points that are already checked, and of revoked key ids."""
+    return KeySet._of(live, retired, revoked)
+
+
+def with_revoked(keys: KeySet, kids: Iterable[str]) -> KeySet:
+    """`keys`, with `kids` revoked as well."""
+    return key_set_of(
+        (entry.public for entry in keys._with("live")),
+        (entry.public for entry in keys._with("retired")),
+        (*keys.revoked_kids, *kids),
+    )
+
+
 def is_url(source: str) -> bool:
     scheme, found, _ = source.partition("://")
     return bool(found) and scheme.isalpha()

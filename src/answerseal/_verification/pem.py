@@ -15,44 +15,36 @@ from cryptography.hazmat.primitives.asymmetric import ec, ed25519
 from answerseal import _limits
 from answerseal._encoding import base64url
 from answerseal._errors import InvalidInputError
-from answerseal._verification import jwk
+from answerseal._verification import jwk, key_lines
 
 _BEGIN = re.compile(r"-----BEGIN ([A-Z0-9 ]{1,40})-----")
 _LINE_BREAKS = re.compile(r"\\{1,4}[nr]|\\?\s")
-_SSH_PUBLIC = re.compile(r"(?<![\w@.-])((?:ssh|ecdsa|sk)-[\w@.-]{1,60})[ \t]+(AAAA[\w+/=]*)")
 _CURVES = {"secp256r1": "P-256", "secp384r1": "P-384", "secp521r1": "P-521"}
 _UNREADABLE = (ValueError, InternalError, NotImplementedError)
 
 
-def public_jwks(text: str, field: str) -> list[dict[str, Any]]:
-    # By the label alone, so that an encrypted or damaged private key is refused as well.
-    if "PRIVATE KEY-----" in text:
-        raise InvalidInputError(field, jwk.PRIVATE)
-    text = _without_comments(text)
+def public_jwks(lines: key_lines.KeyLines, field: str) -> dict[str, Any]:
+    """The public keys in `lines` as a JWKS. A revoked key is listed by its id alone."""
     jwks: list[dict[str, Any]] = []
     labels = []
-    for label, body in _blocks(text, field):
+    for label, body in _blocks(lines.other_text, field):
         labels.append(label)
         if label in ("PUBLIC KEY", "RSA PUBLIC KEY"):
             jwks.append(_public(serialization.load_der_public_key, _der(body, field), field))
-    lines = _SSH_PUBLIC.findall(text)
-    if len(lines) > _limits.KEYS:
-        raise InvalidInputError(field, f"has more than {_limits.KEYS:,} keys, the limit")
-    for kind, body in lines:
-        if kind == "ssh-ed25519":
-            line = f"{kind} {body}".encode()
-            jwks.append(_public(serialization.load_ssh_public_key, line, field))
-        else:
-            jwks.append({"kty": "RSA" if kind == "ssh-rsa" else kind[:23]})
+    jwks += (_ssh_public(key, field) for key in lines.listed)
     if labels and not jwks:
         remedy = "; `openssl x509 -pubkey -noout` gives its public key"
         problem = f"holds a PEM {labels[0]}, not a key{remedy * (labels[0] == 'CERTIFICATE')}"
         raise InvalidInputError(field, problem)
-    return jwks
+    revoked = [_ssh_public(key, field).get("kid") for key in lines.revoked]
+    kids = dict.fromkeys(kid for kid in revoked if kid)
+    return {"keys": [each for each in jwks if each.get("kid") not in kids], "revoked_kids": [*kids]}
 
 
-def private_jwks(text: str, field: str, password: str | bytes | None) -> list[dict[str, Any]]:
-    blocks = [block for block in _blocks(text, field) if block[0].endswith("PRIVATE KEY")]
+def private_jwks(
+    lines: key_lines.KeyLines, field: str, password: str | bytes | None
+) -> list[dict[str, Any]]:
+    blocks = [each for each in _blocks(lines.other_text, field) if each[0].endswith("PRIVATE KEY")]
     if not blocks:
         return []
     if len(blocks) > 1:
@@ -68,10 +60,10 @@ def private_jwks(text: str, field: str, password: str | bytes | None) -> list[di
     return [{"kty": "OKP", "crv": "Ed25519", "d": base64url.encode(key.private_bytes_raw())}]
 
 
-def _without_comments(text: str) -> str:
-    """A key that someone has commented out must not be trusted."""
-    lines = re.split(r"[\r\n]|\\{1,4}[nr]", text)
-    return "\n".join(line for line in lines if not line.lstrip().startswith(("#", "@revoked")))
+def _ssh_public(key: key_lines.SshKey, field: str) -> dict[str, Any]:
+    if key.kind != "ssh-ed25519":
+        return {"kty": "RSA" if key.kind == "ssh-rsa" else key.kind[:23]}
+    return _public(serialization.load_ssh_public_key, f"{key.kind} {key.body}".encode(), field)
 
 
 def _blocks(text: str, field: str) -> Iterator[tuple[str, str]]:
