@@ -1,9 +1,10 @@
-"""Reading a small text file as people really save it."""
+"""Reading files and settings as people really save them."""
 
-import codecs
+import io
+import json
 import os
 import re
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from answerseal._encoding.display import printable
 from answerseal._errors import InvalidInputError
@@ -24,11 +25,35 @@ def read_bytes(path: StrPath, field: str, limit: int = KEY_FILE_BYTES) -> bytes:
     if not isinstance(path, str | os.PathLike):
         raise InvalidInputError(field, f"must be a path, not {type(path).__name__}")
     try:
-        with open(path, "rb") as file:
+        with open_bytes(path) as file:
             return file.read(limit + 1)
     except (OSError, ValueError) as error:
-        cause = error.strerror if isinstance(error, OSError) else "it is not a valid path"
-    raise InvalidInputError(field, f"cannot read {describe(path)}: {cause}")
+        problem = cannot_read(path, error)
+    raise InvalidInputError(field, problem)
+
+
+def open_bytes(source: StrPath | int) -> io.BufferedReader:
+    """A path or a descriptor, as a file whose reads come up short only at its end."""
+    return io.BufferedReader(_WaitingFile(source, closefd=not isinstance(source, int)))
+
+
+class _WaitingFile(io.FileIO):
+    """Waits for more input where a non-blocking pipe would seem to have ended.
+
+    The pipe is left non-blocking, because that setting is shared with the program that made it.
+    """
+
+    def readinto(self, buffer: Any, /) -> int:
+        while (size := super().readinto(buffer)) is None:
+            import select
+
+            select.select([self], [], [])
+        return size
+
+
+def cannot_read(path: StrPath, error: OSError | ValueError) -> str:
+    cause = error.strerror if isinstance(error, OSError) else "it is not a valid path"
+    return f"cannot read {describe(path)}: {cause}"
 
 
 def describe(path: StrPath) -> str:
@@ -48,21 +73,11 @@ def decode_text(data: str | bytes, field: str, limit: int = KEY_FILE_BYTES) -> s
     if isinstance(data, str):
         return data.removeprefix("\ufeff")
     try:
-        return data.decode(detect_encoding(data))
+        return data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
         position = error.start
-    raise InvalidInputError(
-        field, f"is not UTF-8 or UTF-16 text (byte {position}); save it as UTF-8"
-    )
-
-
-def detect_encoding(start: bytes) -> str:
-    """The codec for a file that begins with `start`, given that its first character is ASCII."""
-    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    if start[1:2] == b"\0":
-        return "utf-16-le"
-    return "utf-16-be" if start[:1] == b"\0" else "utf-8-sig"
+    remedy = "unpack it if it is compressed, or else save it as UTF-8"
+    raise InvalidInputError(field, f"is not UTF-8 or UTF-16 text (byte {position}); {remedy}")
 
 
 def setting(name: str) -> str:

@@ -12,18 +12,28 @@ ROWS = [{"text": "é😀\u2028\x85\ufffd" * 3}, {"n": 2**64}, {}]
 LINES = [json.dumps(row, ensure_ascii=False) for row in ROWS]
 
 
-def read(data):
-    return list(read_lines(io.BytesIO(data)))
+class Trickle(io.BytesIO):
+    """Gives a few bytes a read, as a pipe may."""
+
+    def __init__(self, data, size):
+        super().__init__(data)
+        self.size = size
+
+    def readinto(self, buffer):
+        return super().readinto(memoryview(buffer)[: self.size])
+
+
+def read(data, size=65536):
+    return list(read_lines(io.BufferedReader(Trickle(data, size))))
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize("final", [True, False])
-def test_a_file_as_people_save_it_reads_like_a_clean_one(monkeypatch, encoding, newline, final):
+def test_a_file_as_people_save_it_reads_like_a_clean_one(encoding, newline, final):
     text = newline.join(["", LINES[0], " \t", f"  {LINES[1]} ", LINES[2]]) + newline * final
-    for chunk in (2, 3, 5, 65536):  # characters and CRLF pairs straddle the reads
-        monkeypatch.setattr(_json_lines, "_CHUNK_BYTES", chunk)
-        found = [(line.number, line.parse()) for line in read(text.encode(encoding))]
+    for chunk in (2, 4, 5, 65536):  # characters and CRLF pairs straddle the reads
+        found = [(line.number, line.parse()) for line in read(text.encode(encoding), chunk)]
         assert found == list(zip([2, 4, 5], ROWS, strict=True))
 
 
@@ -49,7 +59,7 @@ def test_bytes_that_are_not_text_fail_their_own_line_only(data):
 
 def test_reading_stops_at_a_line_past_the_limit(monkeypatch):
     monkeypatch.setattr(_json_lines, "LINE_CHARS", 100_000)
-    file = io.BytesIO(b"x" * 100_000 + b"\n" + b"y" * 5_000_000 + b"\n{}")
+    file = io.BufferedReader(io.BytesIO(b"x" * 100_000 + b"\n" + b"y" * 5_000_000 + b"\n{}"))
     assert list(read_lines(file)) == [Line(1, "x" * 100_000), Line(2, None)]
     assert file.tell() < 300_000
     with pytest.raises(InvalidInputError, match="longer than 100,000 characters"):

@@ -10,6 +10,8 @@ import subprocess
 import uuid
 
 import pytest
+from cryptography.hazmat.primitives import serialization as s
+from cryptography.hazmat.primitives.asymmetric import ed25519
 
 from answerseal import Decision, KeySet, Question, ToolCall, Verifier
 from answerseal.dialer import ApprovalDialer, CallError, QuestionDialer
@@ -269,6 +271,20 @@ def test_the_inbox_vouches_for_its_user_with_an_edge_key(desk, call, tmp_path):
     )
     approval = desk.worker.claim(at, call)
     assert (approval.responder.external_id, approval.edge_kid) == ("alice", key.public_key().kid)
+
+
+def test_the_inbox_opens_an_encrypted_edge_key_with_the_password_variable(desk, call, tmp_path):
+    key, locked = ed25519.Ed25519PrivateKey.generate(), s.BestAvailableEncryption(b"hunter2")
+    pem = key.private_bytes(s.Encoding.PEM, s.PrivateFormat.PKCS8, locked)
+    (tmp_path / "edge.pem").write_bytes(pem)
+    public = EdgeKey.parse(pem, password="hunter2").public_key()
+    (tmp_path / "edge.pub").write_text(public.to_json())
+    flags = "--provider", "unix", "--edge-key"
+    secret = run(desk.folder, "edges", "add", "locked", *flags, tmp_path / "edge.pub").stdout
+    desk.environment |= {"ANSWERSEAL_BEARER": secret, "ANSWERSEAL_KEYRING_PASSWORD": "hunter2"}
+    at = desk.propose("a", call)
+    desk.inbox("a\n", *flags, tmp_path / "edge.pem", "--user", "alice")
+    assert desk.worker.claim(at, call).edge_kid == public.kid
 
 
 def test_the_inbox_gets_a_fresh_token_when_the_person_outlasts_one(tmp_path, call):

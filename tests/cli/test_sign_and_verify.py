@@ -12,7 +12,7 @@ from answerseal._format.domains import DOMAINS
 from answerseal.signing import Signer
 from tests.cli.shell import APPROVE, AT, CALL, KINDS, QUESTION, WHO, Shell, json_lines, run
 
-SIGNED = [domain.name for domain in DOMAINS]
+SIGNED = [domain.name for domain in DOMAINS if domain.name in KINDS]
 
 
 @pytest.fixture

@@ -1,4 +1,5 @@
 import datetime
+import gzip
 import ipaddress
 import select
 import socket
@@ -165,8 +166,31 @@ def test_https_proxy_is_tunnelled_through_but_not_for_loopback(source, secure, m
     monkeypatch.setenv("no_proxy", "")
     refresh(secure.url, ssl_context=secure.trust)
     assert not source.requests
-    monkeypatch.setattr(_fetch, "_is_loopback", lambda _: False)
+    monkeypatch.setattr(_fetch, "is_loopback", lambda _: False)
     assert refresh(secure.url, ssl_context=secure.trust) == secure.keyring.public_keys()
     [request] = source.requests
     assert request.path == f"127.0.0.1:{secure.server_port}"
     assert request.headers["Proxy-Authorization"] == "Basic bWU6cEBzcw=="
+
+
+def test_a_gzip_jwks_is_read(source, keyring):
+    source.headers = {"Content-Encoding": "GZIP"}
+    source.body = gzip.compress(keyring.public_keys().to_json().encode())
+    assert refresh(source.url) == keyring.public_keys()
+
+
+@pytest.mark.parametrize(
+    ("encoding", "body", "cause"),
+    [
+        ("gzip", gzip.compress(b" " * 2**24), "larger than 1,048,576 bytes"),
+        ("gzip", gzip.compress(b"{}")[:-6], "does not unpack"),
+        ("gzip", b"{}", "does not unpack"),
+        ("br", b"\x8b\x00", "compressed with br"),
+        ("identity", gzip.compress(b"{}"), "compressed"),
+    ],
+    ids=["too large", "cut", "not gzip", "brotli", "not marked"],
+)
+def test_a_compressed_reply_that_cannot_be_read_names_the_cause(source, encoding, body, cause):
+    source.headers, source.body = {"Content-Encoding": encoding}, body
+    with pytest.raises(KeysUnavailableError, match=cause):
+        refresh(source.url)

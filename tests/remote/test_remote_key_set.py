@@ -16,7 +16,7 @@ from tests.support import Clock
 
 @pytest.fixture
 def elapsed(monkeypatch):
-    monkeypatch.setattr(_key_set, "_now", clock := Clock(0))
+    monkeypatch.setattr(_key_set, "elapsed", clock := Clock(0))
     return clock
 
 
@@ -37,7 +37,9 @@ def settled(remote):
     """Waits until no fetch is due or under way."""
     cache = remote._cache
     eventually(
-        lambda: cache._finished == cache._started >= cache._wanted and cache._due > _key_set._now()
+        lambda: (
+            cache._finished == cache._started >= cache._wanted and cache._due > _key_set.elapsed()
+        )
     )
 
 
@@ -155,7 +157,7 @@ def test_nothing_waits_on_an_event_loop(source, remote, keyring, check):
         assert check(keyring) == "ok"
 
         source.open.clear()
-        _key_set._now.now += 10
+        _key_set.elapsed.now += 10
         keyring.activate(keyring.stage())
         assert check(keyring) == "unknown_key"
         source.open.set()
@@ -207,3 +209,35 @@ def test_a_bad_setting_is_named(source, setting):
     with pytest.raises(InvalidInputError) as caught:
         RemoteKeySet(source.url, **setting)
     assert [caught.value.field] == list(setting)
+
+
+@pytest.mark.parametrize("age", ["2592000", "3600", "0, 2592000", "2592000 ", "9" * 30])
+def test_a_reply_that_a_cache_held_past_max_stale_is_not_trusted(source, keyring, check, age):
+    source.headers = {"Age": age}
+    with pytest.raises(KeysUnavailableError, match="Age is past max_stale"):
+        check(keyring)
+
+
+@pytest.mark.parametrize("age", [1000, 3599])
+def test_age_counts_toward_max_stale(source, remote, keyring, check, elapsed, age):
+    source.headers = {"Age": age}
+    remote.refresh()
+    source.status, elapsed.now = 500, 3600 - age - 0.5
+    assert check(keyring) == "ok"
+    elapsed.now = 3600 - age
+    with pytest.raises(KeysUnavailableError, match="HTTP 500"):
+        check(keyring)
+
+
+def test_a_caches_not_modified_renews_the_keys_only_by_what_its_age_leaves(
+    source, remote, keyring, check, elapsed
+):
+    remote.refresh()
+    for elapsed.now, age in (10, 3000), (3000, 3000):
+        source.routes["/jwks"] = lambda request, age=age: request.reply(304, {"Age": age})
+        remote.refresh()
+        assert remote._cache.held.usable_until == 3600
+    source.routes["/jwks"] = lambda request: request.reply(500, {})
+    elapsed.now = 3600
+    with pytest.raises(KeysUnavailableError):
+        check(keyring)

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from answerseal import Verifier
 from answerseal.remote import RemoteKeySet
-from answerseal.signing import Keyring, Signer, _keyring
+from answerseal.signing import Keyring, Signer, _homes
 from tests.remote.source import Source, eventually
 from tests.signing.keys import outcome
 
@@ -13,7 +13,7 @@ def test_rotating_through_three_keys_refuses_no_valid_token_and_revocation_bites
     tmp_path, monkeypatch, at, call
 ):
     """The operator and the server share only a file; the server and the edge only HTTP."""
-    monkeypatch.setattr(_keyring, "RECHECK_SECONDS", 0.02)
+    monkeypatch.setattr(_homes, "RECHECK_SECONDS", 0.02)
     Keyring.generate().save(path := tmp_path / "keyring.json")
     operator, server = Keyring.load(path), Keyring.load(path)
     signer, stop = Signer(server), threading.Event()

@@ -138,3 +138,25 @@ def test_without_boto3_the_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "boto3.session", None)
     with pytest.raises(InvalidInputError, match=r"\[aws\] extra"):
         Keyring.from_backend(KmsBackend(ARN))
+
+
+@pytest.mark.parametrize(
+    ("key", "default", "region"),
+    [
+        ("alias/answerseal", None, "ap-south-1"),
+        ("alias/answerseal", "us-east-2", "us-east-2"),
+        (ARN, None, "eu-west-1"),
+    ],
+)
+def test_an_alias_works_with_only_aws_region_set(kms, monkeypatch, key, default, region):
+    monkeypatch.setenv("AWS_REGION", "ap-south-1")
+    if default is None:
+        monkeypatch.delenv("AWS_DEFAULT_REGION")
+    assert KmsBackend(key).arn == ARN
+    assert f"/{region}/kms/" in kms.requests[0][2]
+
+
+def test_an_alias_with_no_region_names_the_remedy(monkeypatch):
+    monkeypatch.delenv("AWS_DEFAULT_REGION")
+    with pytest.raises(KeysUnavailableError, match="set AWS_REGION, or name the key by its ARN"):
+        KmsBackend("alias/answerseal").public_key()

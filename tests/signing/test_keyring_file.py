@@ -1,4 +1,5 @@
 import errno
+import fcntl
 import json
 import os
 import stat
@@ -6,11 +7,12 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from answerseal import InvalidInputError, Verifier
-from answerseal.signing import Keyring, KeysUnavailableError, Signer, _keyring, _storage
+from answerseal.signing import Keyring, KeysUnavailableError, Signer, _homes, _keyring, _storage
 from answerseal.signing._key import PrivateKey
 from tests.signing.keys import outcome, states
 from tests.support import NOW, Clock
@@ -26,7 +28,8 @@ def path(tmp_path, keyring):
 
 @pytest.fixture
 def elapsed(monkeypatch):
-    monkeypatch.setattr(_keyring, "monotonic", clock := Clock(0))
+    monkeypatch.setattr(_homes, "elapsed", clock := Clock(0))
+    monkeypatch.setattr(_keyring, "elapsed", clock)
     return clock
 
 
@@ -230,3 +233,24 @@ def test_a_lone_key_file_is_never_rewritten(path):
     with pytest.raises(InvalidInputError, match="keygen NEW --from"):
         Keyring.load(path).stage()
     assert path.read_text() == text
+
+
+@pytest.mark.parametrize("refusal", [None, errno.ENOTSUP, errno.EIO])
+def test_on_macos_the_file_and_its_folder_get_a_full_sync(path, monkeypatch, refusal):
+    full, plain = [], []
+
+    def control(descriptor, command):
+        if refusal:
+            raise OSError(refusal, os.strerror(refusal))
+        full.append((command, stat.S_ISDIR(os.fstat(descriptor).st_mode)))
+
+    monkeypatch.setattr(_storage, "sys", SimpleNamespace(platform="darwin"))
+    monkeypatch.setattr(fcntl, "F_FULLFSYNC", 51, raising=False)
+    monkeypatch.setattr(fcntl, "fcntl", control)
+    monkeypatch.setattr(os, "fsync", plain.append)
+    if refusal == errno.EIO:
+        with pytest.raises(InvalidInputError, match="Input/output error"):
+            Keyring.load(path).stage()
+    else:
+        Keyring.load(path).stage()
+        assert (full, len(plain)) == (([], 2) if refusal else ([(51, False), (51, True)], 0))

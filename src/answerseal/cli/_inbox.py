@@ -18,13 +18,16 @@ from answerseal import (
     Decision,
     InvalidInputError,
     Occurrence,
+    Question,
     Responder,
+    ToolCall,
     Verifier,
     _files,
 )
 from answerseal._wire.values import ApprovalPrompt, Outcome, QuestionPrompt
 from answerseal.cli._inbox_dialogue import choose_answer, choose_decision, say
-from answerseal.cli._key_options import keys_option, load_keys
+from answerseal.cli._input import standard_input
+from answerseal.cli._key_options import keys_option, load_edge_key, load_keys
 from answerseal.cli._output import emit, json_option, needs_extra
 
 if TYPE_CHECKING:
@@ -75,7 +78,7 @@ def inbox(
     """
     with needs_extra("dialer"):
         from answerseal.dialer import ApprovalDialer, QuestionDialer
-    from answerseal.signing import EdgeKey, EdgeSigner
+    from answerseal.signing import EdgeSigner
 
     if provider is None and (edge_key or user or scope):
         raise InvalidInputError("--provider", "is needed with --edge-key, --user or --scope")
@@ -94,11 +97,11 @@ def inbox(
         QuestionDialer(server, bearer=bearer, verifier=Verifier(keys)),
         ApprovalDialer(server, bearer=bearer, verifier=Verifier(keys)),
         None if provider is None else Responder(provider, scope, user or getpass.getuser()),
-        None if edge_key is None else EdgeSigner(EdgeKey.load(edge_key)),
+        None if edge_key is None else EdgeSigner(load_edge_key(edge_key)),
     )
     where = {"conversation_id": conversation, "tenant_id": tenant}
     if isinstance(sys.stdin, io.TextIOWrapper):  # bad bytes then spoil one reply, not the stream
-        sys.stdin.reconfigure(errors="surrogateescape")
+        sys.stdin = io.TextIOWrapper(standard_input(), sys.stdin.encoding, "surrogateescape")
     with contextlib.suppress(EOFError):
         for prompt in edge.open_now(where) if once else edge.arrivals(where):
             edge.handle(prompt)
@@ -203,7 +206,7 @@ class _Edge:
         for fresh in self.open_now(
             {"conversation_id": at.conversation_id, "tenant_id": at.tenant_id}
         ):
-            if fresh.occurrence == at and fresh._subject == prompt._subject:
+            if fresh.occurrence == at and _asked(fresh) == _asked(prompt):
                 return self._respond(prompt, choice, fresh.token, submission_id)
         return Outcome(status="already_decided")
 
@@ -221,6 +224,10 @@ class _Edge:
         return self.approvals.respond(
             at, choice, token, responder=who, assertion=assertion, submission_id=submission_id
         )
+
+
+def _asked(prompt: Prompt) -> Question | ToolCall:
+    return prompt.question if isinstance(prompt, QuestionPrompt) else prompt.call
 
 
 _RESULTS = {

@@ -1,10 +1,11 @@
 """Where a command's input comes from: an argument, a file, or standard input as `-`."""
 
+import io
 import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import BinaryIO
+from typing import Any
 
 import click
 
@@ -18,28 +19,38 @@ _JSON_BYTES = 2 * _limits.ARGS_BYTES + 1024
 
 
 @contextmanager
-def open_input(path: str, field: str) -> Iterator[BinaryIO]:
+def open_input(path: str, field: str) -> Iterator[io.BufferedReader]:
     """The file at `path`, or standard input for `-`."""
-    if path == "-":
-        yield _standard_input(field)
-        return
     try:
-        file = open(path, "rb")  # noqa: SIM115 - the caller's own errors are not this file's
+        file = _standard_input(field) if path == "-" else _files.open_bytes(path)
+    except InvalidInputError:
+        raise
     except (OSError, ValueError) as error:
-        cause = error.strerror if isinstance(error, OSError) else "it is not a valid path"
-        raise InvalidInputError(field, f"cannot read {_files.describe(path)}: {cause}") from None
-    with file:
-        yield file
+        raise InvalidInputError(field, _files.cannot_read(path, error)) from None
+    try:
+        with file:
+            yield file
+    except MemoryError:
+        problem = "needs more memory than this process may use; the rest of it was not read"
+        raise InvalidInputError(field, problem) from None
 
 
-def _standard_input(field: str) -> BinaryIO:
+def standard_input() -> io.BufferedReader:
+    """Standard input, read to its real end even if it is a non-blocking pipe."""
+    buffer: Any = sys.stdin.buffer
+    if isinstance(getattr(buffer, "raw", None), io.FileIO):
+        return _files.open_bytes(buffer.fileno())
+    return io.BufferedReader(buffer)  # a Windows console, or a stand-in
+
+
+def _standard_input(field: str) -> io.BufferedReader:
     # A second reader would get nothing, and empty arguments mean {}.
     first = click.get_current_context().meta.setdefault(_STDIN_READER, field)
     if first != field:
         raise InvalidInputError(field, f"cannot be -, because {first} reads standard input")
     if sys.stdin is None:
         raise InvalidInputError(field, "is -, but standard input is closed")
-    return sys.stdin.buffer
+    return standard_input()
 
 
 def read_artifact(given: str, field: str = "artifact") -> str:

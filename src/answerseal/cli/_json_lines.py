@@ -2,17 +2,19 @@
 
 import codecs
 import io
+import json
 import re
 from collections.abc import Iterator
-from typing import Any, BinaryIO, NamedTuple
+from itertools import count
+from typing import Any, NamedTuple
 
-from answerseal import InvalidInputError, _files
+from answerseal import InvalidInputError
 from answerseal._encoding.jcs import parse_document
 from answerseal.cli._input import trim
 
 # Room for a proposed and an approved call of 8 MiB each, with every byte as a six-character escape.
 LINE_CHARS = 100 * 1024 * 1024
-_CHUNK_BYTES = 64 * 1024
+TOO_LARGE_FOR_MEMORY = "needs more memory than this process may use, so it was not checked"
 
 # Bytes that are not text become a lone surrogate, which no text decodes to: one line fails alone.
 _NOT_TEXT = "\udcff"
@@ -37,6 +39,8 @@ class Line(NamedTuple):
             raise InvalidInputError("line", problem)
         try:
             document = parse_document(self.text, "line")
+        except MemoryError:
+            raise InvalidInputError("line", TOO_LARGE_FOR_MEMORY) from None
         except InvalidInputError as error:
             # The parser sees one line, so its line number would contradict ours.
             problem = re.sub(r"\(line 1, (column \d+)\)$", r"(\1)", error.problem)
@@ -46,30 +50,18 @@ class Line(NamedTuple):
         return document
 
 
-def read_lines(file: BinaryIO) -> Iterator[Line]:
+def read_lines(file: io.BufferedReader) -> Iterator[Line]:
     """The lines that are not blank, numbered as an editor numbers them."""
-    number, size = 1, 0
-    parts: list[str] = []
-    for chunk in _text_chunks(file):
-        for position, piece in enumerate(chunk.split("\n")):
-            if position:
-                if text := trim("".join(parts)):
-                    yield Line(number, text)
-                number, size, parts = number + 1, 0, []
-            parts.append(piece)
-            size += len(piece)
-            if size > LINE_CHARS:
+    text = io.TextIOWrapper(file, json.detect_encoding(file.peek(4)), _MARK)
+    try:
+        for number in count(1):
+            if not (line := text.readline(LINE_CHARS + 1)):
+                return
+            if len(line) > LINE_CHARS and not line.endswith("\n"):
                 yield Line(number, None)  # its end may never come, so it is not looked for
                 return
-
-
-def _text_chunks(file: BinaryIO) -> Iterator[str]:
-    """The file's text, with every line end as LF, and one more LF to end the last line."""
-    data = file.read(_CHUNK_BYTES)
-    codec = codecs.getincrementaldecoder(_files.detect_encoding(data))(_MARK)
-    decoder = io.IncrementalNewlineDecoder(codec, translate=True)
-    while data:
-        yield decoder.decode(data)
-        # A short read is the end. Reading on would make a terminal wait for a second Ctrl-D.
-        data = file.read(_CHUNK_BYTES) if len(data) == _CHUNK_BYTES else b""
-    yield decoder.decode(b"", final=True) + "\n"
+            if line := trim(line):
+                yield Line(number, line)
+    finally:
+        if not file.closed:
+            text.detach()  # or the wrapper would close the caller's file

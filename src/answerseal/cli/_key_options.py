@@ -9,7 +9,7 @@ from answerseal import InvalidInputError, KeySet, KeySource, _files
 from answerseal._verification.key_set import is_url
 
 if TYPE_CHECKING:
-    from answerseal.signing import Keyring
+    from answerseal.signing import EdgeKey, Keyring
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -47,6 +47,14 @@ def load_keyring(keyring_path: str | None) -> "Keyring":
     if keyring_path is None:
         return Keyring.from_env()
     return Keyring.load(keyring_path, password=password_from_env())
+
+
+def load_edge_key(path: str) -> "EdgeKey":
+    """An edge's private key. `ANSWERSEAL_KEYRING_PASSWORD` opens an encrypted one."""
+    from answerseal.signing import EdgeKey
+    from answerseal.signing._keyring import password_from_env
+
+    return EdgeKey.load(path, password=password_from_env())
 
 
 def load_keys(keys_source: str | None) -> KeySet | KeySource:

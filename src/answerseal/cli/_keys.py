@@ -16,12 +16,13 @@ from answerseal.cli._key_options import (
     keyring_is_configured,
     keyring_option,
     keys_option,
+    load_edge_key,
     load_keyring,
     load_keys,
 )
 from answerseal.cli._output import emit, json_option
 from answerseal.signing import EdgeKey, KeyInfo, Keyring, _rotation, _storage
-from answerseal.signing._keyring import password_from_env
+from answerseal.signing._keyring import follows_a_file, with_active_key_of
 from answerseal.signing.aws import KmsBackend
 
 _PUBLISH = "Publish the change: answerseal keys publish"
@@ -59,10 +60,10 @@ def _new_key(source: str | None, aws_kms: str | None, no_compact_secret: bool) -
         raise InvalidInputError("--no-compact-secret", "goes only with --aws-kms")
     if source is None:
         return Keyring.generate()
-    given = Keyring.load(source, password=password_from_env())
+    given = load_keyring(source)
     if len(given.list_keys()) > 1:
         raise InvalidInputError("--from", "is a keyring of several keys; give a file of one key")
-    return Keyring._starting_with(given._signing_key(), time.time)
+    return with_active_key_of(given)
 
 
 @click.command()
@@ -93,8 +94,7 @@ def keygen(
     else:
         if aws_kms is not None or no_compact_secret:
             raise InvalidInputError("--edge", "an edge's key is a file, and cannot be in AWS KMS")
-        password = password_from_env()
-        key = EdgeKey.generate() if source is None else EdgeKey.load(source, password=password)
+        key = EdgeKey.generate() if source is None else load_edge_key(source)
         key.save(path, overwrite=overwrite)
         kid, public = key.public_key().kid, key.public_key().to_dict()
         what, command = "edge key", f"--edge {shlex.quote(path)} --out edge.pub.json"
@@ -137,11 +137,9 @@ def list_keys(keyring_path: str | None, keys_source: str | None) -> None:
         return
     source = load_keys(keys_source)
     public = source if isinstance(source, KeySet) else source.keys_for("")
-    entries = public._entries.values()
-    emit(
-        {"ok": True, "keys": [{"kid": entry.kid, "state": entry.standing} for entry in entries]},
-        *(f"{entry.kid}  {entry.standing}" for entry in entries),
-    )
+    by_state = {"live": public.kids, "retired": public.retired_kids, "revoked": public.revoked_kids}
+    rows = [{"kid": kid, "state": state} for state, kids in by_state.items() for kid in kids]
+    emit({"ok": True, "keys": rows}, *(f"{row['kid']}  {row['state']}" for row in rows))
 
 
 @keys.command()
@@ -216,7 +214,7 @@ def publish(keyring_path: str | None, edge: str | None, out: str | None) -> None
     if edge is None:
         public = load_keyring(keyring_path).public_keys()
     elif keyring_path is None:
-        public = EdgeKey.load(edge, password=password_from_env()).public_key()
+        public = load_edge_key(edge).public_key()
     else:
         raise InvalidInputError("--edge", "cannot go with --keyring")
     if out is None or out == "-":
@@ -235,7 +233,7 @@ def publish(keyring_path: str | None, edge: str | None, out: str | None) -> None
 
 def _changeable(keyring_path: str | None) -> Keyring:
     keyring = load_keyring(keyring_path)
-    if keyring._path is None:
+    if not follows_a_file(keyring):
         problem = "is not a file, so a change would be lost; give a file's path with --keyring"
         raise InvalidInputError("keyring", problem)
     return keyring

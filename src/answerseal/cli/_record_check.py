@@ -23,24 +23,28 @@ from answerseal._model import fields
 from answerseal._model.value import Value
 from answerseal.cli._findings import Finding
 from answerseal.cli._input import trim
-from answerseal.cli._json_lines import Line
+from answerseal.cli._json_lines import TOO_LARGE_FOR_MEMORY, Line
 
 Result: TypeAlias = tuple[int, list[Finding]]
 
+_KINDS: dict[str, type[Value]] = {
+    "occurrence": Occurrence,
+    "question": Question,
+    "call": ToolCall,
+    "decision": Decision,
+    "responder": Responder,
+}
 # By operation: the members that are its arguments after the artifact, in order.
-_EXPECTS: dict[str, tuple[type[Value], ...]] = {
-    "verify_answer_token": (Occurrence, Question),
-    "verify_approval_token": (Occurrence, ToolCall),
-    "verify_answer": (Occurrence, Question),
-    "verify_approval": (Occurrence, ToolCall),
-    "audit_decision": (Occurrence, ToolCall),
-    "verify_responder_assertion": (Occurrence, ToolCall, Decision, Responder),
+_EXPECTS = {
+    "verify_answer_token": ("occurrence", "question"),
+    "verify_approval_token": ("occurrence", "call"),
+    "verify_answer": ("occurrence", "question"),
+    "verify_approval": ("occurrence", "call"),
+    "audit_decision": ("occurrence", "call"),
+    "verify_responder_assertion": ("occurrence", "call", "decision", "responder"),
 }
 _OPERATIONS = tuple(_EXPECTS)
-_REQUIRED = {
-    operation: ("operation", "artifact", *(kind._name for kind in kinds))
-    for operation, kinds in _EXPECTS.items()
-}
+_REQUIRED = {operation: ("operation", "artifact", *names) for operation, names in _EXPECTS.items()}
 _EVIDENCE = ("approved_call", "assertion", "edge_key")
 
 EDITS_UNCHECKED = "the record approves edited arguments, which were not given and so not checked"
@@ -70,12 +74,15 @@ class RecordChecker:
                 findings += (Finding(line.number, None, note) for note in self._check(line.parse()))
             except (InvalidInputError, VerificationError) as error:
                 findings.append(Finding.of(line.number, error))
+            except MemoryError:
+                too_large = InvalidInputError("line", TOO_LARGE_FOR_MEMORY)
+                findings.append(Finding.of(line.number, too_large))
         return len(lines), findings
 
     def _check(self, line: dict[str, Any]) -> list[str]:
         operation = _operation(line)
         artifact = _text(line, "artifact")
-        expected = [_value(line, kind._name, kind) for kind in _EXPECTS[operation]]
+        expected = [_value(line, name, name) for name in _EXPECTS[operation]]
         if operation == "audit_decision":
             return self._audit(line, artifact, *expected)
         if operation != "verify_responder_assertion":
@@ -93,7 +100,7 @@ class RecordChecker:
     ) -> list[str]:
         approved = assertion = key = None
         if line.get("approved_call") is not None:
-            approved = _value(line, "approved_call", ToolCall)
+            approved = _value(line, "approved_call", "call")
         if line.get("edge_key") is not None:
             key = EdgePublicKey.from_dict(line["edge_key"])
         if line.get("assertion") is not None:
@@ -156,9 +163,9 @@ def _text(line: dict[str, Any], name: str) -> str:
     return trim(line[name])
 
 
-def _value(line: dict[str, Any], name: str, kind: type[Value]) -> Any:
+def _value(line: dict[str, Any], name: str, kind: str) -> Any:
     try:
-        return kind.from_dict(line[name])
+        return _KINDS[kind].from_dict(line[name])
     except InvalidInputError as error:
-        path = name if error.field == kind._name else f"{name}.{error.field}"
+        path = name if error.field == kind else f"{name}.{error.field}"
         raise InvalidInputError(path, error.problem) from None

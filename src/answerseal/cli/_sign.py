@@ -19,7 +19,7 @@ from answerseal._model.answer import STATES
 from answerseal._model.decision import EDGE_VERDICTS, VERDICTS, approved_call
 from answerseal._model.value import Value
 from answerseal.cli._input import read_artifact
-from answerseal.cli._key_options import keyring_option, load_keyring
+from answerseal.cli._key_options import keyring_option, load_edge_key, load_keyring
 from answerseal.cli._output import emit, json_option
 from answerseal.cli._request_options import (
     call_options,
@@ -29,7 +29,7 @@ from answerseal.cli._request_options import (
     responder_options,
 )
 from answerseal.cli._value_options import Decorator, bundle, flag, occurrence_options
-from answerseal.signing import EdgeKey, EdgeSigner, Signer
+from answerseal.signing import EdgeSigner, Signer
 
 
 def _ttl_option(default: int) -> Decorator:
@@ -89,7 +89,8 @@ def mint_compact_token(
 ) -> None:
     """Invite either in 56 characters, for a chat button."""
     token = Signer(load_keyring(keyring_path)).mint_compact_token(occurrence, request, ttl=ttl)
-    _print("verify_compact_token", token, occurrence, **{request._name: request})
+    member = "question" if isinstance(request, Question) else "call"
+    _print("verify_compact_token", token, occurrence, **{member: request})
 
 
 @click.group()
@@ -190,7 +191,7 @@ def sign_responder_assertion(
     edge_path: str,
 ) -> None:
     """As an edge, vouch for who made a decision."""
-    signer = EdgeSigner(EdgeKey.load(edge_path))
+    signer = EdgeSigner(load_edge_key(edge_path))
     assertion = signer.sign_responder_assertion(occurrence, call, decision, responder, ttl=ttl)
     expected = {"call": call, "decision": decision, "responder": responder}
     _print("verify_responder_assertion", assertion, occurrence, **expected)

@@ -1,5 +1,7 @@
 """`answerseal verify`. The subcommand is the operation: an artifact never chooses its own."""
 
+from typing import Any, Protocol
+
 import click
 from click.core import ParameterSource
 
@@ -16,7 +18,6 @@ from answerseal import (
     _limits,
 )
 from answerseal._model.decision import EDGE_VERDICTS
-from answerseal._verification.results import _Result
 from answerseal.cli._fields import table
 from answerseal.cli._input import read_artifact
 from answerseal.cli._key_options import keyring_option, keys_option, load_keyring, load_keys
@@ -43,6 +44,10 @@ _leeway_option = click.option(
     show_default=True,
     help="How far ahead the signer's clock may run.",
 )
+
+
+class _Result(Protocol):
+    def to_dict(self) -> dict[str, Any]: ...
 
 
 def _print(operation: str, result: _Result, headline: str, *notes: str) -> None:

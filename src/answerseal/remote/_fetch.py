@@ -2,19 +2,22 @@
 
 import base64
 import contextlib
+import gzip
 import http.client
-import ipaddress
+import io
 import re
 import socket
 import ssl
 import threading
 import urllib.request
+import zlib
 from typing import NamedTuple, Self
 from urllib.parse import unquote, urljoin, urlsplit
 
 from answerseal import _files
 from answerseal._errors import InvalidInputError
 from answerseal._model import fields
+from answerseal._wire.addresses import is_loopback
 
 MAX_BYTES = _files.KEY_FILE_BYTES
 _REDIRECTS = 3
@@ -47,7 +50,7 @@ class Address(NamedTuple):
         if parts.username is not None:
             raise InvalidInputError("url", "must not hold a user name or password")
         secure = parts.scheme == "https"
-        if not secure and not _is_loopback(host):
+        if not secure and not is_loopback(host):
             raise InvalidInputError("url", "must use https; plain http is for loopback only")
         target = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
         return cls(secure, host, (443 if secure else 80) if port is None else port, target)
@@ -63,7 +66,7 @@ class Reply(NamedTuple):
     body: bytes | None  # None if the copy that we hold is current
     etag: str | None
     max_age: int | None
-    age: int
+    age: int  # how many seconds it has spent in caches
 
 
 def fetch(
@@ -142,7 +145,7 @@ class _Download(threading.Thread):
             self._socket = connection.sock
             if self._abandoned:
                 raise TimeoutError
-            if not address.secure and not _is_loopback(connection.sock.getpeername()[0]):
+            if not address.secure and not is_loopback(connection.sock.getpeername()[0]):
                 raise FetchError("localhost is not a loopback address on this machine")
             connection.request("GET", address.target, headers=headers)
             with connection.getresponse() as response:
@@ -154,19 +157,40 @@ class _Download(threading.Thread):
     def _read(self, response: http.client.HTTPResponse) -> Reply:
         body = None
         if response.status == 200:
-            if (response.length or 0) <= MAX_BYTES:
-                body = response.read(MAX_BYTES + 1)
-            if body is None or len(body) > MAX_BYTES:
-                raise FetchError(f"the reply is larger than {MAX_BYTES:,} bytes, the limit")
+            body = _body(response)
         elif response.status != 304 or not self._etag:
             raise FetchError(f"it answered HTTP {response.status}")
-        etag, age = response.getheader("ETag", ""), response.getheader("Age", "")
+        etag = response.getheader("ETag", "")
         return Reply(
             body,
             etag if _ETAG.fullmatch(etag) else None,
             _max_age(response.getheader("Cache-Control", "")),
-            int(age) if re.fullmatch("[0-9]{1,18}", age) else 0,
+            _age(response.getheader("Age", "")),
         )
+
+
+def _body(response: http.client.HTTPResponse) -> bytes:
+    """We ask for no compression, but an object store sends a file as it was uploaded."""
+    too_large = FetchError(f"the reply is larger than {MAX_BYTES:,} bytes, the limit")
+    if (response.length or 0) > MAX_BYTES or len(body := response.read(MAX_BYTES + 1)) > MAX_BYTES:
+        raise too_large
+    encoding = response.getheader("Content-Encoding", "").strip().lower()
+    if encoding in ("gzip", "x-gzip"):
+        try:
+            body = gzip.GzipFile(fileobj=io.BytesIO(body)).read(MAX_BYTES + 1)
+        except (gzip.BadGzipFile, EOFError, zlib.error):
+            raise FetchError("the reply is marked as gzip, but does not unpack") from None
+        if len(body) > MAX_BYTES:
+            raise too_large
+    elif encoding in ("br", "compress", "deflate", "zstd"):
+        raise FetchError(f"the reply is compressed with {encoding}; serve it plain or with gzip")
+    return body
+
+
+def _age(header: str) -> int:
+    """The largest number in `Age`, which may be repeated. Anything else in it is ignored."""
+    parts = (part.strip() for part in header.split(","))
+    return max((int(part) for part in parts if re.fullmatch("[0-9]{1,100}", part)), default=0)
 
 
 def _connection(
@@ -178,7 +202,7 @@ def _connection(
     # Not http.client's default, which programs patch to switch verification off everywhere.
     context = context or ssl.create_default_context()
     proxy_url = urllib.request.getproxies().get("https")
-    if not proxy_url or _is_loopback(host) or urllib.request.proxy_bypass(host):
+    if not proxy_url or is_loopback(host) or urllib.request.proxy_bypass(host):
         return http.client.HTTPSConnection(host, port, timeout=timeout, context=context)
     proxy = urlsplit(proxy_url if "://" in proxy_url else f"http://{proxy_url}")
     if proxy.scheme != "http" or not proxy.hostname:
@@ -200,10 +224,3 @@ def _max_age(cache_control: str) -> int | None:
         return 0
     ages = (int(found[1]) for found in map(_MAX_AGE.fullmatch, directives) if found)
     return min(ages, default=None)
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return host == "localhost" or ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return False

@@ -6,25 +6,18 @@ import os
 import ssl
 import sys
 import threading
-import time
 import weakref
-from functools import partial
 from typing import NamedTuple, Self
 
 from answerseal import _files
+from answerseal._elapsed import elapsed
 from answerseal._encoding.jcs import parse_document
 from answerseal._errors import InvalidInputError
 from answerseal._model import fields
-from answerseal._verification.key_set import KeySet, KeysUnavailableError
+from answerseal._verification.key_set import KeySet, KeysUnavailableError, key_set_of, with_revoked
 from answerseal.remote._fetch import Address, FetchError, Reply, fetch
 
 _log = logging.getLogger("answerseal.keys")
-
-# Linux's monotonic clock stops while the machine sleeps; a key set goes on ageing.
-if sys.platform == "linux":
-    _now = partial(time.clock_gettime, time.CLOCK_BOOTTIME)
-else:
-    _now = time.monotonic
 
 _SLACK = 0.25  # for a fetch that ends on its deadline to be seen by those who wait for it
 
@@ -38,8 +31,9 @@ class RemoteKeySet:
     - `cooldown` is the least time between fetches for unknown key ids, between retries, and between
       routine fetches.
     - `max_age` is the most time between routine fetches. `Cache-Control` can shorten it.
-    - `max_stale` is how long after the last good fetch its keys still serve. After that, and before
-      the first, verifying raises `KeysUnavailableError`.
+    - `max_stale` is how long after the last good fetch its keys still serve. Time that the reply
+      spent in a cache counts too. After that, and before the first fetch, verifying raises
+      `KeysUnavailableError`.
 
     Nothing is fetched until first use. On a thread that runs an asyncio loop, verifying never
     waits: call `refresh_async` once at start-up.
@@ -74,7 +68,7 @@ class RemoteKeySet:
     def keys_for(self, kid: str) -> KeySet:
         """The current set. An unknown `kid` may start a fetch, and wait `timeout` for it."""
         held = self._cache.held
-        if kid in held.kids and _now() < held.fresh_until:
+        if kid in held.kids and elapsed() < held.fresh_until:
             return held.keys
         return self._cache.keys_for(kid)
 
@@ -112,7 +106,7 @@ class _Policy(NamedTuple):
 class _Held(NamedTuple):
     """The last good set. It is replaced whole, so it can be read without a lock."""
 
-    keys: KeySet = KeySet._of(())
+    keys: KeySet = key_set_of(())
     kids: frozenset[str] = frozenset()
     fresh_until: float = -math.inf
     usable_until: float = -math.inf
@@ -146,7 +140,7 @@ class _Cache:
 
     def keys_for(self, kid: str) -> KeySet:
         with self._changed:
-            now, before = _now(), self.held
+            now, before = elapsed(), self.held
             if kid not in before.kids or now >= before.usable_until:
                 if now >= self._cool_until:
                     self._cool_until = now + self._policy.cooldown
@@ -158,7 +152,7 @@ class _Cache:
                         self._cool_until = now  # a first fetch was not for an unknown key
             else:
                 self._wake(now)
-            if _now() >= self.held.usable_until:
+            if elapsed() >= self.held.usable_until:
                 raise self._unavailable()
             return self.held.keys
 
@@ -166,7 +160,7 @@ class _Cache:
         with self._changed:
             # A fetch already under way may have missed what the caller knows to be published.
             number = self._wanted = self._started + 1
-            self._wake(_now())
+            self._wake(elapsed())
             if not self._wait(number, 2 * self._policy.timeout) or self._problem or self._closed:
                 raise self._unavailable()
             return self.held.keys
@@ -196,7 +190,7 @@ class _Cache:
 
     def _run(self) -> None:
         while self._await_turn():
-            began, held, problem = _now(), self.held, None
+            began, held, problem = elapsed(), self.held, None
             try:
                 reply = fetch(self.address, held.etag, self._policy.timeout, self._context)
                 held = self._updated(held, reply, began)
@@ -211,14 +205,17 @@ class _Cache:
             with self._changed:
                 if not self._closed:
                     self.held = held
-                self._due = _now() + self._policy.cooldown if problem else held.fresh_until
+                # A reply that a cache has nearly used up must not make us fetch without a pause.
+                soonest = began + min(self._policy.cooldown, self._policy.max_age)
+                routine = max(held.fresh_until, soonest)
+                self._due = elapsed() + self._policy.cooldown if problem else routine
                 self._problem, self._finished = problem, self._started
                 self._changed.notify_all()
 
     def _await_turn(self) -> bool:
         with self._changed:
             while not self._closed:
-                remaining = self._due - _now()
+                remaining = self._due - elapsed()
                 if self._wanted > self._started or remaining <= 0:
                     self._started += 1
                     return True
@@ -226,27 +223,25 @@ class _Cache:
             return False
 
     def _updated(self, held: _Held, reply: Reply, began: float) -> _Held:
+        policy = self._policy
+        if reply.age >= policy.max_stale:
+            raise FetchError("the reply is from a cache, and its Age is past max_stale")
         keys, etag, max_age = held.keys, reply.etag, reply.max_age
         if reply.body is None:  # a 304 need not repeat its headers
             etag, max_age = etag or held.etag, held.max_age if max_age is None else max_age
         else:
             # JWKS only: a key that merely appears in some page must not be trusted.
             text = _files.decode_text(reply.body, "keys")
-            keys = _keeping_revocations(KeySet.from_dict(parse_document(text, "keys")), held.keys)
-        policy = self._policy
+            fetched = KeySet.from_dict(parse_document(text, "keys"))
+            # Revocation is for good, so a lagging replica or cache cannot bring a key back.
+            keys = with_revoked(fetched, held.keys.revoked_kids)
+        usable_until = began + policy.max_stale - reply.age
+        if keys == held.keys:  # an older copy of the same keys takes no time away from them
+            usable_until = max(usable_until, held.usable_until)
         lifetime = policy.max_age if max_age is None else max_age - reply.age
         lifetime = min(max(lifetime, policy.cooldown), policy.max_age)
-        kids = frozenset(entry.kid for entry in keys._entries.values())
-        return _Held(keys, kids, began + lifetime, began + policy.max_stale, etag, max_age)
-
-
-def _keeping_revocations(new: KeySet, old: KeySet) -> KeySet:
-    """Revocation is for good, so a lagging replica or cache cannot bring a key back."""
-    return KeySet._of(
-        (entry.public for entry in new._with("live")),
-        (entry.public for entry in new._with("retired")),
-        (*new.revoked_kids, *old.revoked_kids),
-    )
+        kids = frozenset((*keys.kids, *keys.retired_kids, *keys.revoked_kids))
+        return _Held(keys, kids, min(began + lifetime, usable_until), usable_until, etag, max_age)
 
 
 def _on_event_loop() -> bool:

@@ -1,26 +1,30 @@
-"""The server's private keys, in memory or following a file."""
+"""The server's private keys.
 
-import math
+A keyring holds several keys, and exactly one of them signs. This module is the public face.
+`_rotation` has the rules for a key's state, `_homes` keeps the keys in memory or follows a file,
+and `_keyring_format` reads and writes that file.
+
+    keyring = Keyring.load("keyring.json")
+    kid = keyring.stage()  # publish keyring.public_keys(), and wait for verifiers to fetch them
+    keyring.activate(kid)
+"""
+
 import os
-import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from time import monotonic
-from typing import Any, Literal, NoReturn, Self
+from typing import Literal, NoReturn, Self
 
 from answerseal import _files, _limits
+from answerseal._elapsed import elapsed
 from answerseal._errors import InvalidInputError
 from answerseal._model import fields
 from answerseal._verification import key_file
-from answerseal._verification.key_set import KeySet, KeysUnavailableError
-from answerseal.signing import _keyring_format, _rotation, _storage
+from answerseal._verification.key_set import KeySet
+from answerseal.signing import _homes, _keyring_format, _rotation, _storage
 from answerseal.signing._key import ExternalKey, PrivateKey, SigningBackend, SigningKey
 from answerseal.signing._rotation import Slot, Slots, State
-
-RECHECK_SECONDS = 1.0
-# How long the last good keys outlast their file. A file that cannot be read may hide a revocation.
-GRACE_SECONDS = 300.0
+from answerseal.signing._view import View
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,26 +41,6 @@ class KeyInfo:
     held_in: Literal["keyring", "aws-kms", "custom"] | None
 
 
-class _View:
-    """The keys at one moment, laid out for the hot paths. It is replaced whole, never changed."""
-
-    __slots__ = ("active", "by_hint", "public", "slots")
-
-    def __init__(self, slots: Slots) -> None:
-        self.slots = slots
-        [self.active] = [slot.key for slot in slots if slot.key and slot.state == "active"]
-        live = [slot.key for slot in slots if slot.key]
-        self.by_hint: dict[bytes, list[SigningKey]] = {}
-        for key in live:
-            if key.compact_secret is not None:
-                self.by_hint.setdefault(key.hint, []).append(key)
-        self.public = KeySet._of(
-            (key.public for key in live),
-            (slot.public for slot in slots if slot.state == "retired"),
-            (slot.kid for slot in slots if slot.state == "revoked"),
-        )
-
-
 class Keyring:
     """The server's private keys, of which one is active and signs. It is thread-safe.
 
@@ -65,16 +49,9 @@ class Keyring:
     `clock` gives the Unix seconds that date each change. Bad input raises `InvalidInputError`.
     """
 
-    _view: _View
+    _home: _homes.InMemory | _homes.InFile
     _clock: fields.Clock
-    _lock: threading.Lock
-    _due: float  # when the file is next read, by the monotonic clock
-    _path: str | None
-    _content: bytes
-    _confirmed: float  # when the file last matched the view
-    _password: str | bytes | None
-    _backends: dict[bytes, SigningBackend]
-    _problem: str | None
+    _backends: dict[bytes, SigningBackend]  # by public key
 
     def __init__(self) -> None:
         raise InvalidInputError("keyring", "use Keyring.generate, Keyring.load or Keyring.parse")
@@ -82,8 +59,7 @@ class Keyring:
     @classmethod
     def _new(cls, slots: Slots, clock: fields.Clock) -> Self:
         self = cls.__new__(cls)
-        self._view, self._clock, self._lock = _View(slots), fields.clock(clock), threading.Lock()
-        self._due, self._path, self._problem, self._backends = math.inf, None, None, {}
+        self._home, self._clock, self._backends = _homes.InMemory(slots), fields.clock(clock), {}
         return self
 
     @classmethod
@@ -146,15 +122,11 @@ class Keyring:
         While the file is missing or damaged, the last good keys serve until 5 minutes after they
         were last read. From then until it is mended, every use raises `KeysUnavailableError`.
         """
-        started = monotonic()
+        read_at = elapsed()
         content = _files.read_bytes(path, "keyring")
         self = cls.parse(content, password=password, backends=backends, clock=clock)
         if os.path.isfile(path):  # a pipe can be read only once
-            # Links stay unresolved, because Kubernetes updates a secret by moving one.
-            name = os.fsdecode(path)
-            self._path = name if os.path.isabs(name) else os.path.join(os.getcwd(), name)
-            self._content, self._password = content, password
-            self._confirmed, self._due = started, started + RECHECK_SECONDS
+            self._home = _homes.InFile(path, content, self._view, read_at, password, self._backends)
         return self
 
     @classmethod
@@ -168,12 +140,11 @@ class Keyring:
 
     def save(self, path: _files.StrPath, *, overwrite: bool = False) -> None:
         """Write a copy atomically, with mode 0600, and never over a file unless asked."""
-        if fields.flag("overwrite", overwrite) and self._follows(path):
-            with _storage.locked(path):  # or another command's newest key could be written over
-                self._follow(at_once=True)
-                _storage.rewrite_secret(path, _keyring_format.write(self._view.slots))
+        home, overwrite = self._home, fields.flag("overwrite", overwrite)
+        if overwrite and isinstance(home, _homes.InFile) and home.is_at(path):
+            home.rewrite(path)
         else:
-            text = _keyring_format.write(self._current().slots)
+            text = _keyring_format.write(self._home.current().slots)
             _storage.write_secret(path, text, overwrite=overwrite)
 
     @property
@@ -183,16 +154,16 @@ class Keyring:
 
     def list_keys(self) -> tuple[KeyInfo, ...]:
         """Every key and its state, oldest first."""
-        slots = self._current().slots
+        slots = self._home.current().slots
         return tuple(KeyInfo(slot.kid, slot.state, slot.since, _held_in(slot)) for slot in slots)
 
     def public_keys(self) -> KeySet:
         """The public keys as they stand now. `to_json` on them gives the JWKS to publish."""
-        return self._current().public
+        return self._home.current().public
 
     def keys_for(self, kid: str) -> KeySet:
         """Makes a keyring a `KeySource`, so that `Verifier(keyring)` follows its rotation."""
-        return self._current().public
+        return self._home.current().public
 
     def stage(
         self, key: "Keyring | SigningBackend | None" = None, *, compact_secret: bytes | None = None
@@ -233,81 +204,36 @@ class Keyring:
         """
         self._change(lambda slots, now: _rotation.revoke(slots, kids, now))
 
+    @property
+    def _view(self) -> View:
+        """The keys as they were last read, with no look at the file."""
+        return self._home.view
+
     def _signing_key(self) -> SigningKey:
-        if monotonic() >= self._due:
-            self._follow()
-        return self._view.active
+        return self._home.current().active
 
     def _compact_keys(self, hint: bytes) -> Sequence[SigningKey]:
         """The live keys whose thumbprints start with `hint`, if they can make a MAC."""
-        if monotonic() >= self._due:
-            self._follow()
-        return self._view.by_hint.get(hint, ())
-
-    def _current(self) -> _View:
-        if monotonic() >= self._due:
-            self._follow()
-        return self._view
-
-    def _follows(self, path: _files.StrPath) -> bool:
-        try:
-            return self._path is not None and os.path.samefile(path, self._path)
-        except (OSError, TypeError, ValueError):
-            return False
-
-    def _follow(self, *, at_once: bool = False) -> None:
-        """Read the file again. Comparing its content, unlike its times, misses no change."""
-        with self._lock:
-            now = monotonic()
-            if self._path is None or (now < self._due and not at_once):
-                return
-            try:
-                content = _files.read_bytes(self._path, "keyring")
-                if content != self._content:
-                    slots = _keyring_format.read(self._document(content), self._backends)
-                    self._view, self._content = _View(slots), content
-                self._confirmed, self._problem = now, None
-            except InvalidInputError as error:
-                self._report(str(error))
-            if self._problem and now >= self._confirmed + GRACE_SECONDS:
-                raise KeysUnavailableError(f"the keyring file is unusable ({self._problem})")
-            self._due = min(now + RECHECK_SECONDS, self._confirmed + GRACE_SECONDS)
-
-    def _report(self, problem: str) -> None:
-        import logging
-
-        if problem != self._problem:
-            message = "the keyring file is unusable, so its keys stop working within %d s (%s)"
-            logging.getLogger("answerseal.keys").error(message, GRACE_SECONDS, problem)
-        self._problem = problem
-
-    def _document(self, content: bytes) -> dict[str, Any]:
-        return key_file.read_private(content, "keyring", self._password)
+        return self._home.current().by_hint.get(hint, ())
 
     def _change(self, change: Callable[[Slots, int], Slots]) -> Slots:
-        if self._path is None:
-            with self._lock:
-                slots = change(self._view.slots, fields.now(self._clock))
-                self._view = _View(slots)
-            return slots
-        # The change is made to what the file holds under the lock, not to what we last saw.
-        with _storage.locked(self._path):
-            document = self._document(_files.read_bytes(self._path, "keyring"))
-            before = _keyring_format.read(document, self._backends)
-            if not _keyring_format.is_keyring(document):
-                problem = "is a lone key, which is never rewritten; make a keyring of it with"
-                raise InvalidInputError("keyring", f"{problem} `answerseal keygen NEW --from FILE`")
-            slots = change(before, fields.now(self._clock))
-            if slots != before:
-                _storage.rewrite_secret(self._path, _keyring_format.write(slots))
-        self._follow(at_once=True)
-        return slots
+        return self._home.change(lambda slots: change(slots, fields.now(self._clock)))
 
     def __repr__(self) -> str:
         return f"<Keyring {self._view.active.kid}>"
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("a keyring cannot be pickled; save it to a file instead")
+
+
+def follows_a_file(keyring: Keyring) -> bool:
+    """Whether a change to `keyring` is written to a file."""
+    return isinstance(keyring._home, _homes.InFile)
+
+
+def with_active_key_of(keyring: Keyring) -> Keyring:
+    """A new keyring in memory, whose one key is dated now."""
+    return Keyring._starting_with(keyring._signing_key(), time.time)
 
 
 def password_from_env() -> str | None:

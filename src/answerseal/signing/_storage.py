@@ -1,6 +1,7 @@
 """Writing a key file so that a crash leaves the old content or the new, never a part."""
 
 import contextlib
+import errno
 import os
 import stat
 import sys
@@ -127,7 +128,7 @@ def _write(target: str, text: str, mode: int, *, overwrite: bool) -> None:
             file.write(text + "\n")
             file.flush()
             _set_access(descriptor, mode, old)
-            os.fsync(descriptor)
+            _sync(descriptor)
         (os.replace if overwrite else _create)(temporary, target)
     finally:
         with contextlib.suppress(FileNotFoundError):
@@ -135,9 +136,21 @@ def _write(target: str, text: str, mode: int, *, overwrite: bool) -> None:
     if os.name == "posix":
         directory = os.open(folder, os.O_RDONLY)
         try:
-            os.fsync(directory)
+            _sync(directory)
         finally:
             os.close(directory)
+
+
+def _sync(descriptor: int) -> None:
+    # On macOS, fsync leaves the data in the drive's own cache, where a power cut loses it.
+    if sys.platform == "darwin":
+        try:
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
+        except OSError as error:  # some file systems, such as network shares, do not offer it
+            if error.errno not in (errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOTTY, errno.EINVAL):
+                raise
+    os.fsync(descriptor)
 
 
 def _set_access(descriptor: int, mode: int, old: os.stat_result | None) -> None:

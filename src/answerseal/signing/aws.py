@@ -1,5 +1,6 @@
 """An Ed25519 key in AWS KMS. Calling it needs the `[aws]` extra."""
 
+import os
 import re
 import threading
 from typing import Any
@@ -21,8 +22,9 @@ class KmsBackend:
     """A `SigningBackend` for a KMS key of spec `ECC_NIST_EDWARDS25519`.
 
     `key_id` is an ARN, a key id or an alias. `client` is a boto3 KMS client; the default takes its
-    credentials from boto3's usual places and its region from the ARN. It needs `kms:GetPublicKey`
-    and `kms:Sign`. A failed call raises `KeysUnavailableError`.
+    credentials from boto3's usual places. Its region is the ARN's, or else boto3's own setting, or
+    else `AWS_REGION`. It needs `kms:GetPublicKey` and `kms:Sign`. A failed call raises
+    `KeysUnavailableError`.
     """
 
     max_message_bytes = 4096
@@ -84,9 +86,19 @@ class KmsBackend:
                 # Someone is waiting on each signature, and botocore's own time-outs are 60 s.
                 retries = {"mode": "standard", "total_max_attempts": 3}
                 config = Config(connect_timeout=3, read_timeout=5, retries=retries)
-                region = _REGION.match(self._key_id)
-                self._client = new_session().client("kms", region and region[1], config=config)
+                session = new_session()
+                self._client = session.client("kms", self._region(session), config=config)
             return self._client
+
+    def _region(self, session: Any) -> str:
+        if in_arn := _REGION.match(self._key_id):
+            return in_arn[1]
+        # The AWS command line reads AWS_REGION, and boto3 does not.
+        region: str | None = session.region_name or os.environ.get("AWS_REGION")
+        if not region:
+            problem = "no region is set; set AWS_REGION, or name the key by its ARN"
+            raise KeysUnavailableError(printable(f"AWS KMS key {self._key_id}: {problem}"))
+        return region
 
     def __repr__(self) -> str:
         return f"<KmsBackend {printable(self._key_id)}>"
