@@ -15,12 +15,20 @@ and edits need another edge.
 import asyncio
 import json
 import os
+from datetime import timedelta
 
-from telegram import Bot, CallbackQuery, InlineKeyboardButton, InlineKeyboardMarkup
-from telegram.error import TelegramError
+from telegram import (
+    Bot,
+    CallbackQuery,
+    InlineKeyboardButton,
+    InlineKeyboardMarkup,
+    LinkPreviewOptions,
+    Message,
+)
+from telegram.error import BadRequest, NetworkError, RetryAfter, TelegramError
 from telegram.ext import ApplicationBuilder, CallbackQueryHandler
 
-from answerseal import Answer, AnswersealError, Decision, Responder, Verifier
+from answerseal import Answer, AnswersealError, Decision, Responder, Verifier, printable
 from answerseal.dialer import (
     ApprovalPrompt,
     AsyncApprovalDialer,
@@ -33,11 +41,8 @@ from answerseal.signing import EdgeKey, EdgeSigner
 
 DECISIONS = {"yes": Decision.approve(), "no": Decision.deny(), "stop": Decision.abort()}
 ANSWERS = {str(n): Answer.select(n) for n in range(100)} | {"none": Answer.decline()}
-
-
-def plain(text: str) -> str:
-    """Escapes what could hide or reorder text, such as a right-to-left override."""
-    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+BUTTONS_A_MESSAGE = 21  # Telegram refuses a keyboard of more than about 10 kB
+USE_THE_INBOX = "A request cannot be shown here. Use `answerseal inbox`."
 
 
 def card(prompt: QuestionPrompt | ApprovalPrompt) -> tuple[str, dict[str, str]]:
@@ -48,14 +53,15 @@ def card(prompt: QuestionPrompt | ApprovalPrompt) -> tuple[str, dict[str, str]]:
         buttons = {"yes": "Approve", "no": "Deny", "stop": "Deny and stop"}
     else:
         options = list(enumerate(prompt.question.options))
-        listed = [f"{n + 1}. {option.label} {option.description}" for n, option in options]
+        listed = [printable(f"{n + 1}. {each.label} {each.description}") for n, each in options]
         text = "\n".join([prompt.question.header, prompt.question.prompt, *listed]).strip()
-        buttons = {str(n): f"{n + 1}. {option.label[:30]}" for n, option in options}
+        buttons = {str(n): f"{n + 1}. {printable(each.label)[:30]}" for n, each in options}
         buttons["none"] = "Decline"
+    text = printable(text, multiline=True)
     # Telegram takes 4,096 UTF-16 units. Nobody should decide on what they saw only a part of.
-    if len(plain(text).encode("utf-16-le")) > 2 * 4096 or len(buttons) > 100:
-        return "A request is too large to show here. Use `answerseal inbox`.", {}
-    return plain(text), buttons
+    if len(text.encode("utf-16-le")) > 2 * 4096:
+        return USE_THE_INBOX, {}
+    return text, buttons
 
 
 class Edge:
@@ -68,24 +74,45 @@ class Edge:
         self.signer = EdgeSigner(EdgeKey.load("edge.json"))
         self.bot, self.chat_id = bot, int(os.environ["TELEGRAM_CHAT_ID"])
 
+    async def send(self, text: str, rows: list, under: Message | None = None) -> Message | None:
+        """Tries for as long as the trouble may pass. Gives None if Telegram refuses for good."""
+        while True:
+            try:
+                return await self.bot.send_message(
+                    self.chat_id,
+                    text,
+                    reply_markup=InlineKeyboardMarkup(rows),
+                    reply_to_message_id=under and under.message_id,
+                    # For a preview, Telegram would fetch a URL that nobody has approved yet.
+                    link_preview_options=LinkPreviewOptions(is_disabled=True),
+                )
+            except RetryAfter as error:
+                wait = error.retry_after
+                await asyncio.sleep(wait.total_seconds() if isinstance(wait, timedelta) else wait)
+            except TelegramError as error:
+                print(f"Telegram did not take a message ({type(error).__name__})")
+                if isinstance(error, BadRequest) or not isinstance(error, NetworkError):
+                    return None
+                await asyncio.sleep(5)
+
     async def post(self, prompt: QuestionPrompt | ApprovalPrompt) -> None:
         text, buttons = card(prompt)
         rows = [
             # 56 characters of token leave 8 of Telegram's 64 bytes for the choice.
-            [InlineKeyboardButton(plain(label), callback_data=f"{prompt.compact_token}:{choice}")]
+            [InlineKeyboardButton(label, callback_data=f"{prompt.compact_token}:{choice}")]
             for choice, label in buttons.items()
         ]
-        await self.bot.send_message(self.chat_id, text, reply_markup=InlineKeyboardMarkup(rows))
+        message = await self.send(text, rows[:BUTTONS_A_MESSAGE])
+        if message is None:
+            await self.send(USE_THE_INBOX, [])
+            return
+        for start in range(BUTTONS_A_MESSAGE, len(rows), BUTTONS_A_MESSAGE):
+            await self.send("More options:", rows[start : start + BUTTONS_A_MESSAGE], message)
 
     async def follow(self, dialer: AsyncQuestionDialer | AsyncApprovalDialer) -> None:
         async for prompt in dialer.watch(conversation_id=None):
-            while prompt.is_open:
-                try:
-                    await self.post(prompt)
-                    break
-                except TelegramError as error:
-                    print(f"Telegram refused a message ({type(error).__name__}); trying again")
-                    await asyncio.sleep(5)
+            if prompt.is_open:
+                await self.post(prompt)
 
     async def pressed(self, query: CallbackQuery) -> None:
         try:

@@ -20,9 +20,14 @@ CHAT = {"id": -100, "type": "group"}
 USER = {"id": 42, "is_bot": False, "first_name": "Alice"}
 
 
+class Fault(Exception):
+    """A status, and further members of the reply."""
+
+
 class BotApi:
     def __init__(self):
         self.messages, self.updates, self.toasts, self.refused = [], [], {}, []
+        self.attempts, self.faults = [], []
 
     async def __call__(self, scope, receive, send):
         body, more = b"", True
@@ -37,6 +42,9 @@ class BotApi:
                     "result": await self.handle(scope["path"], dict(parse_qsl(body.decode()))),
                 },
             )
+        except Fault as fault:
+            status, parameters = fault.args
+            reply = {"ok": False, "error_code": status, "description": "No", **parameters}
         except ValueError as error:
             self.refused.append(str(error))
             status, reply = (
@@ -56,6 +64,11 @@ class BotApi:
             case "answerCallbackQuery":
                 self.toasts[form["callback_query_id"]] = form["text"]
             case "sendMessage":
+                self.attempts.append((time.monotonic(), form))
+                if self.faults:
+                    raise self.faults.pop(0)
+                if len(form.get("reply_markup", "").encode()) > 10_000:
+                    raise ValueError("reply markup is too long")
                 rows = json.loads(form.get("reply_markup", "{}")).get("inline_keyboard", [])
                 buttons = {
                     button["text"]: button["callback_data"] for row in rows for button in row
@@ -131,6 +144,46 @@ def test_an_expired_button_brings_a_fresh_one(site, telegram, keyring, clock, at
     assert "expired" in telegram.press(f"{old}:no")
     assert telegram.press(telegram.next_message()[1]["Deny"]) == "Recorded."
     assert site.worker.get_approval(at).status == "deny"
+
+
+def test_a_url_in_the_arguments_gets_no_link_preview(site, telegram, at):
+    site.worker.request_approval(at, ToolCall("fetch", {"url": "https://example.invalid/x"}))
+    assert "https://example.invalid/x" in telegram.next_message()[0]
+    [(_, form)] = telegram.attempts
+    assert json.loads(form["link_preview_options"]) == {"is_disabled": True}
+
+
+def test_a_message_refused_for_good_blocks_no_later_prompt(site, telegram, call):
+    telegram.faults += [Fault(400, {})]
+    site.worker.request_approval(place("refused"), call)
+    assert "answerseal inbox" in telegram.next_message()[0]
+    telegram.faults += [Fault(403, {}), Fault(403, {})]
+    site.worker.request_approval(place("forbidden"), call)
+    until(lambda: not telegram.faults)
+    site.worker.request_approval(place("later"), ToolCall("later", {}))
+    assert "later" in telegram.next_message()[0]
+
+
+@pytest.mark.slow
+def test_retry_after_is_waited_out(site, telegram, at, call):
+    telegram.faults += [Fault(429, {"parameters": {"retry_after": 6}})]
+    site.worker.request_approval(at, call)
+    assert "refund" in telegram.next_message()[0]
+    (refused, _), (sent, _) = telegram.attempts
+    assert sent - refused >= 6
+
+
+def test_100_options_are_spread_over_keyboards_that_telegram_takes(site, telegram):
+    options = [f"{n:02}" + "界" * 30 for n in range(100)]
+    [asked] = site.worker.ask([Question("Which?", options)], **IDS)
+    buttons = {}
+    while "Decline" not in buttons:
+        more = telegram.next_message()[1]
+        assert more
+        buttons |= more
+    assert (len(buttons), telegram.refused) == (101, [])
+    assert telegram.press(list(buttons.values())[99]) == "Recorded."
+    assert site.worker.get_answer(asked.occurrence).answer.indices == (99,)
 
 
 def test_the_stand_in_refuses_what_telegram_would(signer, at, call):
