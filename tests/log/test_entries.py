@@ -3,6 +3,7 @@ from hashlib import sha256
 import cbor2
 import pytest
 
+from answerseal import VerificationError
 from answerseal._format import log
 
 ID = bytes(range(32))
@@ -30,3 +31,40 @@ def test_a_purge_entry_lists_its_indices_in_order():
 def test_an_origin_names_the_store_and_hides_the_tenant():
     expected = f"answerseal/v1/log/{'ab' * 16}/{digest('tenant', 'acme inc').hex()}"
     assert log.origin("ab" * 16, "acme inc") == expected
+
+
+@pytest.mark.parametrize("time", [0, 23, 24, 256, 65_536, 2**32, 2**64 - 1])
+def test_an_entry_reads_back(time):
+    decision = log.read_entry(log.decision_entry("answer", time, ID, "r", "a", ["v"]))
+    digests = digest("log-record", "r"), digest("log-evidence", "a", ["v"])
+    assert decision == ("answer", time, ID, *digests)
+    for indices in [0], list(range(24)), list(range(0, 100_000, 10)), [2**40]:
+        assert log.read_entry(log.purge_entry(time, indices)) == (time, indices)
+
+
+@pytest.mark.parametrize(
+    "items",
+    [
+        ["purge", 5, []],
+        ["purge", 5, [2, 1]],
+        ["purge", 5, [1, 1]],
+        ["purge", 5, [1, "a"]],
+        ["purge", 5, [None]],
+        ["purge", 5, list(range(10_001))],
+        ["purge", -5, [1]],
+        ["vote", 5, ID, ID, ID],
+        ["answer", 5, ID, ID],
+        ["answer", 5, ID, ID, ID[1:]],
+    ],
+    ids=range(10),
+)
+def test_an_entry_outside_the_rules_is_malformed(items):
+    with pytest.raises(VerificationError, match=r"^malformed"):
+        log.read_entry(cbor2.dumps(["answerseal/v1/log-entry", *items]))
+
+
+def test_an_entry_has_one_spelling():
+    for entry in log.purge_entry(5, [7]), log.decision_entry("answer", 5, ID, "r", None, ()):
+        for other in entry + b"\0", entry[:-1], entry.replace(b"\x05", b"\x18\x05", 1):
+            with pytest.raises(VerificationError, match=r"^malformed"):
+                log.read_entry(other)

@@ -7,11 +7,20 @@ An entry holds digests only, so erasing a request leaves the log whole.
           | cbor([label("log-entry"), "purge", time, [index, ...]])
 """
 
+import re
 from collections.abc import Iterable
 from hashlib import sha256
+from itertools import pairwise
+from typing import NamedTuple
 
 from answerseal._encoding import cbor
 from answerseal._encoding.digest import digest, label
+from answerseal._errors import VerificationError
+
+# The most entries in a log. Every language can count this far in its ordinary numbers.
+MAX_SIZE = 2**53 - 1
+PURGE_INDICES = 10_000
+ORIGIN = re.compile(label("log/[0-9a-f]{32}/[0-9a-f]{64}"))
 
 _DIGEST_HEAD = cbor.BYTES_HEADS[32]
 _ENTRY_LABEL = cbor.text_string(label("log-entry"))
@@ -22,6 +31,32 @@ _OPENINGS = {
 }
 _RECORD_OPENING = cbor.ARRAY_HEADS[2] + cbor.text_string(label("log-record"))
 _NO_EVIDENCE = digest("log-evidence", None, [])
+
+# An unsigned integer under its shortest head.
+_UINT = rb"\x1a(?!\0\0)....|[\x00-\x17]|\x18[\x18-\xff]|\x19[^\0].|\x1b(?!\0{4}).{8}"
+_match_decision = re.compile(
+    rb"\x86%b(?:\x66(answer)|\x68approval)(%b)" % (re.escape(_ENTRY_LABEL), _UINT)
+    + rb"\x58\x20(.{32})" * 3,
+    re.DOTALL,
+).fullmatch
+_match_purge = re.compile(
+    rb"\x84%b\x65purge(%b)(?:[\x80-\x97]|\x98.|\x99..)(.+)" % (re.escape(_ENTRY_LABEL), _UINT),
+    re.DOTALL,
+).fullmatch
+_find_integers = re.compile(_UINT, re.DOTALL).findall
+
+
+class DecisionEntry(NamedTuple):
+    kind: str
+    time: int
+    occurrence_id: bytes
+    record_digest: bytes
+    evidence_digest: bytes
+
+
+class PurgeEntry(NamedTuple):
+    time: int
+    indices: list[int]
 
 
 def origin(store_id_hex: str, tenant_id: str) -> str:
@@ -50,6 +85,24 @@ def decision_entry(
 def purge_entry(time: int, indices: Iterable[int]) -> bytes:
     """The entry which says that the content of the entries at `indices` was erased."""
     return cbor.encode([label("log-entry"), "purge", time, sorted(set(indices))])
+
+
+def read_entry(entry: bytes) -> DecisionEntry | PurgeEntry:
+    """An entry's fields. It has one spelling, and any other is `malformed`."""
+    if match := _match_decision(entry):
+        answer, time, *digests = match.groups()
+        return DecisionEntry("answer" if answer else "approval", _integer(time), *digests)
+    if match := _match_purge(entry):
+        purge = PurgeEntry(_integer(match[1]), [_integer(n) for n in _find_integers(match[2])])
+        ascending = all(a < b for a, b in pairwise(purge.indices))
+        # The search skips what is no integer. Encoding again is what refuses that.
+        if ascending and len(purge.indices) <= PURGE_INDICES and purge_entry(*purge) == entry:
+            return purge
+    raise VerificationError("malformed", "the entry is of no kind that this version knows")
+
+
+def _integer(encoded: bytes) -> int:
+    return int.from_bytes(encoded[1:] or encoded)  # one below 24 is its own head
 
 
 def record_digest(record: str) -> bytes:
