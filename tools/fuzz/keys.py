@@ -17,6 +17,9 @@ _BYTES, _TEXT, _SSH_LINE = range(3)
 # The later modes put the input inside PEM armour, so that mutations reach the binary form.
 _LABELS = ("PRIVATE KEY", "PUBLIC KEY", "OPENSSH PRIVATE KEY")
 _MODES = 3 + len(_LABELS)
+_PUBLIC = ed25519.Ed25519PrivateKey.from_private_bytes(bytes(32)).public_key()
+_SSH_KEY = _PUBLIC.public_bytes(forms.Encoding.OpenSSH, forms.PublicFormat.OpenSSH).decode()
+_SSH_KEYS = KeySet.parse(_SSH_KEY)
 
 
 def seeds():
@@ -45,6 +48,9 @@ def seeds():
             yield bytes([3 + _LABELS.index(label)]) + base64.b64decode("".join(body[:-1]))
         elif first.startswith("ssh-ed25519 "):
             yield bytes([_SSH_LINE]) + base64.b64decode(first.split()[1])
+    line = files[-1]
+    for lines in line + b" # " + line, line + b"\n@revoked * " + line, b"# a\\n" + line:
+        yield bytes([_BYTES]) + lines
     other = x25519.X25519PrivateKey.from_private_bytes(SEED).public_key()
     yield b"\0" + other.public_bytes(forms.Encoding.PEM, forms.PublicFormat.SubjectPublicKeyInfo)
 
@@ -78,6 +84,18 @@ def run(data):
         _check_set(ring.public_keys())
     if edge_key is not None:
         _check_edge(edge_key.public_key())
+    if isinstance(given, str):
+        _check_lines(given)
+
+
+def _check_lines(text):
+    """Whatever the text, it gives no key as a comment, and cannot undo a revocation."""
+    comment = text.replace("\n", " ")
+    keys = _read(KeySet.parse, f"{_SSH_KEY}\n#{comment}")
+    assert keys in (None, _SSH_KEYS), "a comment changed the keys"
+    keys = _read(KeySet.parse, f"@revoked {_SSH_KEY}\n{text}\n{_SSH_KEY}")
+    assert keys is None or keys.revoked_kids[0] == _SSH_KEYS.kids[0], "a revocation was lost"
+    assert keys is None or _SSH_KEYS.kids[0] not in keys.kids, "a revoked key is live"
 
 
 def _dress(mode, data):
