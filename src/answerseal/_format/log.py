@@ -16,6 +16,7 @@ from typing import NamedTuple
 from answerseal._encoding import cbor
 from answerseal._encoding.digest import digest, label
 from answerseal._errors import VerificationError
+from answerseal._format.reader import Reader
 
 # The most entries in a log. Every language can count this far in its ordinary numbers.
 MAX_SIZE = 2**53 - 1
@@ -32,18 +33,14 @@ _OPENINGS = {
 _RECORD_OPENING = cbor.ARRAY_HEADS[2] + cbor.text_string(label("log-record"))
 _NO_EVIDENCE = digest("log-evidence", None, [])
 
-# An unsigned integer under its shortest head.
-_UINT = rb"\x1a(?!\0\0)....|[\x00-\x17]|\x18[\x18-\xff]|\x19[^\0].|\x1b(?!\0{4}).{8}"
+# An audit reads every entry, so a decision's is matched in one step. Its time has a shortest head.
+_TIME = rb"\x1a(?!\0\0)....|[\x00-\x17]|\x18[\x18-\xff]|\x19[^\0].|\x1b(?!\0{4}).{8}"
 _match_decision = re.compile(
-    rb"\x86%b(?:\x66(answer)|\x68approval)(%b)" % (re.escape(_ENTRY_LABEL), _UINT)
+    rb"\x86%b(?:\x66(answer)|\x68approval)(%b)" % (re.escape(_ENTRY_LABEL), _TIME)
     + rb"\x58\x20(.{32})" * 3,
     re.DOTALL,
 ).fullmatch
-_match_purge = re.compile(
-    rb"\x84%b\x65purge(%b)(?:[\x80-\x97]|\x98.|\x99..)(.+)" % (re.escape(_ENTRY_LABEL), _UINT),
-    re.DOTALL,
-).fullmatch
-_find_integers = re.compile(_UINT, re.DOTALL).findall
+_PURGE_OPENING = cbor.ARRAY_HEADS[4] + _ENTRY_LABEL + cbor.text_string("purge")
 
 
 class DecisionEntry(NamedTuple):
@@ -91,18 +88,19 @@ def read_entry(entry: bytes) -> DecisionEntry | PurgeEntry:
     """An entry's fields. It has one spelling, and any other is `malformed`."""
     if match := _match_decision(entry):
         answer, time, *digests = match.groups()
-        return DecisionEntry("answer" if answer else "approval", _integer(time), *digests)
-    if match := _match_purge(entry):
-        purge = PurgeEntry(_integer(match[1]), [_integer(n) for n in _find_integers(match[2])])
-        ascending = all(a < b for a, b in pairwise(purge.indices))
-        # The search skips what is no integer. Encoding again is what refuses that.
-        if ascending and len(purge.indices) <= PURGE_INDICES and purge_entry(*purge) == entry:
-            return purge
-    raise VerificationError("malformed", "the entry is of no kind that this version knows")
-
-
-def _integer(encoded: bytes) -> int:
-    return int.from_bytes(encoded[1:] or encoded)  # one below 24 is its own head
+        seconds = int.from_bytes(time[1:] or time)  # an integer below 24 is its own head
+        return DecisionEntry("answer" if answer else "approval", seconds, *digests)
+    if not entry.startswith(_PURGE_OPENING):
+        raise VerificationError("malformed", "the entry is of no kind that this version knows")
+    reader = Reader(entry.removeprefix(_PURGE_OPENING))
+    seconds, count = reader.head(cbor.UINT), reader.head(cbor.ARRAY)
+    if not 0 < count <= PURGE_INDICES:
+        raise VerificationError("malformed", f"a purge must name 1 to {PURGE_INDICES:,} entries")
+    indices = [reader.head(cbor.UINT) for _ in range(count)]
+    reader.end()
+    if any(earlier >= later for earlier, later in pairwise(indices)):
+        raise VerificationError("malformed", "a purge's indices do not ascend")
+    return PurgeEntry(seconds, indices)
 
 
 def record_digest(record: str) -> bytes:
