@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple
 
 from answerseal import (
     AuditedDecision,
@@ -24,8 +24,6 @@ from answerseal._model.value import Value
 from answerseal.cli._findings import Finding
 from answerseal.cli._input import trim
 from answerseal.cli._json_lines import TOO_LARGE_FOR_MEMORY, Line
-
-Result: TypeAlias = tuple[int, list[Finding]]
 
 _KINDS: dict[str, type[Value]] = {
     "occurrence": Occurrence,
@@ -51,6 +49,14 @@ EDITS_UNCHECKED = "the record approves edited arguments, which were not given an
 _ASSERTION_UNCHECKED = "the record names an edge, whose assertion was not given and so not checked"
 
 
+class Passed(NamedTuple):
+    """What the line's operation returned, the approved call if the line has one, and any notes."""
+
+    result: Any
+    approved_call: ToolCall | None
+    notes: list[str]
+
+
 @dataclass
 class RecordChecker:
     """Holds public keys and a number only, so that it can be sent to another process."""
@@ -66,12 +72,13 @@ class RecordChecker:
     def __getstate__(self) -> dict[str, Any]:
         return {"keys": self.keys, "edge_key": self.edge_key, "leeway": self.leeway}
 
-    def __call__(self, lines: list[Line]) -> Result:
+    def __call__(self, lines: list[Line]) -> tuple[int, list[Finding]]:
         """How many lines there were, and the failures and notes among them."""
         findings: list[Finding] = []
         for line in lines:
             try:
-                findings += (Finding(line.number, None, note) for note in self._check(line.parse()))
+                for note in self.check(line.parse()).notes:
+                    findings.append(Finding(line.number, None, note))
             except (InvalidInputError, VerificationError) as error:
                 findings.append(Finding.of(line.number, error))
             except MemoryError:
@@ -79,25 +86,23 @@ class RecordChecker:
                 findings.append(Finding.of(line.number, too_large))
         return len(lines), findings
 
-    def _check(self, line: dict[str, Any]) -> list[str]:
+    def check(self, line: dict[str, Any]) -> Passed:
         operation = _operation(line)
         artifact = _text(line, "artifact")
         expected = [_value(line, name, name) for name in _EXPECTS[operation]]
         if operation == "audit_decision":
             return self._audit(line, artifact, *expected)
         if operation != "verify_responder_assertion":
-            getattr(self._verifier, operation)(artifact, *expected)
+            result = getattr(self._verifier, operation)(artifact, *expected)
         elif self.edge_key is None:
             # Nothing vouches for a key in the line itself: a forger would supply their own.
             raise InvalidInputError("operation", f"{operation} needs --edge-key")
         else:
             edge = EdgeVerifier(self.edge_key, leeway=self.leeway)
-            edge.verify_responder_assertion(artifact, *expected)
-        return []
+            result = edge.verify_responder_assertion(artifact, *expected)
+        return Passed(result, None, [])
 
-    def _audit(
-        self, line: dict[str, Any], record: str, at: Occurrence, call: ToolCall
-    ) -> list[str]:
+    def _audit(self, line: dict[str, Any], record: str, at: Occurrence, call: ToolCall) -> Passed:
         approved = assertion = key = None
         if line.get("approved_call") is not None:
             approved = _value(line, "approved_call", "call")
@@ -115,7 +120,7 @@ class RecordChecker:
             self._check_assertion(assertion, key, audited, approved)
         elif audited.edge_kid is not None:
             notes.append(_ASSERTION_UNCHECKED)
-        return notes
+        return Passed(audited, approved, notes)
 
     def _check_assertion(
         self,

@@ -3,19 +3,22 @@
 import os
 import sys
 from collections import Counter
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from itertools import chain, count, islice
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar
 
 import click
 
-from answerseal import InvalidInputError
+from answerseal import InvalidInputError, KeySet, _limits
 from answerseal.cli._findings import INVALID, counted, exit_code
 from answerseal.cli._input import open_input
 from answerseal.cli._json_lines import Line, read_lines
+from answerseal.cli._key_options import load_keys
 from answerseal.cli._output import emit
-from answerseal.cli._record_check import RecordChecker, Result
+from answerseal.cli._record_check import RecordChecker
+
+R = TypeVar("R")
 
 BATCH_LINES = 250
 _BATCH_CHARS = 1024 * 1024
@@ -25,19 +28,43 @@ BATCHES_BEFORE_POOL = 8
 MAX_JOBS = 61
 _MAX_DEFAULT_JOBS = 8
 
+jobs_option = click.option(
+    "--jobs",
+    type=click.IntRange(1, MAX_JOBS),
+    metavar="N",
+    help="Processes for a large file. Default: one a core, up to 8.",
+)
+leeway_option = click.option(
+    "--leeway",
+    type=click.IntRange(0, _limits.LEEWAY),
+    default=_limits.DEFAULT_LEEWAY,
+    metavar="SECONDS",
+    show_default=True,
+    help="How far ahead the signer's clock may run.",
+)
+
+
+def load_fixed_keys(keys_source: str | None) -> KeySet:
+    """The keys as they stand now, so that every process judges a file by the same ones."""
+    keys = load_keys(keys_source)
+    return keys if isinstance(keys, KeySet) else keys.keys_for("")
+
 
 def verify_records(path: str, checker: RecordChecker, jobs: int | None) -> int:
     """Print each finding and a summary, and return the exit code."""
     records = 0
     codes: Counter[str | None] = Counter()
-    with open_input(path, "records") as file:
-        results = _results(checker, _batches(read_lines(file)), jobs or _default_jobs())
-        with closing(results), closing(_with_progress(results, file)) as shown:
-            for checked, findings in shown:
-                records += checked
-                for finding in findings:
-                    finding.report()
-                    codes[finding.code] += 1
+    with (
+        open_input(path, "records") as file,
+        closing(check_lines(checker, read_lines(file), jobs, file)) as results,
+    ):
+        for checked, findings in results:
+            records += checked
+            if findings and shows_progress():
+                click.echo("\r\x1b[K", nl=False, err=True)  # findings take the bar's line
+            for finding in findings:
+                finding.report()
+                codes[finding.code] += 1
     if not records:
         raise InvalidInputError("records", "the file holds no records")
 
@@ -50,6 +77,24 @@ def verify_records(path: str, checker: RecordChecker, jobs: int | None) -> int:
         f"{counted(records, 'record')}: {summary}" + (f"; {counted(notes, 'note')}" * bool(notes)),
     )
     return exit_code(rejected, invalid)
+
+
+def check_lines(
+    check: Callable[[list[Line]], R], lines: Iterable[Line], jobs: int | None, file: BinaryIO
+) -> Generator[R, None, None]:
+    """What `check` gives for each batch of the file's `lines`, in order. It must be picklable."""
+    jobs = jobs or _default_jobs()
+    with closing(_with_progress(_batches(lines), file)) as batches:
+        yield from map(check, islice(batches, BATCHES_BEFORE_POOL if jobs > 1 else None))
+        if following := next(batches, None):
+            # Not threads, because reading a line holds the GIL as long as its signature takes.
+            from answerseal.cli._pool import ordered_map
+
+            yield from ordered_map(check, chain([following], batches), jobs)
+
+
+def shows_progress() -> bool:
+    return sys.stderr is not None and sys.stderr.isatty()
 
 
 def _batches(lines: Iterable[Line]) -> Iterator[list[Line]]:
@@ -65,33 +110,22 @@ def _batches(lines: Iterable[Line]) -> Iterator[list[Line]]:
         yield batch
 
 
-def _results(
-    checker: RecordChecker, batches: Iterator[list[Line]], jobs: int
-) -> Generator[Result, None, None]:
-    yield from map(checker, islice(batches, BATCHES_BEFORE_POOL if jobs > 1 else None))
-    if following := next(batches, None):
-        # Processes, not threads: reading a line holds the GIL for as long as its signature takes.
-        from answerseal.cli._pool import ordered_map
-
-        yield from ordered_map(checker, chain([following], batches), jobs)
-
-
 def _default_jobs() -> int:
     usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return min(usable or 1, _MAX_DEFAULT_JOBS)
 
 
-def _with_progress(results: Iterable[Result], file: BinaryIO) -> Generator[Result, None, None]:
-    """`results`, with a bar on a terminal: by bytes read, or by records where there is no size."""
-    if sys.stderr is None or not sys.stderr.isatty():
-        yield from results
+def _with_progress(
+    batches: Iterable[list[Line]], file: BinaryIO
+) -> Generator[list[Line], None, None]:
+    """`batches`, with a bar on a terminal: by bytes read, or by lines where there is no size."""
+    if not shows_progress():
+        yield from batches
         return
     size = (os.fstat(file.fileno()).st_size if file.seekable() else 0) or None
     with click.progressbar(
         count(), length=size, label="Verifying", show_pos=not size, file=sys.stderr
     ) as bar:
-        for checked, findings in results:
-            if findings:
-                click.echo("\r\x1b[K", nl=False, err=True)  # findings take the bar's line
-            yield checked, findings
-            bar.update(file.tell() - bar.pos if size else checked)
+        for batch in batches:
+            yield batch
+            bar.update(file.tell() - bar.pos if size else len(batch))

@@ -9,13 +9,11 @@ from answerseal import (
     Decision,
     EdgePublicKey,
     EdgeVerifier,
-    KeySet,
     Occurrence,
     Question,
     Responder,
     ToolCall,
     Verifier,
-    _limits,
 )
 from answerseal._model.decision import EDGE_VERDICTS
 from answerseal.cli._fields import table
@@ -23,7 +21,7 @@ from answerseal.cli._input import read_artifact
 from answerseal.cli._key_options import keyring_option, keys_option, load_keyring, load_keys
 from answerseal.cli._output import emit, json_option
 from answerseal.cli._record_check import EDITS_UNCHECKED, RecordChecker
-from answerseal.cli._records import MAX_JOBS, verify_records
+from answerseal.cli._records import jobs_option, leeway_option, load_fixed_keys, verify_records
 from answerseal.cli._request_options import (
     call_options,
     decision_options,
@@ -36,14 +34,6 @@ from answerseal.cli._request_options import (
 from answerseal.cli._value_options import occurrence_options
 
 _artifact_argument = click.argument("artifact", metavar="ARTIFACT|-")
-_leeway_option = click.option(
-    "--leeway",
-    type=click.IntRange(0, _limits.LEEWAY),
-    default=_limits.DEFAULT_LEEWAY,
-    metavar="SECONDS",
-    show_default=True,
-    help="How far ahead the signer's clock may run.",
-)
 
 
 class _Result(Protocol):
@@ -63,12 +53,7 @@ def _print(operation: str, result: _Result, headline: str, *notes: str) -> None:
 
 @click.group(invoke_without_command=True, no_args_is_help=True)
 @click.option("--records", metavar="FILE|-", help="Verify each line of a JSON Lines file.")
-@click.option(
-    "--jobs",
-    type=click.IntRange(1, MAX_JOBS),
-    metavar="N",
-    help="Processes for a large file. Default: one a core, up to 8.",
-)
+@jobs_option
 @keys_option
 @click.option(
     "--edge-key",
@@ -76,7 +61,7 @@ def _print(operation: str, result: _Result, headline: str, *notes: str) -> None:
     metavar="PATH",
     help="The public key for verify_responder_assertion lines.",
 )
-@_leeway_option
+@leeway_option
 @json_option
 @click.pass_context
 def verify(
@@ -98,11 +83,9 @@ def verify(
         return
     if records is None:
         raise click.UsageError("Name the kind of artifact as a command, or give --records.")
-    keys = load_keys(keys_source)
-    # The whole file is judged by the keys as they stand now, whichever process reads a line.
-    snapshot = keys if isinstance(keys, KeySet) else keys.keys_for("")
+    keys = load_fixed_keys(keys_source)
     edge_key = None if edge_path is None else EdgePublicKey.load(edge_path)
-    ctx.exit(verify_records(records, RecordChecker(snapshot, edge_key, leeway), jobs))
+    ctx.exit(verify_records(records, RecordChecker(keys, edge_key, leeway), jobs))
 
 
 @verify.command("answer-token")
@@ -110,7 +93,7 @@ def verify(
 @occurrence_options()
 @question_options
 @keys_option
-@_leeway_option
+@leeway_option
 @json_option
 def verify_answer_token(
     artifact: str, occurrence: Occurrence, question: Question, keys_source: str | None, leeway: int
@@ -126,7 +109,7 @@ def verify_answer_token(
 @occurrence_options()
 @call_options
 @keys_option
-@_leeway_option
+@leeway_option
 @json_option
 def verify_approval_token(
     artifact: str, occurrence: Occurrence, call: ToolCall, keys_source: str | None, leeway: int
@@ -159,7 +142,7 @@ def verify_compact_token(
 @occurrence_options()
 @question_options
 @keys_option
-@_leeway_option
+@leeway_option
 @json_option
 def verify_answer(
     artifact: str, occurrence: Occurrence, question: Question, keys_source: str | None, leeway: int
@@ -175,7 +158,7 @@ def verify_answer(
 @occurrence_options()
 @call_options
 @keys_option
-@_leeway_option
+@leeway_option
 @json_option
 def verify_approval(
     artifact: str, occurrence: Occurrence, call: ToolCall, keys_source: str | None, leeway: int
@@ -195,7 +178,7 @@ def verify_approval(
 @call_options
 @edited_args_flag("edited")
 @keys_option
-@_leeway_option
+@leeway_option
 @json_option
 def audit_decision(
     artifact: str,
@@ -228,7 +211,7 @@ def audit_decision(
 @click.option(
     "--edge-key", "edge_path", metavar="PATH", required=True, help="The edge's public key."
 )
-@_leeway_option
+@leeway_option
 @json_option
 def verify_responder_assertion(
     artifact: str,

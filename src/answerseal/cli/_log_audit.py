@@ -1,0 +1,158 @@
+"""The checks of a log's export that need the whole file, in flat memory.
+
+The first line holds a checkpoint, and each later line one entry. An export passes if:
+
+1. the lines hold entries 0 to size - 1 in order, and those hash to the checkpoint's root;
+2. the first entries hash to the root of the checkpoint that the auditor kept;
+3. each record that is there is the one that its entry logs (`_log_check` checks that);
+4. each record that is not there is before `start`, or was purged and is old enough;
+5. no request is decided twice.
+
+Rules 4 and 5 compare entries that lie far apart. So a few bytes of each entry go into a temporary
+database, which SQLite keeps on disk and deletes when it is closed.
+"""
+
+import sqlite3
+from collections import Counter
+from dataclasses import dataclass
+
+from answerseal._format import merkle
+from answerseal.cli._log_check import Batch, Fault
+from answerseal.log import KeptCheckpoint, VerifiedCheckpoint
+
+FAULTS_KEPT = 20
+
+_TABLES = """
+    CREATE TABLE decisions (entry INTEGER, line INTEGER, request BLOB, time INTEGER, present);
+    CREATE TABLE purged (entry INTEGER PRIMARY KEY);
+"""
+_ABSENT = """
+    SELECT entry, line, time, entry IN purged FROM decisions WHERE NOT present AND entry >= ?
+"""
+_REPEATED = """
+    SELECT max(entry), max(line), min(entry) FROM decisions GROUP BY request HAVING count(*) > 1
+"""
+
+
+@dataclass(frozen=True)
+class Expectations:
+    """`start` is the first entry that needs a record. `purged_before` is in Unix seconds."""
+
+    kept: KeptCheckpoint | None
+    start: int
+    purged_before: float | None
+
+
+class Audit:
+    """Takes an export's batches in order. After `finish`, the export passes if it has no faults."""
+
+    def __init__(self, checkpoint: VerifiedCheckpoint, expected: Expectations) -> None:
+        self.checkpoint, self.expected = checkpoint, expected
+        self.faults: list[Fault] = []  # the earliest ones, in order, and then any of a root
+        self.fault_count = 0
+        self.counts: Counter[str] = Counter()
+        self.quorums: Counter[str] = Counter()  # by tool
+        self.times: list[int] = []  # the earliest and the latest
+        self._next, self._last_line = 0, 1
+        # None from the first line that is out of place, because no root can match after that.
+        self._tree: merkle.Frontier | None = merkle.Frontier()
+        self._kept_matches = False
+        self._database = sqlite3.connect("")
+        self._database.executescript(_TABLES)
+
+    def add(self, batch: Batch) -> None:
+        for line, index, leaf in batch.leaves:
+            if line in batch.findings:
+                _, code, message = batch.findings[line]
+                self._fault(index if leaf else self._next, line, str(code), message)
+            if not leaf:
+                index, self._tree = self._next, None
+            elif index != self._next or index == self.checkpoint.size:
+                self._out_of_place(index, line)
+            self._next, self._last_line = index + 1, line
+        self._grow([leaf for _, _, leaf in batch.leaves])
+
+        if self._tree is not None:
+            self._database.executemany("INSERT INTO decisions VALUES (?,?,?,?,?)", batch.decisions)
+            named = ((index,) for _, indices in batch.purges for index in indices)
+            self._database.executemany("INSERT OR IGNORE INTO purged VALUES (?)", named)
+        times = [*self.times, *(row[3] for row in batch.decisions), *(p[0] for p in batch.purges)]
+        self.times = [min(times), max(times)] if times else []
+        self.counts.update(
+            decisions=len(batch.decisions),
+            verified=sum(row[4] for row in batch.decisions),
+            purges=len(batch.purges),
+            with_unchecked_votes=batch.with_unchecked_votes,
+        )
+        self.quorums.update(batch.quorums)
+
+    def finish(self) -> None:
+        size = self.checkpoint.size
+        if self._next < size:
+            problem = f"the file ends here, but its checkpoint has a size of {size:,}"
+            self._fault(self._next, self._last_line + 1, "cut_short", problem)
+        elif self._tree is not None and self._check_roots(self._tree):
+            # Only now is it known that the entries are the server's.
+            self._check_absent_records()
+            for entry, line, first in self._database.execute(_REPEATED):
+                self._fault(entry, line, "repeated", f"entry {first} decided this request already")
+
+    def close(self) -> None:
+        self._database.close()
+
+    def _out_of_place(self, index: int, line: int) -> None:
+        self._tree = None
+        if index == self._next:
+            problem = "the entry is past the size of the file's checkpoint"
+        else:
+            cause = "dropped" if index > self._next else "doubled"
+            problem = (
+                f"the line holds entry {index} where entry {self._next} belongs, "
+                f"so a line was {cause} or moved"
+            )
+        self._fault(min(index, self._next), line, "out_of_place", problem)
+
+    def _grow(self, leaves: list[bytes]) -> None:
+        tree, kept = self._tree, self.expected.kept
+        if tree is None:
+            return
+        if kept is not None and 0 < (rest := kept.size - tree.size) <= len(leaves):
+            tree.grow(leaves[:rest])
+            self._kept_matches, leaves = tree.root() == kept.root, leaves[rest:]
+        tree.grow(leaves)
+
+    def _check_roots(self, tree: merkle.Frontier) -> bool:
+        """Rules 1 and 2. A root cannot say which entry differs, so its fault has no line."""
+        kept, last = self.expected.kept, self.checkpoint.size - 1
+        if tree.root() != self.checkpoint.root:
+            first = kept.size if kept and self._kept_matches else 0
+            problem = f"entries {first} to {last} are not all as signed: the root does not match"
+            self._fault(first, 0, "not_included", problem)
+            return False
+        if kept is not None and not self._kept_matches:
+            problem = (
+                f"the server signed entries 0 to {kept.size - 1} otherwise in the kept checkpoint, "
+                "so the store was rolled back or rewritten"
+            )
+            self._fault(0, 0, "not_consistent", problem)
+        return True
+
+    def _check_absent_records(self) -> None:
+        before = self.expected.purged_before
+        for entry, line, time, purged in self._database.execute(_ABSENT, (self.expected.start,)):
+            if purged and before is not None and time < before:
+                self.counts["purged"] += 1
+                continue
+            if not purged:
+                cause = "no purge names it; if the export was made with --from, give that here too"
+            elif before is None:
+                cause = "it was purged; give --purged-before to accept that"
+            else:
+                cause = "it was purged, but is not older than --purged-before"
+            self._fault(entry, line, "missing_record", f"the record is missing, and {cause}")
+
+    def _fault(self, entry: int, line: int, code: str, message: str) -> None:
+        self.fault_count += 1
+        faults = [*self.faults, Fault(entry, line, code, message)]
+        in_lines = sorted(fault for fault in faults if fault.line)[:FAULTS_KEPT]
+        self.faults = in_lines + [fault for fault in faults if not fault.line]

@@ -1,0 +1,162 @@
+"""The check of one line of a log's export, as far as a line can be checked alone.
+
+    {"index": 0, "entry": BASE64, "record": LINE or null, "votes": [VOTE, ...]}
+
+`LINE` is a line of `verify --records`. What needs the whole file is in `_log_audit`.
+"""
+
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from answerseal import AuditedDecision, InvalidInputError, ToolCall, VerificationError, _limits
+from answerseal._encoding.display import quoted
+from answerseal._format import log
+from answerseal._format.checkpoint import decode_base64
+from answerseal._model import fields
+from answerseal.cli._findings import Finding
+from answerseal.cli._input import trim
+from answerseal.cli._json_lines import TOO_LARGE_FOR_MEMORY, Line
+from answerseal.cli._record_check import RecordChecker
+from answerseal.policy import Policy, PolicyVerifier
+
+_MEMBERS = frozenset(("index", "entry", "record", "votes"))
+_OPERATIONS = {"answer": "verify_answer", "approval": "audit_decision"}
+_YEAR_10000 = 253_402_300_800
+
+_tenant_digest = lru_cache(maxsize=1)(log.tenant_digest)
+
+
+class Fault(NamedTuple):
+    """Something wrong with an export. Faults sort by the entry that they concern."""
+
+    entry: int
+    line: int
+    code: str
+    message: str
+
+
+@dataclass
+class Batch:
+    """What some lines came to. The lists hold plain tuples, which cross processes cheaply."""
+
+    # For every line: its number, and its index and leaf hash, or -1 and b"" if it is unreadable.
+    leaves: list[tuple[int, int, bytes]] = field(default_factory=list)
+    # For every decision: its index, line, kind and occurrence, time, and whether it has a record.
+    decisions: list[tuple[int, int, bytes, int, bool]] = field(default_factory=list)
+    # For every purge: its time, and the indices that it names.
+    purges: list[tuple[int, list[int]]] = field(default_factory=list)
+    # By line number.
+    findings: dict[int, Finding] = field(default_factory=dict)
+    # The tool of each approval whose quorum holds.
+    quorums: list[str] = field(default_factory=list)
+    with_unchecked_votes: int = 0
+
+
+@dataclass
+class LogChecker:
+    """Holds public values only, so that it can be sent to another process.
+
+    `policy` covers the approvals of `tools`, or of every tool if there are none.
+    """
+
+    records: RecordChecker
+    origin: str
+    policy: Policy | None
+    tools: frozenset[str]
+
+    def __call__(self, lines: list[Line]) -> Batch:
+        batch = Batch()
+        for line in lines:
+            index, leaf = -1, b""
+            try:
+                members = line.parse()
+                index, entry = _index_and_entry(members)
+                leaf = log.leaf_hash(entry)
+                self._check(batch, line.number, index, log.read_entry(entry), members)
+            except (InvalidInputError, VerificationError) as error:
+                batch.findings[line.number] = Finding.of(line.number, error)
+            except MemoryError:
+                too_large = InvalidInputError("line", TOO_LARGE_FOR_MEMORY)
+                batch.findings[line.number] = Finding.of(line.number, too_large)
+            batch.leaves.append((line.number, index, leaf))
+        return batch
+
+    def _check(
+        self,
+        batch: Batch,
+        number: int,
+        index: int,
+        entry: log.DecisionEntry | log.PurgeEntry,
+        members: dict[str, Any],
+    ) -> None:
+        record, votes = members.get("record"), _votes(members)
+        if entry.time >= _YEAR_10000:
+            raise VerificationError("malformed", "the entry's time is after the year 9999")
+        if isinstance(entry, log.PurgeEntry):
+            if record is not None or entry.indices[-1] >= index:
+                raise VerificationError("malformed", "a purge names earlier entries, and no record")
+            batch.purges.append(entry)
+        else:
+            key = entry.kind.encode() + entry.occurrence_id
+            batch.decisions.append((index, number, key, entry.time, record is not None))
+            if record is not None:
+                self._check_record(batch, entry, record, votes)
+        if votes and record is None:
+            raise InvalidInputError("votes", "must come with a record")
+
+    def _check_record(
+        self, batch: Batch, entry: log.DecisionEntry, record: object, votes: list[str]
+    ) -> None:
+        if not isinstance(record, dict):
+            raise fields.wrong_type("record", "an object or null", record)
+        if record.get("operation") != _OPERATIONS[entry.kind]:
+            raise VerificationError("wrong_domain", f"the entry logs an {entry.kind}'s record")
+        result, approved, notes = self.records.check(record)
+        if notes:  # The log's export leaves nothing out, so somebody has removed it.
+            raise VerificationError("malformed", notes[0])
+
+        if not self.origin.endswith(_tenant_digest(result.occurrence.tenant_id)):
+            raise VerificationError("wrong_log", "the record is of another tenant than the log")
+        if result.occurrence.id != entry.occurrence_id.hex():
+            raise VerificationError("wrong_occurrence", "the entry logs another occurrence")
+        if log.record_digest(trim(record["artifact"])) != entry.record_digest:
+            raise VerificationError("wrong_request", "the entry logs another record")
+        assertion = record.get("assertion")
+        if log.evidence_digest(assertion and trim(assertion), votes) != entry.evidence_digest:
+            raise VerificationError("wrong_request", "the entry logs other votes or assertion")
+
+        if isinstance(result, AuditedDecision) and self._has_quorum(result, approved, votes):
+            batch.quorums.append(result.proposed.name)
+        elif votes:
+            batch.with_unchecked_votes += 1
+
+    def _has_quorum(
+        self, decision: AuditedDecision, approved: ToolCall | None, votes: list[str]
+    ) -> bool:
+        """False if the policy asks nothing of this decision. Raises if it is not satisfied."""
+        covered = not self.tools or decision.proposed.name in self.tools
+        if self.policy is None or decision.verdict != "approve" or not covered:
+            return False
+        then = PolicyVerifier(
+            self.policy, clock=lambda: decision.issued_at, leeway=self.records.leeway
+        )
+        then.verify_quorum(votes, decision.occurrence, approved or decision.proposed)
+        return True
+
+
+def _index_and_entry(members: dict[str, Any]) -> tuple[int, bytes]:
+    if not _MEMBERS.issuperset(members):
+        name = next(name for name in members if name not in _MEMBERS)
+        raise InvalidInputError("line", f"has an unknown member {quoted(name)}")
+    index, entry = members.get("index"), members.get("entry")
+    if not isinstance(entry, str):
+        raise fields.wrong_type("entry", "a string", entry)
+    return fields.integer("index", index, 0, log.MAX_SIZE), decode_base64(entry, "entry")
+
+
+def _votes(members: dict[str, Any]) -> list[str]:
+    if "votes" not in members:
+        return []
+    votes = fields.sequence("votes", members["votes"], _limits.VOTES)
+    return [fields.text("votes", vote, _limits.ARTIFACT_CHARS) for vote in votes]

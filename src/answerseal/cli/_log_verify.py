@@ -1,0 +1,213 @@
+"""`answerseal log verify`, which needs public keys and neither the store nor the network."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from datetime import UTC, datetime
+from typing import Any
+
+import click
+
+from answerseal import InvalidInputError, VerificationError, _limits
+from answerseal._encoding.display import quoted
+from answerseal._format import log
+from answerseal._model import fields
+from answerseal.cli._findings import counted
+from answerseal.cli._input import known_as, open_input
+from answerseal.cli._json_lines import Line, read_lines
+from answerseal.cli._key_options import keys_option
+from answerseal.cli._log_audit import Audit, Expectations
+from answerseal.cli._log_check import LogChecker
+from answerseal.cli._output import REJECTED, emit, json_option
+from answerseal.cli._record_check import RecordChecker
+from answerseal.cli._records import check_lines, jobs_option, leeway_option, load_fixed_keys
+from answerseal.log import KeptCheckpoint, LogVerifier, VerifiedCheckpoint
+from answerseal.policy import Policy
+
+from_option = click.option(
+    "--from",
+    "start",
+    type=click.IntRange(0, log.MAX_SIZE),
+    default=0,
+    metavar="N",
+    help="Entries before N need no record. N is the size at the last audit.",
+)
+
+
+def _read_date(_ctx: click.Context, _option: click.Parameter, text: str | None) -> float | None:
+    if text is None:
+        return None
+    try:
+        date = datetime.fromisoformat(text.strip())
+    except ValueError:
+        raise click.BadParameter("write a date as 2027-01-31, or 2027-01-31T09:00Z.") from None
+    return date.replace(tzinfo=date.tzinfo or UTC).timestamp()
+
+
+@click.command()
+@click.argument("path", metavar="FILE|-")
+@keys_option
+@click.option("--extends", "kept_path", metavar="FILE", help="A checkpoint that you kept.")
+@click.option("--origin", metavar="NAME", help="The log's name, if you have kept no checkpoint.")
+@click.option("--tenant", "tenant_id", metavar="ID", help="The tenant whose log this must be.")
+@from_option
+@click.option(
+    "--purged-before",
+    metavar="DATE",
+    callback=_read_date,
+    help="Accept purged records that are older than this date, in UTC.",
+)
+@click.option("--policy", "policy_path", metavar="FILE", help="Require this policy's quorum.")
+@click.option(
+    "--tool",
+    "tools",
+    multiple=True,
+    metavar="NAME",
+    help="A tool that --policy covers. Repeat it. Default: every tool.",
+)
+@click.option("--keep", "keep_path", metavar="FILE", help="If all holds, save the checkpoint here.")
+@jobs_option
+@leeway_option
+@json_option
+@click.pass_context
+def verify(
+    ctx: click.Context,
+    path: str,
+    keys_source: str | None,
+    kept_path: str | None,
+    origin: str | None,
+    tenant_id: str | None,
+    start: int,
+    purged_before: float | None,
+    policy_path: str | None,
+    tools: tuple[str, ...],
+    keep_path: str | None,
+    jobs: int | None,
+    leeway: int,
+) -> None:
+    """Check that an export is the whole log, and each record in it."""
+    if (kept_path is None) == (origin is None):
+        raise click.UsageError("Say which log you expect, with either --extends or --origin.")
+    if tools and policy_path is None:
+        raise click.UsageError("--tool goes with --policy.")
+    with known_as("kept", "--extends"):
+        kept = None if kept_path is None else KeptCheckpoint.load(kept_path)
+    policy = None if policy_path is None else Policy.load(policy_path)
+    keys = load_fixed_keys(keys_source)
+    verifier = LogVerifier(keys, origin=kept.origin if kept else str(origin).strip())
+    expected = Expectations(kept, start, purged_before)
+
+    with open_input(path, "export") as file:
+        lines = read_lines(file)
+        checkpoint = verifier.verify_checkpoint(_first_line(lines))
+        _check_expectations(checkpoint, expected, tenant_id)
+        records = RecordChecker(keys, None, leeway)
+        checker = LogChecker(records, checkpoint.origin, policy, frozenset(tools))
+        with closing(Audit(checkpoint, expected)) as audit:
+            with closing(check_lines(checker, lines, jobs, file)) as batches:
+                for batch in batches:
+                    audit.add(batch)
+            audit.finish()
+
+    if audit.faults:
+        _report_faults(audit)
+        ctx.exit(REJECTED)
+    if keep_path is not None:
+        keep(keep_path, checkpoint.text)
+    _report_proven(audit, checker)
+
+
+def keep(path: str, checkpoint: str) -> None:
+    """Save a checkpoint, so that a crash leaves the old one or the new."""
+    from answerseal.signing._storage import write_public
+
+    write_public(path, checkpoint.removesuffix("\n"))  # it adds the line end
+
+
+def _first_line(lines: Iterator[Line]) -> str:
+    """The text of the checkpoint with which an export opens."""
+    line = next(lines, None)
+    try:
+        members = {} if line is None else line.parse()
+    except InvalidInputError as error:
+        raise VerificationError("malformed", f"the first line {error.problem}") from None
+    if list(members) != ["checkpoint"] or not isinstance(members["checkpoint"], str):
+        problem = "the file does not open with a checkpoint, as `answerseal log export` writes it"
+        raise VerificationError("malformed", problem)
+    return members["checkpoint"]
+
+
+def _check_expectations(
+    checkpoint: VerifiedCheckpoint, expected: Expectations, tenant_id: str | None
+) -> None:
+    if tenant_id is not None and not checkpoint.origin.endswith(_tenant_digest(tenant_id)):
+        raise VerificationError("wrong_log", "the log is of another tenant than --tenant")
+    kept_size = expected.kept.size if expected.kept else 0
+    for size, name in (kept_size, "the kept checkpoint's"), (expected.start, "--from"):
+        if checkpoint.size < size:
+            problem = (
+                f"the export's size is {checkpoint.size:,} and {name} is {size:,}, "
+                "so the export is an old one or the store was rolled back"
+            )
+            raise VerificationError("not_consistent", problem)
+
+
+def _tenant_digest(tenant_id: str) -> str:
+    return log.tenant_digest(fields.text("--tenant", tenant_id, _limits.ID_BYTES))
+
+
+def _report_faults(audit: Audit) -> None:
+    for entry, line, code, message in audit.faults:
+        text = message.removeprefix(f"{code}: ")
+        emit(
+            {"ok": False, "entry": entry, "line": line or None, "code": code, "error": text},
+            f"entry {entry}, line {line}: {code}: {text}" if line else f"{code}: {text}",
+        )
+    hidden = audit.fault_count - len(audit.faults)
+    emit(
+        {"ok": False, "faults": audit.fault_count, "first_entry": audit.faults[0].entry},
+        f"Not verified: {counted(audit.fault_count, 'fault')}"
+        + (f", of which {len(audit.faults)} are shown." if hidden else "."),
+    )
+
+
+def _report_proven(audit: Audit, checker: LogChecker) -> None:
+    checkpoint, kept, counts = audit.checkpoint, audit.expected.kept, audit.counts
+    first, last = map(_date, audit.times)
+    verified, purged, quorums = counts["verified"], counts["purged"], audit.quorums.total()
+    unchecked = counts["decisions"] - verified - purged
+    notes = [
+        f"no approval of {quoted(tool)} was found; check the spelling of --tool"
+        for tool in sorted(checker.tools - audit.quorums.keys())
+    ]
+    if kept is None:
+        notes.append("without --extends, this may be an old log or a rewritten one")
+    data: dict[str, Any] = {
+        "ok": True,
+        "origin": checkpoint.origin,
+        "size": checkpoint.size,
+        "extends": kept and kept.size,
+        "first": first,
+        "last": last,
+        "verified": verified,
+        "purged": purged,
+        "unchecked": unchecked,
+        "purges": counts["purges"],
+        "quorums": quorums,
+        "votes_unchecked": counts["with_unchecked_votes"],
+        "notes": notes,
+    }
+    extends = f", and extends the kept checkpoint of size {kept.size}" if kept else ""
+    emit(
+        data,
+        f"Verified: the log is whole up to size {checkpoint.size}{extends}.",
+        f"Its entries date from {first} to {last}.",
+        f"{counted(counts['decisions'], 'record')}: {verified:,} verified, {purged:,} purged, "
+        f"{unchecked:,} unchecked; {counted(counts['purges'], 'purge')}.",
+        f"{counted(quorums, 'quorum')} verified; "
+        f"{counted(counts['with_unchecked_votes'], 'record')} with unchecked votes.",
+        *(f"note: {note}" for note in notes),
+    )
+
+
+def _date(seconds: int) -> str:
+    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%dT%H:%M:%SZ}"
