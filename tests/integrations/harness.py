@@ -68,18 +68,30 @@ class Person:
 
     @contextmanager
     def at_the_inbox(self, answer=None, decision=None):
-        """Reply to everything from another thread, while the body waits."""
-        done = threading.Event()
+        """Reply to everything while the body waits. Gives the occurrences of the calls decided."""
+        decided = []
 
         def reply():
-            while not done.wait(0.02):
-                for prompt in self.calls():
-                    choice = decision or Decision.approve()
-                    self.plane.approvals.respond(prompt.occurrence, choice, prompt.token)
-                for prompt in self.questions():
-                    self.plane.questions.respond(prompt.occurrence, answer, prompt.token)
+            for prompt in self.calls():
+                decided.append(prompt.occurrence)
+                choice = decision or Decision.approve()
+                self.plane.approvals.respond(prompt.occurrence, choice, prompt.token)
+            for prompt in self.questions():
+                self.plane.questions.respond(prompt.occurrence, answer, prompt.token)
 
-        thread = threading.Thread(target=reply)
+        with self.meanwhile(reply):
+            yield decided
+
+    @contextmanager
+    def meanwhile(self, act):
+        """Call `act` over and over from another thread, until the body ends."""
+        done = threading.Event()
+
+        def repeat():
+            while not done.wait(0.01):
+                act()
+
+        thread = threading.Thread(target=repeat)
         thread.start()
         try:
             yield

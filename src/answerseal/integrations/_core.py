@@ -10,13 +10,15 @@ it on a thread.
 """
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, TypeVar
 
 from answerseal._errors import InvalidInputError
 from answerseal._model import Occurrence, Question, Responder, ToolCall, fields
 from answerseal._model.tool_call import Args
-from answerseal.integrations import _questions, _steps
+from answerseal.integrations import _questions, _scope, _steps
+from answerseal.integrations._errors import TurnAbortedError
 from answerseal.integrations._rules import (
     ASK_QUESTION,
     Options,
@@ -80,13 +82,15 @@ class GateCore:
                 return Tell(_steps.CHANGED)
             if state is not None and state.claimed:
                 return _replay(state)
-            rule = self.rules.rule(place, name, tool.parse(call, False))
+            parsed = tool.parse(call, False)
+            rule = self.rules.rule(place, name, parsed)
         except InvalidInputError as error:
             return Tell(f"Not run: the arguments are invalid. {error}")
         except RuleFailedError:
             return Tell(_steps.RULE_FAILED)
         if rule is False:
             if state is None:
+                self._check_exempt_above(place, name, parsed)
                 return Exempt(call)
             rule = place.defaults  # Once a person has been asked, their decision stands.
         elif refusal := self._request(place, call, rule, tool):
@@ -101,6 +105,20 @@ class GateCore:
         if state.call == call:
             return Approved(call, False, rule)
         return self._review_edit(place, state.call, rule, state.decision.responder, tool)
+
+    def _check_exempt_above(self, place: Place, name: str, args: Mapping[str, Any]) -> None:
+        """A sub-agent's own gate cannot exempt a call that an agent above it would hold."""
+        scope = _scope.current()
+        for guard in scope.guards:
+            with suppress(RuleFailedError):
+                rules, caller = guard.rules, guard.caller or place.caller
+                if rules is self.rules or not rules.rule(rules.place(place.at, caller), name, args):
+                    continue
+            problem = (
+                f"exempts a call of {name!r} that the gate of an agent above would hold, so it "
+                "was not run. Give both agents the same rule"
+            )
+            raise scope.halt(InvalidInputError("approve", problem))
 
     def _request(
         self, place: Place, call: ToolCall, rule: Rule, tool: Parameters
@@ -204,11 +222,14 @@ class GateCore:
             found.append(question)
         return found
 
-    def check_wait(self, wait: float | None) -> None:
-        if self.rules.uses_queue:
-            raise InvalidInputError("run_id", "is for the queue: park the run instead of waiting")
-        if wait is not None:
-            _arguments.seconds("wait", wait)
+    def raise_if_a_branch_aborted(self, waiting: Sequence[Occurrence]) -> None:
+        """Sub-agents that run side by side have turns of their own. One abort ends them all."""
+        if len({at.turn_id for at in waiting}) < 2:
+            return
+        for at in waiting:
+            state = self._worker.get_approval(at)
+            if state is not None and state.decision is not None and state.status == "abort":
+                raise TurnAbortedError(at, state.decision.reason)
 
     def wait(self, occurrences: Sequence[Occurrence], seconds: float | None) -> bool:
         return self._worker.wait(occurrences, timeout=seconds)

@@ -1,11 +1,14 @@
 """LangChain's tools and tool results, as the gate needs them."""
 
+import asyncio
 import inspect
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, TypeAlias
 
+from langchain.agents.middleware import ToolCallRequest
 from langchain_core.messages import (
     ToolMessage,
     convert_to_messages,
@@ -13,21 +16,30 @@ from langchain_core.messages import (
     messages_from_dict,
 )
 from langchain_core.tools import BaseTool, Tool
+from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.prebuilt import ToolRuntime
 from langgraph.types import Command
-from pydantic import BaseModel, create_model
+from pydantic import BaseModel, PydanticUserError, create_model
 from pydantic_core import to_jsonable_python
 
 from answerseal._errors import InvalidInputError
 from answerseal._model import ToolCall
 from answerseal.integrations import _schemas
+from answerseal.integrations._langchain_watch import admitted
 
 Result: TypeAlias = ToolMessage | Command[Any]
 
 _ONE_INPUT = {"type": "object", "minProperties": 1, "maxProperties": 1}
 
 
-def parse(tool: BaseTool, call: ToolCall, edited: bool) -> dict[str, Any]:
+def parameters(tool: BaseTool) -> _schemas.Parameters:
+    schema = None
+    with suppress(ValueError, PydanticUserError):  # Not every type has a JSON schema.
+        schema = convert_to_openai_tool(tool)["function"].get("parameters")
+    return _schemas.Parameters(partial(_parse, tool), None if _takes_one_input(tool) else schema)
+
+
+def _parse(tool: BaseTool, call: ToolCall, edited: bool) -> dict[str, Any]:
     hidden = _hidden(tool)
     schema: Any = _ONE_INPUT if _takes_one_input(tool) else tool.args_schema
     if not isinstance(schema, dict):
@@ -84,10 +96,12 @@ def pinned(tool: BaseTool, call: ToolCall, refuse: Callable[[], ToolMessage]) ->
             return False
 
     def invoke(given: Any, *args: Any, **kwargs: Any) -> Any:
-        return tool.invoke(given, *args, **kwargs) if matches(given) else refuse()
+        with admitted(tool.name):
+            return tool.invoke(given, *args, **kwargs) if matches(given) else refuse()
 
     async def ainvoke(given: Any, *args: Any, **kwargs: Any) -> Any:
-        return await tool.ainvoke(given, *args, **kwargs) if matches(given) else refuse()
+        with admitted(tool.name):
+            return await tool.ainvoke(given, *args, **kwargs) if matches(given) else refuse()
 
     copy = tool.model_copy()
     vars(copy).update(invoke=invoke, ainvoke=ainvoke)
@@ -134,3 +148,32 @@ def decode(stored: Any) -> Any:
 def _messages(command: Command[Any]) -> list[Any]:
     given = command.update.get("messages") if isinstance(command.update, dict) else None
     return convert_to_messages(given if isinstance(given, list) else [given]) if given else []
+
+
+class Siblings:
+    """Holds back a call's pause or error until the other calls of its step have finished.
+
+    An async `ToolNode` raises the first at once. A resume would then find a sibling claimed with
+    no result, and report its outcome as unknown.
+    """
+
+    def __init__(self) -> None:
+        self._starting: dict[object, list[asyncio.Event]] = {}
+
+    @asynccontextmanager
+    async def together(self, request: ToolCallRequest) -> AsyncIterator[None]:
+        key = asyncio.get_running_loop(), id(request.runtime.execution_info)
+        step, finished = self._starting.setdefault(key, []), asyncio.Event()
+        step.append(finished)
+        try:
+            try:
+                await asyncio.sleep(0)  # the step's tasks were made together, and now all join
+                yield
+            finally:
+                finished.set()
+                if self._starting.get(key) is step:
+                    del self._starting[key]
+        except Exception:
+            for sibling in step:
+                await sibling.wait()
+            raise

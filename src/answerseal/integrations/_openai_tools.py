@@ -1,20 +1,18 @@
-"""One guarded tool of the OpenAI Agents SDK, and the hook that names each turn."""
+"""One guarded tool of the OpenAI Agents SDK, and the turn ids that it keeps in the context."""
 
 import asyncio
 import copy
 import json
 import uuid
-from collections.abc import Mapping, MutableMapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, MutableMapping
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, NoReturn
 
 from agents import (
-    AgentHooks,
     AgentsException,
     FunctionTool,
     ItemHelpers,
-    ModelResponse,
     RunContextWrapper,
     ToolApprovalItem,
     ToolInputGuardrailData,
@@ -26,12 +24,13 @@ from agents.tool_context import ToolContext
 from openai.types.responses import ResponseFunctionToolCall
 
 from answerseal._errors import InvalidInputError
-from answerseal._model import Occurrence
+from answerseal._model import Occurrence, ToolCall
 from answerseal._model.tool_call import Args
-from answerseal.integrations import _questions, _schemas, _steps
+from answerseal.integrations import _questions, _schemas, _scope, _steps
 from answerseal.integrations._core import GateCore
 from answerseal.integrations._errors import TurnAbortedError
 from answerseal.integrations._rules import ASK_QUESTION, Place
+from answerseal.integrations._scope import Guard
 from answerseal.integrations._steps import Approved, Exempt, Pause, Replay, Step, Stop, Tell
 
 _TURNS = "answerseal"
@@ -46,38 +45,63 @@ class Guarded:
 
     def __init__(self, gate: GateCore, agent_name: str, original: FunctionTool) -> None:
         self.gate, self.name, self._agent_name = gate, original.qualified_name, agent_name
-        origin = get_function_tool_origin(original)
-        if origin is not None and origin.type == ToolOriginType.AGENT_AS_TOOL:
+        if is_agent(original):
             problem = f"names {self.name!r}, an agent; choose the tools inside it instead"
             raise InvalidInputError("approve", problem)
         if original.output_json_schema is not None:
             problem = f"names {self.name!r}, whose output schema leaves no room for a denial"
             raise InvalidInputError("approve", problem)
-        self._original, self._parse = original, partial(_schemas.parse, _schema(original))
+        self._original, parse = original, partial(_schemas.parse, _schema(original))
+        self._parameters = _schemas.Parameters(parse, original.params_json_schema)
         self.tool = copy.copy(original)
         self.tool.needs_approval = self._needs_approval
         self.tool.on_invoke_tool = self._invoke
 
-    def stamp(self, context: RunContextWrapper[Any], call_id: str, turn_id: str) -> None:
-        # By agent and call, since an agent that runs as a tool shares its caller's context.
-        _turns(context.context).setdefault(self._agent_name, {})[call_id] = turn_id
-        self._place(context, call_id)
+    @staticmethod
+    def of(tool: object) -> "Guarded | None":
+        """The guard that this tool goes through, if any."""
+        owner = getattr(getattr(tool, "on_invoke_tool", None), "__self__", None)
+        return owner if isinstance(owner, Guarded) else None
+
+    def stamp(
+        self, context: RunContextWrapper[Any], call: ResponseFunctionToolCall, turn_id: str
+    ) -> None:
+        # An agent that runs as a tool shares its caller's context, so turns are kept by agent. Two
+        # runs of one such agent may still use one call id, and then the later gets a new one.
+        turns = _turns(context.context).setdefault(self._agent_name, {})
+        if _scope.current().in_tool and turns.get(call.call_id, turn_id) != turn_id:
+            call.call_id = f"call_{uuid.uuid4().hex}"
+        turns[call.call_id] = turn_id
+        self._place(context, call.call_id)
 
     def review(self, context: RunContextWrapper[Any], call_id: str | None, args: Args) -> Step:
-        place = self._place(context, call_id)
-        return self.gate.review(place, self.name, args, _schemas.Parameters(self._parse, None))
+        return self.gate.review(self._place(context, call_id), self.name, args, self._parameters)
+
+    def review_unreadable(
+        self, context: RunContextWrapper[Any], agent: Any, call: ResponseFunctionToolCall
+    ) -> None:
+        """On arguments that are no JSON object, the SDK pauses without asking `needs_approval`."""
+        with suppress(InvalidInputError):
+            if call.arguments.strip():
+                ToolCall(self.name, call.arguments)
+                return
+        if not isinstance(self.review(context, call.call_id, call.arguments), Pause):
+            context.approve_tool(ToolApprovalItem(agent, call))
 
     def requests(self, context: RunContextWrapper[Any], item: ToolApprovalItem) -> list[Occurrence]:
         return self.gate.requests_at(self._place(context, item.call_id).at)
 
     def _place(self, context: RunContextWrapper[Any], call_id: str | None) -> Place:
-        conversation_id = _member(context.context, "conversation_id")
+        conversation_id = member(context.context, "conversation_id")
         if not conversation_id:
             raise InvalidInputError("context", "needs a conversation_id to bind approvals to")
         turns = _turns(context.context).get(self._agent_name)
         turn_id = turns.get(call_id) if isinstance(turns, Mapping) else None
         if not turn_id:
-            problem = f"has no turn id for this call: keep its {_TURNS!r}, and the agent's hooks"
+            problem = (
+                f"has no turn id for this call: keep its {_TURNS!r}, and the agent's hooks. To "
+                "resume with a new context, use the guard's `run`, or `wake(state, context=...)`"
+            )
             raise InvalidInputError("context", problem)
         return self.gate.rules.locate(context, conversation_id, turn_id, call_id)
 
@@ -94,13 +118,10 @@ class Guarded:
         if isinstance(step, Approved) and step.edited:
             context.tool_arguments = arguments = step.call.args_json
             step = await self._guardrails_refusal(context) or step
-        if isinstance(step, Approved):
-            step = await asyncio.to_thread(self.gate.claim, place, step)
+        step = await asyncio.to_thread(self.gate.claim, place, step)
         if isinstance(step, Stop):
-            raise _TurnAbortedError(step.at, step.reason)
-        if isinstance(step, Pause):  # the state claimed an approval, and a tool cannot pause
-            return "Not run: nobody has decided on this request."
-        if isinstance(step, Tell):
+            raise _scope.current().halt(_TurnAbortedError(step.at, step.reason))
+        if isinstance(step, Tell | Pause):  # A tool that has started cannot pause.
             return step.text
         if isinstance(step, Replay):
             return step.result
@@ -120,34 +141,26 @@ class Guarded:
         return None
 
 
-class TurnHooks(AgentHooks[Any]):
-    """Names each model step, which the SDK does not, and passes every event on."""
+@contextmanager
+def beneath(guards: list[Guard]) -> Iterator[None]:
+    """The scope of one tool. An abort leaves it as an error that the SDK does not wrap."""
+    try:
+        with _scope.entered(guards):
+            yield
+    except TurnAbortedError as error:
+        raise _TurnAbortedError(error.occurrence, error.reason) from None
 
-    def __init__(self, guarded: list[Guarded], inner: AgentHooks[Any] | None) -> None:
-        self._guarded = {item.name: item for item in guarded}
-        self._inner = inner or AgentHooks()
-        for name in dir(AgentHooks):
-            if name.startswith("on_") and name != "on_llm_end":
-                setattr(self, name, getattr(self._inner, name))
 
-    def find(self, item: object) -> Guarded | None:
-        if _member(item, "type") != "function_call":
-            return None
-        name, namespace = _member(item, "name"), _member(item, "namespace")
-        # A tool that is loaded on demand is called in a namespace of its own name.
-        qualified = self._guarded.get(f"{namespace}.{name}")
-        return qualified or (self._guarded.get(name) if namespace in (None, "", name) else None)
+def is_agent(tool: object) -> bool:
+    origin = get_function_tool_origin(tool) if isinstance(tool, FunctionTool) else None
+    return origin is not None and origin.type == ToolOriginType.AGENT_AS_TOOL
 
-    async def on_llm_end(
-        self, context: RunContextWrapper[Any], agent: Any, response: ModelResponse
-    ) -> None:
-        await self._inner.on_llm_end(context, agent, response)
-        turn_id = uuid.uuid4().hex
-        for item in response.output:
-            if isinstance(item, ResponseFunctionToolCall) and (guarded := self.find(item)):
-                guarded.stamp(context, item.call_id, turn_id)
-                if not item.arguments.strip():  # the SDK pauses without asking `needs_approval`
-                    await asyncio.to_thread(guarded.review, context, item.call_id, "")
+
+def carry_turns(old: object, new: object) -> None:
+    """Give a new context the turn ids of the one that it replaces, within one conversation."""
+    if member(old, "conversation_id") == member(new, "conversation_id"):
+        for agent_name, turns in list((member(old, _TURNS) or {}).items()):
+            _turns(new).setdefault(agent_name, {}).update(turns)
 
 
 def ask_tool() -> FunctionTool:
@@ -157,14 +170,14 @@ def ask_tool() -> FunctionTool:
     return FunctionTool(ASK_QUESTION, _questions.DESCRIPTION, _questions.schema(), unguarded)
 
 
-def _member(holder: object, name: str) -> Any:
+def member(holder: object, name: str) -> Any:
     return holder.get(name) if isinstance(holder, Mapping) else getattr(holder, name, None)
 
 
 def _turns(context: object) -> MutableMapping[str, Any]:
     if isinstance(context, MutableMapping):
         context.setdefault(_TURNS, {})
-    turns = _member(context, _TURNS)
+    turns = member(context, _TURNS)
     if not isinstance(turns, MutableMapping):
         problem = f"must be a dict, or an object with a dict named {_TURNS}, and a conversation_id"
         raise InvalidInputError("context", problem)

@@ -3,6 +3,7 @@
 import copy
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from answerseal import _limits
@@ -24,6 +25,7 @@ _MEMBERS: dict[str, dict[str, Any]] = {
     "multiple": {"type": "boolean", "description": "Whether several options may be chosen."},
     "allow_text": {"type": "boolean", "description": "Whether free text is taken besides options."},
 }
+_OPTION_MEMBERS = ("label", "description")
 
 
 def schema() -> dict[str, Any]:
@@ -42,21 +44,40 @@ def _object(properties: dict[str, Any], required: str) -> dict[str, Any]:
 
 
 def parse(call: ToolCall) -> list[Question]:
-    given = fields.sequence("questions", call.args.get("questions"), _limits.QUESTIONS_PER_CALL)
+    """Models stray from the schema in harmless ways, and a person should still be asked."""
+    given = call.args.get("questions")
+    if isinstance(given, str):
+        with suppress(ValueError, RecursionError):
+            given = json.loads(given)
+    given = fields.sequence("questions", given, _limits.QUESTIONS_PER_CALL)
     if not given:
         raise InvalidInputError("questions", "must not be empty")
     return [_question(f"questions[{i}]", item) for i, item in enumerate(given)]
 
 
 def _question(field: str, item: object) -> Question:
-    if not isinstance(item, dict) or not item.keys() <= _MEMBERS.keys():
+    # Any other member might change the question's meaning, as `default` would.
+    if not isinstance(item, dict) or not _present(item).keys() <= {*_MEMBERS, "header"}:
         raise InvalidInputError(field, "must be an object of " + ", ".join(_MEMBERS))
-    # Models write null for a member that they mean to leave out.
-    members = {name: value for name, value in item.items() if value is not None}
+    members = _present(item)
+    if isinstance(members.get("options"), list):
+        members["options"] = list(map(_option, members["options"]))
     try:
         return Question(members.pop("prompt", None), **members)
     except InvalidInputError as error:
         raise InvalidInputError(f"{field}.{error.field}", error.problem) from None
+
+
+def _option(given: object) -> object:
+    """An answer is reported by its label, so an option's other members play no part."""
+    if not isinstance(given, dict):
+        return given
+    return {name: value for name, value in _present(given).items() if name in _OPTION_MEMBERS}
+
+
+def _present(members: dict[str, Any]) -> dict[str, Any]:
+    """Models write null for a member that they mean to leave out."""
+    return {name: value for name, value in members.items() if value is not None}
 
 
 def report(answers: Sequence[VerifiedAnswer]) -> str:

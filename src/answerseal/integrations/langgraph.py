@@ -1,44 +1,55 @@
 """Approvals and questions for LangChain agents and LangGraph graphs. Extra: `[langgraph]`."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Unpack
+from itertools import takewhile
+from typing import Annotated, Any, NotRequired, TypeVar, Unpack
 
 from answerseal._errors import InvalidInputError
 from answerseal._model import Occurrence
-from answerseal.integrations import _questions, _steps
+from answerseal.integrations import _questions, _scope, _steps
 from answerseal.integrations._core import GateCore
 from answerseal.integrations._errors import TurnAbortedError, missing_extra
 from answerseal.integrations._rules import ASK_QUESTION, Options, Place
-from answerseal.integrations._schemas import Parameters
+from answerseal.integrations._scope import Guard
 from answerseal.integrations._steps import Approved, Exempt, Pause, Replay, Stop, Tell
+from answerseal.integrations._waiting import Waiter
 from answerseal.service import AsyncWorker, Worker
 
 try:
     from langchain.agents.middleware import (
         AgentMiddleware,
+        AgentState,
         ModelRequest,
         ModelResponse,
         ToolCallRequest,
     )
+    from langchain.agents.middleware.types import PrivateStateAttr
     from langchain_core.messages import AIMessage, ToolMessage
     from langchain_core.runnables import Runnable, RunnableConfig
     from langchain_core.tools import BaseTool, StructuredTool
     from langgraph.errors import GraphInterrupt
     from langgraph.prebuilt import ToolNode
-    from langgraph.types import interrupt
+    from langgraph.runtime import Runtime
+    from langgraph.types import Command, interrupt
 
     from answerseal.integrations import _langchain_tools as _tools
     from answerseal.integrations._langchain_tools import Result
+    from answerseal.integrations._langchain_watch import AbortedError, watched
 except ImportError as error:
     raise missing_extra("langgraph", error) from error
 
 __all__ = ["ApprovalMiddleware"]
 
+T = TypeVar("T")
 _STOPPED = "answerseal_stopped"
+
+
+def _latest(_: object, new: T) -> T:
+    return new
 
 
 @dataclass(frozen=True)
@@ -50,33 +61,9 @@ class _Admitted:
     note: str = ""
 
 
-class _Siblings:
-    """Holds back a call's pause or error until the other calls of its step have finished.
-
-    An async `ToolNode` raises the first at once. A resume would then find a sibling claimed with
-    no result, and report its outcome as unknown.
-    """
-
-    def __init__(self) -> None:
-        self._starting: dict[object, list[asyncio.Event]] = {}
-
-    @asynccontextmanager
-    async def together(self, request: ToolCallRequest) -> AsyncIterator[None]:
-        key = asyncio.get_running_loop(), id(request.runtime.execution_info)
-        step, finished = self._starting.setdefault(key, []), asyncio.Event()
-        step.append(finished)
-        try:
-            try:
-                await asyncio.sleep(0)  # the step's tasks were made together, and now all join
-                yield
-            finally:
-                finished.set()
-                if self._starting.get(key) is step:
-                    del self._starting[key]
-        except Exception:
-            for sibling in step:
-                await sibling.wait()
-            raise
+class _State(AgentState[Any]):
+    # The abort that ends this run. It is no message, since other middleware rewrites those.
+    answerseal_stopped: NotRequired[Annotated[dict[str, Any], PrivateStateAttr, _latest]]
 
 
 class ApprovalMiddleware(AgentMiddleware[Any, Any, Any]):
@@ -86,6 +73,8 @@ class ApprovalMiddleware(AgentMiddleware[Any, Any, Any]):
     interrupt. Wake it with `agent.invoke(None, config)`: a resume's value is ignored. A setting
     that is a function gets the `ToolRuntime`. docs/integrations.md lists the options.
     """
+
+    state_schema = _State
 
     def __init__(self, worker: Worker | AsyncWorker, **options: Unpack[Options]) -> None:
         self._gate = GateCore(worker, options)
@@ -112,10 +101,11 @@ class ApprovalMiddleware(AgentMiddleware[Any, Any, Any]):
 
         If a pause outlasts `wait` seconds, the paused result is returned.
         """
-        self._gate.check_wait(wait)
-        result = agent.invoke(input, config, **kwargs)
-        while (waiting := self.waiting(result)) and self._gate.wait(waiting, wait):
-            result = agent.invoke(None, _at_latest(config), **kwargs)
+        waiter = Waiter(self._gate, wait)
+        with watched(Guard(self._gate.rules, None), in_tool=False):
+            result = agent.invoke(input, config, **kwargs)
+            while (waiting := self.waiting(result)) and waiter.wait(waiting):
+                result = agent.invoke(None, _at_latest(config), **kwargs)
         return result
 
     async def arun(
@@ -128,34 +118,39 @@ class ApprovalMiddleware(AgentMiddleware[Any, Any, Any]):
         **kwargs: Any,
     ) -> Any:
         """`run`, on `agent.ainvoke`."""
-        self._gate.check_wait(wait)
-        result = await agent.ainvoke(input, config, **kwargs)
-        while (waiting := self.waiting(result)) and await self._gate.wait_async(waiting, wait):
-            result = await agent.ainvoke(None, _at_latest(config), **kwargs)
+        waiter = Waiter(self._gate, wait)
+        with watched(Guard(self._gate.rules, None), in_tool=False):
+            result = await agent.ainvoke(input, config, **kwargs)
+            while (waiting := self.waiting(result)) and await waiter.wait_async(waiting):
+                result = await agent.ainvoke(None, _at_latest(config), **kwargs)
         return result
 
     def tool_node(self, tools: Sequence[BaseTool | Callable[..., Any]]) -> ToolNode:
         """A guarded `ToolNode` for a graph of your own. Bind `self.tools` to the model too."""
-        siblings = _Siblings()
+        siblings = _tools.Siblings()
 
         # No hook of ours stands before such a graph's model, so an abort is raised here.
         def wrap(request: ToolCallRequest, handler: Any) -> Result:
-            result = self.wrap_tool_call(request, handler)
-            _raise_if_stopped([result])
-            return result
+            return _unless_stopped(self.wrap_tool_call(request, handler))
 
         async def awrap(request: ToolCallRequest, handler: Any) -> Result:
             async with siblings.together(request):
-                result = await self.awrap_tool_call(request, handler)
-                _raise_if_stopped([result])
-                return result
+                return _unless_stopped(await self.awrap_tool_call(request, handler))
 
         return ToolNode([*tools, *self.tools], wrap_tool_call=wrap, awrap_tool_call=awrap)
+
+    def before_agent(self, state: Any, runtime: Runtime[Any]) -> dict[str, Any] | None:
+        """New input puts an end to what the thread's last run left open or stopped."""
+        return {_STOPPED: {}} if state.get(_STOPPED) else None
+
+    def after_agent(self, state: Any, runtime: Runtime[Any]) -> None:
+        """A tool that returns directly, or a hook that jumps, ends a run with no model call."""
+        _raise_if_stopped(state)
 
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
     ) -> ModelResponse[Any]:
-        _raise_if_stopped(request.state["messages"])
+        _raise_if_stopped(request.state)
         return self._with_unique_ids(handler(request))
 
     async def awrap_model_call(
@@ -163,28 +158,35 @@ class ApprovalMiddleware(AgentMiddleware[Any, Any, Any]):
         request: ModelRequest[Any],
         handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
     ) -> ModelResponse[Any]:
-        _raise_if_stopped(request.state["messages"])
+        _raise_if_stopped(request.state)
         return self._with_unique_ids(await handler(request))
 
     def wrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Result]
     ) -> Result:
-        if not self._guards(request):
-            return handler(request)
-        entry = self._admit(request)
+        entry = self._admit(request) if self._guards(request) else _Admitted(request)
         if not isinstance(entry, _Admitted):
             return entry
-        return self._finish(entry, handler(entry.request))
+        try:
+            with watched(Guard(self._gate.rules, request.runtime)):
+                result = handler(entry.request)
+        except TurnAbortedError as error:
+            return _stop(request, Stop(error.occurrence, error.reason))
+        return self._finish(entry, result)
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Result]]
     ) -> Result:
-        if not self._guards(request):
-            return await handler(request)
-        entry = await asyncio.to_thread(self._admit, request)
+        guards = self._guards(request)
+        entry = await asyncio.to_thread(self._admit, request) if guards else _Admitted(request)
         if not isinstance(entry, _Admitted):
             return entry
-        return await asyncio.to_thread(self._finish, entry, await handler(entry.request))
+        try:
+            with watched(Guard(self._gate.rules, request.runtime)):
+                result = await handler(entry.request)
+        except TurnAbortedError as error:
+            return _stop(request, Stop(error.occurrence, error.reason))
+        return await asyncio.to_thread(self._finish, entry, result) if guards else result
 
     def _guards(self, request: ToolCallRequest) -> bool:
         self._gate.rules.warn_of_absent(tool.name for tool in request.runtime.tools)
@@ -207,8 +209,7 @@ class ApprovalMiddleware(AgentMiddleware[Any, Any, Any]):
         place = self._place(request)
         if place is None:
             return _reply(request, Tell(_steps.NO_ID))
-        parameters = Parameters(partial(_tools.parse, tool), None)
-        step = self._gate.review(place, call["name"], call["args"], parameters)
+        step = self._gate.review(place, call["name"], call["args"], _tools.parameters(tool))
         if isinstance(step, Approved):
             _discard_resume_values()
             step = self._gate.claim(place, step)
@@ -216,7 +217,9 @@ class ApprovalMiddleware(AgentMiddleware[Any, Any, Any]):
             # Old resume values come back one by one and decide nothing. The last call raises.
             while True:
                 interrupt(step.to_dict())
-        if isinstance(step, Tell | Stop):
+        if isinstance(step, Stop):
+            return _stop(request, step)
+        if isinstance(step, Tell):
             return _reply(request, step)
         if isinstance(step, Replay):
             replayed: Result = _tools.decode(step.result)
@@ -269,24 +272,41 @@ def _ask_tool() -> BaseTool:
     )
 
 
-def _reply(request: ToolCallRequest, step: Tell | Stop) -> ToolMessage:
-    stopped = isinstance(step, Stop) and {"at": step.at.to_dict(), "reason": step.reason}
+def _reply(request: ToolCallRequest, step: Tell) -> ToolMessage:
     return ToolMessage(
         step.text,
         name=request.tool_call["name"],
         tool_call_id=request.tool_call["id"] or "",
-        status="error" if isinstance(step, Stop) or step.failed else "success",
-        artifact={_STOPPED: stopped} if stopped else None,
+        status="error" if step.failed else "success",
     )
 
 
-def _raise_if_stopped(messages: Sequence[object]) -> None:
-    """Raised only once every call has its message, so the thread can take new input."""
-    for message in reversed(messages):
-        if not isinstance(message, ToolMessage):
-            return
-        if isinstance(message.artifact, dict) and (stop := message.artifact.get(_STOPPED)):
-            raise TurnAbortedError(Occurrence.from_dict(stop["at"]), stop["reason"])
+def _stop(request: ToolCallRequest, step: Stop) -> Command[Any]:
+    """The error is raised only once every call has its message, so the thread can take input."""
+    stopped = {"at": step.at.to_dict(), "reason": step.reason}
+    message = _reply(request, Tell(step.text))
+    message.artifact = {_STOPPED: stopped}
+    return Command(update={"messages": [message], _STOPPED: stopped})
+
+
+def _raise_if_stopped(state: Mapping[str, Any]) -> None:
+    stop = state.get(_STOPPED)
+    for message in takewhile(lambda m: isinstance(m, ToolMessage), reversed(state["messages"])):
+        if isinstance(message.artifact, dict):
+            stop = stop or message.artifact.get(_STOPPED)
+    if stop:
+        error = AbortedError(Occurrence.from_dict(stop["at"]), stop["reason"])
+        raise _scope.current().halt(error)
+
+
+def _unless_stopped(result: Result) -> Result:
+    if (
+        isinstance(result, Command)
+        and isinstance(result.update, dict)
+        and _STOPPED in result.update
+    ):
+        _raise_if_stopped(result.update)
+    return result
 
 
 def _discard_resume_values() -> None:

@@ -6,10 +6,13 @@ from typing import Any, Unpack
 
 from answerseal._errors import InvalidInputError
 from answerseal._model import Occurrence, fields
+from answerseal.integrations import _scope
 from answerseal.integrations._core import GateCore
 from answerseal.integrations._errors import missing_extra
 from answerseal.integrations._rules import ASK_QUESTION, Options
+from answerseal.integrations._scope import Guard
 from answerseal.integrations._steps import Pause
+from answerseal.integrations._waiting import Waiter
 from answerseal.service import AsyncWorker, Worker
 
 try:
@@ -24,7 +27,8 @@ try:
         ToolApprovalItem,
     )
 
-    from answerseal.integrations._openai_tools import Guarded, TurnHooks, ask_tool
+    from answerseal.integrations._openai_tools import Guarded, ask_tool, carry_turns
+    from answerseal.integrations._openai_watch import TurnHooks, install
 except ImportError as error:
     raise missing_extra("openai-agents", error) from error
 
@@ -41,16 +45,19 @@ class ApprovalGuard:
 
     def __init__(self, worker: Worker | AsyncWorker, **options: Unpack[Options]) -> None:
         self._gate = GateCore(worker, options)
+        install()
 
     def protect(self, *agents: Agent[Any]) -> None:
         """Guard these agents in place, and every `Agent` in their `handoffs`.
 
-        List an agent that is behind `handoff()` or `as_tool()` yourself. Raises
-        `InvalidInputError`, and changes nothing, if a chosen tool is absent or cannot be guarded.
+        List an agent that is behind `handoff()` or `as_tool()` yourself: one that is left out and
+        has a chosen tool ends any run that reaches it. Raises `InvalidInputError`, and changes
+        nothing, if a chosen tool is absent or cannot be guarded.
         """
         rules, found = self._gate.rules, _with_handoffs(agents)
         names = [t.qualified_name for a in found for t in a.tools if isinstance(t, FunctionTool)]
-        if absent := rules.absent_from(names):
+        # An MCP server's tools are known only in a run, where an absent name is warned of.
+        if (absent := rules.absent_from(names)) and not any(a.mcp_servers for a in found):
             raise InvalidInputError("approve", f"names no function tool of these agents: {absent}")
         if any(isinstance(agent.hooks, TurnHooks) for agent in found):
             raise InvalidInputError("agents", "holds one that is already protected")
@@ -58,12 +65,9 @@ class ApprovalGuard:
             raise InvalidInputError("ask_question", "is the name of a tool that an agent has")
         changes = []
         for agent in found:
-            tools, guarded = [*agent.tools, *([ask_tool()] if rules.asks() else [])], []
-            for index, tool in enumerate(tools):
-                if isinstance(tool, FunctionTool) and rules.covers(tool.qualified_name):
-                    guarded.append(Guarded(self._gate, agent.name, tool))
-                    tools[index] = guarded[-1].tool
-            changes.append((agent, tools, TurnHooks(guarded, agent.hooks)))
+            hooks = TurnHooks(self._gate, agent, names)
+            tools = hooks.guard([*agent.tools, *([ask_tool()] if rules.asks() else [])])
+            changes.append((agent, tools, hooks))
         for agent, tools, hooks in changes:
             agent.tools, agent.hooks = tools, hooks
 
@@ -75,15 +79,22 @@ class ApprovalGuard:
             for at in guarded.requests(result.context_wrapper, item)
         ]
 
-    def wake(self, state: RunState[Any, Any]) -> RunState[Any, Any]:
+    def wake(self, state: RunState[Any, Any], *, context: Any = None) -> RunState[Any, Any]:
         """Mark the decided calls in `state` to go back to the gate, and return it.
 
-        It decides nothing, and leaves open requests and others' interruptions paused.
+        It decides nothing, and leaves open requests and others' interruptions paused. If you will
+        resume with a new `context`, pass it here too, and it is given the state's turn ids.
         """
         ours = list(self._ours(fields.instance("state", state, RunState).get_interruptions()))
-        context = _context_of(state) if ours else RunContextWrapper(None)
+        run = _context_of(state) if ours else RunContextWrapper(None)
+        if ours and context is not None:
+            old, run = (
+                run,
+                context if isinstance(context, RunContextWrapper) else RunContextWrapper(context),
+            )
+            carry_turns(old.context, run.context)
         for item, guarded in ours:
-            if not isinstance(guarded.review(context, item.call_id, item.arguments or ""), Pause):
+            if not isinstance(guarded.review(run, item.call_id, item.arguments or ""), Pause):
                 state.approve(item)
         return state
 
@@ -94,32 +105,33 @@ class ApprovalGuard:
 
         If a pause outlasts `wait` seconds, the paused result is returned.
         """
-        self._gate.check_wait(wait)
-        while True:
-            if isinstance(input, RunState):
-                await asyncio.to_thread(self.wake, input)
-            result = await Runner.run(agent, input, **kwargs)
-            if not any(self._ours(result.interruptions)):
-                return result
-            waiting = await asyncio.to_thread(self.waiting, result)
-            if not await self._gate.wait_async(waiting, wait):
-                return result
-            input, kwargs = result.to_state(), _resuming(kwargs)
+        waiter = Waiter(self._gate, wait)
+        with _scope.entered([Guard(self._gate.rules, None)], in_tool=False):
+            while True:
+                if isinstance(input, RunState):
+                    await asyncio.to_thread(self.wake, input, context=kwargs.get("context"))
+                result = await Runner.run(agent, input, **kwargs)
+                if not any(self._ours(result.interruptions)):
+                    return result
+                if not await waiter.wait_async(await asyncio.to_thread(self.waiting, result)):
+                    return result
+                input, kwargs = result.to_state(), _resuming(kwargs)
 
     def run_sync(
         self, agent: Agent[Any], input: Any, *, wait: float | None = None, **kwargs: Any
     ) -> RunResult:
         """`run`, on `Runner.run_sync`."""
-        self._gate.check_wait(wait)
-        while True:
-            if isinstance(input, RunState):
-                self.wake(input)
-            result = Runner.run_sync(agent, input, **kwargs)
-            if not any(self._ours(result.interruptions)):
-                return result
-            if not self._gate.wait(self.waiting(result), wait):
-                return result
-            input, kwargs = result.to_state(), _resuming(kwargs)
+        waiter = Waiter(self._gate, wait)
+        with _scope.entered([Guard(self._gate.rules, None)], in_tool=False):
+            while True:
+                if isinstance(input, RunState):
+                    self.wake(input, context=kwargs.get("context"))
+                result = Runner.run_sync(agent, input, **kwargs)
+                if not (
+                    any(self._ours(result.interruptions)) and waiter.wait(self.waiting(result))
+                ):
+                    return result
+                input, kwargs = result.to_state(), _resuming(kwargs)
 
     def _ours(self, items: list[ToolApprovalItem]) -> Iterator[tuple[ToolApprovalItem, Guarded]]:
         for item in items:

@@ -9,11 +9,12 @@ from typing import Any, NoReturn, Self, Unpack
 
 from answerseal._errors import InvalidInputError
 from answerseal._model import Occurrence, ToolCall
-from answerseal.integrations import _questions, _steps
+from answerseal.integrations import _questions, _schemas, _scope, _steps
 from answerseal.integrations._core import GateCore
 from answerseal.integrations._errors import TurnAbortedError, missing_extra
 from answerseal.integrations._rules import ASK_QUESTION, Options, Place
 from answerseal.integrations._steps import Approved, Exempt, Pause, Replay, Stop, Tell
+from answerseal.integrations._waiting import Waiter
 from answerseal.service import AsyncWorker, Worker
 
 try:
@@ -40,7 +41,7 @@ try:
     from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
     from pydantic_ai.models import ModelRequestContext
 
-    from answerseal.integrations import _schemas
+    from answerseal.integrations._pydantic_watch import Gated, beneath, install
 except ImportError as error:
     raise missing_extra("pydantic-ai", error) from error
 
@@ -60,7 +61,7 @@ class _Seen:
     invalid: bool = False
 
 
-class ApprovalCapability(AbstractCapability[Any]):
+class ApprovalCapability(Gated):
     """Holds chosen tools until a signed approval covers the call, and adds `ask_question`.
 
     The agent needs `DeferredToolRequests` among its output types. Pass `conversation_id=` to each
@@ -72,13 +73,14 @@ class ApprovalCapability(AbstractCapability[Any]):
         self._gate = GateCore(worker, options)
         self._seen: dict[str | None, _Seen] = {}
         self._stop: Stop | None = None
+        install()
 
     def waiting(self, result: AgentRunResult[Any] | DeferredToolRequests) -> list[Occurrence]:
         """The requests that a run's result, or its output, is paused on."""
-        output = result.output if isinstance(result, AgentRunResult) else result
-        if not isinstance(output, DeferredToolRequests):
-            return []
-        return [at for value in output.metadata.values() for at in _steps.paused_on(value)]
+        waiting = _paused_on(result.output if isinstance(result, AgentRunResult) else result)
+        for at in waiting:  # A tool that asks this of its delegate has seen the pause.
+            _scope.current().pauses.pop(at, None)
+        return waiting
 
     def wake(self, requests: DeferredToolRequests) -> DeferredToolResults:
         """The `deferred_tool_results` that send our calls back to the gate. It decides nothing.
@@ -88,8 +90,11 @@ class ApprovalCapability(AbstractCapability[Any]):
         if not isinstance(requests, DeferredToolRequests):
             raise InvalidInputError("requests", "must be a paused run's DeferredToolRequests")
         ids = [call.tool_call_id for call in requests.approvals]
-        ours = [id for id in ids if _steps.paused_on(requests.metadata.get(id))]
-        return DeferredToolResults(approvals=dict.fromkeys(ours, True))
+        ours = {
+            id: requests.metadata[id] for id in ids if _steps.paused_on(requests.metadata.get(id))
+        }
+        # The metadata names each call's turn, for a history that has lost it.
+        return DeferredToolResults(approvals=dict.fromkeys(ours, True), metadata=ours)
 
     async def run(
         self,
@@ -103,9 +108,9 @@ class ApprovalCapability(AbstractCapability[Any]):
 
         The paused result is returned if a pause outlasts `wait` seconds, or holds another's call.
         """
-        self._gate.check_wait(wait)
+        waiter = Waiter(self._gate, wait)
         result: AgentRunResult[Any] = await agent.run(user_prompt, **kwargs)
-        while self._can_resume(result) and await self._gate.wait_async(self.waiting(result), wait):
+        while self._can_resume(result) and await waiter.wait_async(_paused_on(result.output)):
             result = await agent.run(**self._resuming(result, kwargs))
         return result
 
@@ -118,15 +123,15 @@ class ApprovalCapability(AbstractCapability[Any]):
         **kwargs: Any,
     ) -> AgentRunResult[Any]:
         """`run`, on `agent.run_sync`."""
-        self._gate.check_wait(wait)
+        waiter = Waiter(self._gate, wait)
         result: AgentRunResult[Any] = agent.run_sync(user_prompt, **kwargs)
-        while self._can_resume(result) and self._gate.wait(self.waiting(result), wait):
+        while self._can_resume(result) and waiter.wait(_paused_on(result.output)):
             result = agent.run_sync(**self._resuming(result, kwargs))
         return result
 
     def _can_resume(self, result: AgentRunResult[Any]) -> bool:
         output = result.output
-        return bool(self.waiting(result)) and output.remaining(self.wake(output)) is None
+        return bool(_paused_on(output)) and output.remaining(self.wake(output)) is None
 
     def _resuming(self, result: AgentRunResult[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
         # The usage is carried over so that limits hold for the whole. A run id is never reused.
@@ -174,7 +179,19 @@ class ApprovalCapability(AbstractCapability[Any]):
         self, ctx: RunContext[Any], *, result: AgentRunResult[Any]
     ) -> AgentRunResult[Any]:
         self._raise_if_stopped()  # the step paused on another's call, so no request came
+        _scope.current().pauses.update(dict.fromkeys(_paused_on(result.output), self._gate))
         return result
+
+    async def on_run_error(self, ctx: RunContext[Any], *, error: BaseException) -> NoReturn:
+        if isinstance(error, TurnAbortedError):  # If another hook recovers, `after_run` raises.
+            self._stop = Stop(error.occurrence, error.reason)
+        raise error
+
+    async def wrap_output_process(
+        self, ctx: RunContext[Any], *, output_context: Any, output: Any, handler: Any
+    ) -> Any:
+        async with beneath(ctx):  # An output function may hand over to another agent.
+            return await handler(output)
 
     async def after_model_request(
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, response: ModelResponse
@@ -200,7 +217,9 @@ class ApprovalCapability(AbstractCapability[Any]):
     ) -> str | dict[str, Any]:
         if not self._gate.rules.covers(call.tool_name):
             return args
-        place = self._place(ctx, call)
+        place, pauses = self._place(ctx, call), _scope.current().pauses
+        for at in [at for at in pauses if replace(at, index=0) == place.at]:
+            pauses.pop(at, None)  # The tool above has resumed its delegate.
         try:
             proposed = ToolCall(call.tool_name, args)
         except InvalidInputError as error:
@@ -244,14 +263,19 @@ class ApprovalCapability(AbstractCapability[Any]):
         if step is None or not call.tool_call_id or ids.count(call.tool_call_id) != 1:
             raise ToolFailed(_steps.NO_ID)
         turn_id = (step.metadata or {}).get(_TURN)
+        for at in _steps.paused_on(ctx.tool_call_metadata):
+            turn_id = turn_id or (at.call_id == call.tool_call_id and at.turn_id)
         if not turn_id:
-            problem = f"has lost the last response's metadata[{_TURN!r}], which names the turn"
+            problem = (
+                f"has lost the last response's metadata[{_TURN!r}], which names the turn. Keep the "
+                "paused run's DeferredToolRequests, and resume with `approvals.wake(requests)`"
+            )
             raise InvalidInputError("message_history", problem)
         return self._gate.rules.locate(ctx, ctx.conversation_id, turn_id, call.tool_call_id)
 
     def _raise_if_stopped(self) -> None:
         if self._stop is not None:
-            raise TurnAbortedError(self._stop.at, self._stop.reason)
+            raise _scope.current().halt(TurnAbortedError(self._stop.at, self._stop.reason))
 
     def _hold_back(self, step: Pause | Tell | Stop) -> NoReturn:
         if isinstance(step, Pause):
@@ -305,7 +329,11 @@ class _GuardedToolset(WrapperToolset[Any]):
                 raise _schemas.describe(error) from None
 
         step = await asyncio.to_thread(
-            gate.review, place, proposed.name, proposed.args_json, _schemas.Parameters(parse, None)
+            gate.review,
+            place,
+            proposed.name,
+            proposed.args_json,
+            _schemas.Parameters(parse, tool.tool_def.parameters_json_schema),
         )
         if isinstance(step, Approved | Exempt) and step.call != seen.validated:
             step = Pause((place.at,))  # the edit landed after validation, so go round again
@@ -328,6 +356,11 @@ class _GuardedToolset(WrapperToolset[Any]):
         result = _annotate(result, step.note) if step.note else result
         await asyncio.to_thread(gate.keep, place.at, partial(_encode, result))
         return result
+
+
+def _paused_on(output: object) -> list[Occurrence]:
+    pauses = output.metadata.values() if isinstance(output, DeferredToolRequests) else ()
+    return [at for value in pauses for at in _steps.paused_on(value)]
 
 
 def _unguarded(**_: Any) -> NoReturn:

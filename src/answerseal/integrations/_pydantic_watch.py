@@ -1,0 +1,72 @@
+"""Sees every tool call of every Pydantic AI agent, so that a delegate cannot pass the gate by.
+
+A delegate is an agent that a tool runs. It inherits no capability, and the framework has no hook
+that it would inherit. So `install` wraps `ToolManager.execute_tool_call`, which every function tool
+goes through. The wrapper runs the tool in a scope, and ends the run if:
+
+- a chosen tool is called beneath a guarded agent by a delegate that does not guard it;
+- a delegate's call was aborted; or
+- a delegate paused on the gate, and the tool took the pause for a result.
+"""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import cache, wraps
+from typing import Any
+
+from pydantic_ai import RunContext
+from pydantic_ai.capabilities import AbstractCapability
+from pydantic_ai.tool_manager import ToolManager, ValidatedToolCall
+
+from answerseal._errors import InvalidInputError
+from answerseal.integrations import _scope
+from answerseal.integrations._core import GateCore
+from answerseal.integrations._scope import Guard
+
+
+class Gated(AbstractCapability[Any]):
+    """What the wrapper needs of an `ApprovalCapability`."""
+
+    _gate: GateCore
+
+
+def _gates(ctx: RunContext[Any]) -> list[Gated]:
+    found: list[AbstractCapability[Any]] = []
+    if ctx.root_capability is not None:
+        ctx.root_capability.apply(found.append)
+    return [capability for capability in found if isinstance(capability, Gated)]
+
+
+@asynccontextmanager
+async def beneath(ctx: RunContext[Any]) -> AsyncIterator[None]:
+    """The scope of one tool or output function of this run."""
+    with _scope.entered(Guard(each._gate.rules, ctx) for each in _gates(ctx)) as scope:
+        yield
+        if scope.pauses and scope.error is None:
+            problem = (
+                "paused inside a tool, which took the pause for a result. "
+                "Run a delegate with `await approvals.run(delegate, ...)`, which waits"
+            )
+            raise scope.halt(InvalidInputError("delegate", problem))
+
+
+@cache
+def install() -> None:
+    original = ToolManager.execute_tool_call
+
+    @wraps(original)
+    async def execute_tool_call(
+        self: ToolManager[Any], validated: ValidatedToolCall[Any], **options: Any
+    ) -> Any:
+        name, gates, above = validated.call.tool_name, _gates(validated.ctx), _scope.current()
+        if above.chooses(name) and not any(each._gate.rules.chooses(name) for each in gates):
+            problem = (
+                f"names {name!r}, which a delegate called without passing the gate, and it was not "
+                "run. Give the delegate the ApprovalCapability too, and run it with "
+                "`await approvals.run(delegate, ...)`"
+            )
+            raise above.halt(InvalidInputError("approve", problem))
+        async with beneath(validated.ctx):
+            return await original(self, validated, **options)
+
+    ToolManager.execute_tool_call = execute_tool_call  # type: ignore[method-assign]
