@@ -2,12 +2,8 @@ import pytest
 
 from answerseal._encoding import cbor
 from answerseal._format import domains, envelope
-from tests.cli.shell import Shell, json_lines, run
-
-
-@pytest.fixture
-def shell(tmp_path):
-    return Shell(tmp_path)
+from tests.cli.shell import json_lines, run
+from tests.format.forge import PASSKEY, WHO, forge
 
 
 def forged(payload, domain=domains.ANSWER_TOKEN, kid=b"k" * 43):
@@ -15,14 +11,26 @@ def forged(payload, domain=domains.ANSWER_TOKEN, kid=b"k" * 43):
 
 
 @pytest.mark.parametrize("domain", domains.DOMAINS, ids=lambda domain: domain.name)
-def test_every_field_of_every_domain_is_shown_and_marked_unverified(shell, at, domain):
-    artifact = shell.usual(domain.name)
+def test_every_field_of_every_domain_is_shown_and_marked_unverified(at, domain):
+    artifact = forge(domain.name)
     [shown] = json_lines(run("inspect", "--json", artifact))
     claims = shown.pop("unverified")
     assert shown == {"verified": False}
     assert list(claims) == ["domain", "kid", *domain.fields]
     assert (claims["domain"], claims["occurrence_id"]) == (domain.name, at.id)
     assert run("inspect", "-", stdin=artifact).stdout.startswith(f"UNVERIFIED {domain.name}:")
+
+
+def test_a_vote_shows_whom_it_claims_to_come_from():
+    def claims(name):
+        return json_lines(run("inspect", "--json", forge(name)))[0]["unverified"]
+
+    assert claims("vote")["responder"] == WHO.to_dict()
+    assert (claims("passkey-vote")["kid"], claims("passkey-vote")["nonce"]) == (
+        PASSKEY.id,
+        "0" * 32,
+    )
+    assert "malformed" in run("inspect", forge("passkey-vote")[:-4]).stderr
 
 
 def test_a_compact_token_shows_what_the_formats_worked_example_put_in_it():

@@ -26,6 +26,7 @@ from answerseal import (
     VerificationError,
     Verifier,
 )
+from answerseal.policy import Approver, Passkey, Policy, PolicyVerifier
 from answerseal.signing import EdgeKey, EdgeSigner, Keyring, Signer
 from tests.support import NOW, Clock
 
@@ -68,6 +69,7 @@ _DECISION = _LIVE | {
     "reason": "",
     "responder": WHO_ITEM,
 }
+_VOTE = _LIVE | {"call_digest": CALL._digest, "verdict": "approve", "reason": ""}
 PAYLOADS = {
     "answer-token": _LIVE | {"question_digest": QUESTION._digest},
     "approval-token": _LIVE | {"call_digest": CALL._digest},
@@ -82,6 +84,8 @@ PAYLOADS = {
     },
     "approval": _DECISION | {"edge_kid": None},
     "responder-assertion": _DECISION,
+    "vote": _VOTE | {"responder": WHO_ITEM},
+    "passkey-vote": _VOTE | {"nonce": bytes(16)},
 }
 
 
@@ -122,13 +126,40 @@ def parts(artifact):
     return protected, body, signature
 
 
+def digest(name, *items):
+    return sha256(cbor2.dumps([f"answerseal/v1/{name}", *items])).digest()
+
+
+def spki(key):
+    return bytes.fromhex("302a300506032b6570032100") + bytes(key.verify_key)
+
+
+def passkey_id_of(key):
+    return b64(digest("passkey", "ok.example", "https://ok.example", spki(key)))
+
+
+def passkey_vote_items(body, key=KEY, challenge_label="passkey-vote"):
+    """The six items of a passkey vote, with `key` as an EdDSA authenticator."""
+    client = {"type": "webauthn.get", "challenge": b64(digest(challenge_label, body))}
+    client = json.dumps(client | {"origin": "https://ok.example"}).encode()
+    data = sha256(b"ok.example").digest() + b"\x05" + bytes(4)
+    signature = key.sign(data + sha256(client).digest()).signature
+    passkey_id = passkey_id_of(key).encode()
+    return ["answerseal/v1/passkey-vote", passkey_id, body, data, client, signature]
+
+
 def forge(name, body=None, *, protected=None, unprotected=None, key=KEY, **changes):
     """A validly signed artifact, with whatever header and payload a test wants."""
     body = payload(name, **changes) if body is None else body
+    if name == "passkey-vote":
+        return b64(cbor2.dumps(passkey_vote_items(body, key)))
     protected = header(name, kid_of(key)) if protected is None else protected
     protected = protected if isinstance(protected, bytes) else cbor2.dumps(protected)
     signature = key.sign(to_be_signed(name, protected, body)).signature
     return assemble(protected, body, signature, unprotected)
+
+
+PASSKEY = Passkey(b"id", spki(KEY), "ok.example", "https://ok.example")
 
 
 class Parties:
@@ -144,6 +175,8 @@ class Parties:
         self.verifier = Verifier(keys, clock=clock, **options)
         self.edge_key = EdgePublicKey.from_dict({"edge_key": jwk})
         self.edge_verifier = EdgeVerifier(self.edge_key, clock=clock, **options)
+        ada = Approver("ada", passkeys=[PASSKEY], vouched=[(self.edge_key, WHO)])
+        self.policy_verifier = PolicyVerifier(Policy([ada], 1), clock=clock, **options)
 
     def sign(self, name, at=AT, question=QUESTION, call=CALL):
         signer, approve = self.signer, Decision.approve()
@@ -158,6 +191,11 @@ class Parties:
                 return signer.sign_approval(at, call, approve, responder=WHO, ttl=300)
             case "responder-assertion":
                 return self.edge_signer.sign_responder_assertion(at, call, approve, WHO)
+            case "vote":
+                return self.edge_signer.sign_vote(at, call, approve, WHO, ttl=300)
+            case "passkey-vote":
+                times = {"issued_at": self.clock.now, "expires_at": self.clock.now + 300}
+                return forge(name, occurrence_id=at._digest, call_digest=call._digest, **times)
         pytest.fail(f"the tests have no way to sign in the domain {name}")
 
     def verify(self, name, text, at=AT, question=QUESTION, call=CALL):
@@ -177,6 +215,8 @@ class Parties:
             case "responder-assertion":
                 check = self.edge_verifier.verify_responder_assertion
                 return check(text, at, call, Decision.approve(), WHO)
+            case "vote" | "passkey-vote":
+                return self.policy_verifier.verify_vote(text, at, call)
         pytest.fail(f"the tests have no way to verify in the domain {name}")
 
     def code(self, *arguments, **expected):

@@ -6,7 +6,7 @@ import cbor2
 import pytest
 
 from answerseal._format import envelope
-from answerseal._format.domains import ANSWER_TOKEN, DOMAINS
+from answerseal._format.domains import ANSWER_TOKEN, SEALED
 from tests.format.forge import (
     KEY,
     KID,
@@ -26,7 +26,7 @@ from tests.support import NOW
 NAME = "answer-token"
 HEADER, TOKEN = header(NAME), forge(NAME)
 ALPHABET = ascii_letters + digits + "-_"
-each_domain = pytest.mark.parametrize("domain", DOMAINS, ids=lambda domain: domain.name)
+each_domain = pytest.mark.parametrize("domain", SEALED, ids=lambda domain: domain.name)
 
 
 @each_domain
@@ -91,7 +91,7 @@ def test_no_artifact_ends_in_a_character_that_mail_programs_drop():
     assert not {b64(bytes(n) + bytes([top]))[-1] for n in range(3) for top in range(17)} & {*"-_"}
     parties = Parties()
     for parties.clock.now in range(NOW, NOW + 40):
-        for domain in DOMAINS:
+        for domain in SEALED:
             text = parties.sign(domain.name)
             assert unb64(text)[-1] <= 0x10
             assert text[-1].isalnum()

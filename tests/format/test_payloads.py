@@ -1,5 +1,7 @@
 """Step 6: payloads that are validly signed, and wrong."""
 
+import re
+
 import cbor2
 import pytest
 from hypothesis import given
@@ -8,15 +10,16 @@ from hypothesis import strategies as st
 from answerseal import VerificationError
 from answerseal._encoding import cbor
 from answerseal._format import payloads
-from answerseal._format.domains import ANSWER, APPROVAL, ASSERTION, DOMAINS
-from tests.format.forge import KID, PAYLOADS, Parties, forge, items_of, payload
+from answerseal._format.domains import ANSWER, APPROVAL, ASSERTION, DOMAINS, PASSKEY_VOTE, VOTE
+from tests.format.forge import AT, KID, PAYLOADS, Parties, forge, items_of, payload
 from tests.support import NOW
 
 LONGEST = {"answer-token": 604_800, "approval-token": 604_800, "approval": 604_800}
-LONGEST["responder-assertion"] = 300
+LONGEST |= {"responder-assertion": 300, "vote": 604_800, "passkey-vote": 604_800}
 each_domain = pytest.mark.parametrize("domain", DOMAINS, ids=lambda domain: domain.name)
 each_decision = pytest.mark.parametrize("domain", [APPROVAL, ASSERTION], ids=["approval", "edge"])
-each_record = pytest.mark.parametrize("domain", [ANSWER, APPROVAL, ASSERTION], ids=repr)
+each_record = pytest.mark.parametrize("domain", [ANSWER, APPROVAL, ASSERTION, VOTE], ids=repr)
+each_vote = pytest.mark.parametrize("domain", [VOTE, PASSKEY_VOTE], ids=repr)
 each_expiring = pytest.mark.parametrize("domain", [d for d in DOMAINS if d.max_ttl], ids=repr)
 MOST = "é" * 32_768
 
@@ -70,11 +73,12 @@ def test_every_field_has_its_exact_type(domain):
 
 
 @each_domain
-def test_digests_have_32_bytes(domain):
+def test_digests_and_nonces_have_their_exact_size(domain):
     for field, valid in PAYLOADS[domain.name].items():
         if type(valid) is bytes:
-            assert reads(domain, **{field: b"\n" * 32})
-            assert not any(reads(domain, **{field: bytes(size)}) for size in (0, 31, 33))
+            assert reads(domain, **{field: b"\n" * len(valid)})
+            sizes = 0, len(valid) - 1, len(valid) + 1
+            assert not any(reads(domain, **{field: bytes(size)}) for size in sizes)
 
 
 def long_forms(item):
@@ -184,11 +188,19 @@ def test_a_reason_has_64_kib_at_most(domain):
     assert not reads(domain, reason=MOST + "a")
 
 
+@each_vote
+def test_a_vote_has_a_persons_verdict_and_a_reason_of_2_kib_at_most(domain):
+    verdicts = ["approve", "deny", "abort", "timed_out", "cancelled", "Approve", ""]
+    assert [verdict for verdict in verdicts if reads(domain, verdict=verdict)] == verdicts[:3]
+    assert reads(domain, reason="é" * 1024)
+    assert not reads(domain, reason="é" * 1024 + "a")
+
+
 @each_record
 def test_a_responder_is_four_texts_within_their_limits(domain):
     assert reads(domain, responder=["p", "", "e", ""])
     assert reads(domain, responder=["é" * 2048] * 4)
-    assert reads(domain, responder=None) is (domain is not ASSERTION)
+    assert reads(domain, responder=None) is (domain.signed_by == "server")
     wrong = [[], "abcd", ["a"] * 3, ["a"] * 5, ["", "s", "e", "d"], ["p", "s", "", "d"]]
     for value in ("é" * 2048 + "a", "\U0001f600" * 1024 + "a", None, 1, b"a", ["a"]):
         wrong += [["a"] * i + [value] + ["a"] * (3 - i) for i in range(4)]
@@ -218,11 +230,93 @@ def test_a_tag_a_map_or_an_indefinite_length_is_malformed(foreign):
     assert not reads(ASSERTION, body)
 
 
+def lenient_reading(domain, body):
+    """The verdict of cbor2 and the format's rules: a payload's items, or None if it is refused."""
+    try:
+        items = cbor2.loads(body)
+        if cbor2.dumps(items) != body:
+            return None
+    except Exception:  # cbor2 raises many kinds, in both directions.
+        return None
+    if type(items) is not list or len(items) != len(domain.fields):
+        return None
+    return (
+        items if follows_the_rules(domain, dict(zip(domain.fields, items, strict=True))) else None
+    )
+
+
+def follows_the_rules(domain, found):
+    """The payload rules of docs/format.md, on values that cbor2 has decoded."""
+
+    def is_text(value, limit):
+        return type(value) is str and len(value.encode()) <= limit
+
+    def is_bytes(value, size):
+        return type(value) is bytes and len(value) == size
+
+    def is_responder(value):
+        texts = type(value) is list and len(value) == 4 and all(is_text(v, 4096) for v in value)
+        return texts and value[0] != "" != value[2]
+
+    def is_ascending(value):
+        numbers = type(value) is list and all(type(i) is int and 0 <= i < 100 for i in value)
+        return numbers and value == sorted(set(value))
+
+    from_server, state = domain.signed_by == "server", found.get("state")
+    verdicts = ["approve", "deny", "abort"] + ["timed_out", "cancelled"] * from_server
+    rules = {
+        "issued_at": lambda v: type(v) is int and 0 <= v < 2**64,
+        "expires_at": lambda v: (
+            rules["issued_at"](v) and 0 < v - found["issued_at"] <= LONGEST[domain.name]
+        ),
+        "state": lambda v: v in ["answered", "declined", "timed_out", "cancelled"],
+        "indices": lambda v: is_ascending(v) and not (v and state in ("declined", "cancelled")),
+        "text": lambda v: (
+            (state != "answered" or found["indices"])
+            if v is None
+            else state == "answered" and v != "" and is_text(v, 65_536)
+        ),
+        "verdict": lambda v: v in verdicts,
+        "approved_digest": lambda v: (
+            is_bytes(v, 32) if found["verdict"] == "approve" else v is None
+        ),
+        "reason": lambda v: is_text(v, 2048 if "vote" in domain.name else 65_536),
+        "responder": lambda v: from_server if v is None else is_responder(v),
+        "edge_kid": lambda v: (
+            v is None or (found["responder"] and is_bytes(v, 43) and re.fullmatch(rb"[\w-]+", v))
+        ),
+        "nonce": lambda v: is_bytes(v, 16),
+    }
+    return all(rules.get(name, lambda v: is_bytes(v, 32))(value) for name, value in found.items())
+
+
+texts = st.text(max_size=30) | st.sampled_from([23, 24, 255, 256, 2048, 2049]).map("a".__mul__)
+numbers = st.integers(0, 101) | st.integers(-1, 2**64) | st.integers(NOW - 9, NOW + 309)
+field_values = st.one_of(
+    st.none() | st.booleans() | numbers | texts,
+    st.sampled_from(["approve", "deny", "timed_out", "answered", "declined", KID.encode()]),
+    st.binary(max_size=2) | st.sampled_from([16, 32, 43]).map(bytes),
+    st.lists(numbers, max_size=3) | st.lists(texts, min_size=3, max_size=5),
+)
+
+
 @each_domain
 @given(data=st.data())
-def test_whatever_is_read_encodes_to_the_same_bytes(domain, data):
-    body = bytearray(payload(domain.name))
-    start = data.draw(st.integers(0, len(body)))
-    body[start : start + data.draw(st.integers(0, 3))] = data.draw(st.binary(max_size=3))
-    if reads(domain, bytes(body)):
-        assert cbor.encode(items_of(payloads.read(domain, bytes(body)))) == body
+def test_the_reader_accepts_exactly_what_cbor2_and_the_rules_accept(domain, data):
+    names = st.sampled_from(domain.fields)
+    body = payload(domain.name, **data.draw(st.dictionaries(names, field_values, max_size=2)))
+    start, size = data.draw(st.integers(0, len(body))), data.draw(st.integers(0, 3))
+    spliced = body[:start] + data.draw(st.binary(max_size=3)) + body[start + size :]
+    for each in (body, spliced):
+        expected = lenient_reading(domain, each)
+        assert reads(domain, each) is (expected is not None)
+        assert expected is None or cbor.encode(expected) == each
+
+
+@each_domain
+def test_the_reader_agrees_with_cbor2_on_every_value_of_every_byte_after_the_digests(domain):
+    body = payload(domain.name)
+    for i in range(body.index(AT._digest) + 66, len(body)):
+        for byte in range(256):
+            changed = body[:i] + bytes([byte]) + body[i + 1 :]
+            assert reads(domain, changed) is (lenient_reading(domain, changed) is not None)

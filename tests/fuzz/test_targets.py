@@ -1,6 +1,7 @@
 """The fuzz targets without atheris: their seeds pass, and their oracles catch a planted fault."""
 
 import importlib
+import json
 
 import pytest
 
@@ -8,6 +9,7 @@ from answerseal import ToolCall
 from answerseal._encoding import base64url
 from answerseal._format import compact, payloads
 from answerseal._verification import jwk
+from answerseal.policy import _policy, _webauthn
 from tools.fuzz import TARGETS, common
 
 
@@ -72,3 +74,24 @@ def test_rounding_a_big_integer_is_caught(monkeypatch):
 def test_taking_a_small_order_key_is_caught(monkeypatch):
     data = b'\0{"keys":[{"kty":"OKP","crv":"Ed25519","x":"AQ%s"}]}' % (b"A" * 41)
     assert_caught("keys", data, lambda: monkeypatch.setattr(jwk, "checked", lambda key, _: key))
+
+
+def test_taking_the_last_of_two_members_in_client_data_is_caught(monkeypatch):
+    passkeys = target("passkeys")
+    data = bytes([passkeys.CLIENT_DATA]) + b'{"origin":"x",' + passkeys.client_data()[1:]
+    assert_caught(
+        "passkeys", data, lambda: monkeypatch.setattr(_webauthn, "_client_data", json.loads)
+    )
+
+
+def test_ignoring_user_verification_is_caught(monkeypatch):
+    passkeys = target("passkeys")
+    data = bytes([passkeys.AUTHENTICATOR_DATA]) + passkeys.RP_ID_HASH + b"\x01" + bytes(4)
+    assert_caught("passkeys", data, lambda: monkeypatch.setattr(_webauthn, "_VERIFIED", 0x01))
+
+
+def test_a_policy_in_which_two_people_share_an_identity_is_caught(monkeypatch):
+    data = first_seed("policies").replace(b"U43", b"U42")
+    assert_caught(
+        "policies", data, lambda: monkeypatch.setattr(_policy, "_reserve", lambda *_: None)
+    )

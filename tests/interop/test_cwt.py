@@ -10,11 +10,11 @@ import cbor2
 import pytest
 
 from answerseal import Answer, Decision, Responder, VerificationError
-from answerseal._format.domains import DOMAINS
+from answerseal._format.domains import SEALED
 from answerseal.signing import EdgeKey, EdgeSigner
 from tests.support import NOW
 
-NAMES = [domain.name for domain in DOMAINS]
+NAMES = [domain.name for domain in SEALED]
 
 
 @pytest.fixture
@@ -37,6 +37,7 @@ def signed(keyring, signer, clock, at, question, call):
         "answer": signer.sign_answer(at, question, Answer.select(1), responder=who),
         "approval": signer.sign_approval(at, call, yes, responder=who),
         "responder-assertion": edge.sign_responder_assertion(at, call, yes, who),
+        "vote": edge.sign_vote(at, call, yes, who),
     }
     keyring.stage()  # so that the kid has a choice to make
     jwks = {
@@ -45,7 +46,7 @@ def signed(keyring, signer, clock, at, question, call):
     }
     return {
         domain.name: (urlsafe_b64decode(artifacts[domain.name] + "=="), jwks[domain.signed_by])
-        for domain in DOMAINS
+        for domain in SEALED
     }
 
 
@@ -57,7 +58,7 @@ def decode(cwt, artifact, jwks, aad):
 @pytest.mark.parametrize("name", NAMES)
 def test_cwt_verifies_our_artifact_with_our_published_keys(cwt, signed, at, name):
     payload = cbor2.loads(decode(cwt, *signed[name], f"answerseal/v1/{name}".encode()))
-    fields = dict(zip(DOMAINS[NAMES.index(name)].fields, payload, strict=True))
+    fields = dict(zip(SEALED[NAMES.index(name)].fields, payload, strict=True))
     assert (fields["issued_at"], fields["occurrence_id"].hex()) == (NOW, at.id)
 
 

@@ -17,7 +17,8 @@ from answerseal import (
     VerificationError,
     Verifier,
 )
-from answerseal._format.domains import DOMAINS
+from answerseal._format.domains import SEALED
+from answerseal.policy import Approver, Policy, PolicyVerifier
 from tests.support import NOW
 
 
@@ -44,8 +45,9 @@ PAYLOADS = {
     "answer": [NOW, AT, QUESTION, "answered", [1], None, WHO],
     "approval": [NOW, NOW + 60, AT, CALL, "approve", CALL, "Fine", WHO, KID.encode()],
     "responder-assertion": [NOW, NOW + 60, AT, CALL, "deny", None, "No", WHO],
+    "vote": [NOW, NOW + 60, AT, CALL, "deny", "No", WHO],
 }
-NAMES = [domain.name for domain in DOMAINS]
+NAMES = [domain.name for domain in SEALED]
 
 
 def seal(name, key=KEY):
@@ -59,7 +61,9 @@ def seal(name, key=KEY):
 @pytest.fixture
 def verify(clock, at, question, call):
     server = Verifier(KeySet.from_dict({"keys": [JWK]}), clock=clock)
-    edge = EdgeVerifier(EdgePublicKey.from_dict({"edge_key": JWK}), clock=clock)
+    edge_key = EdgePublicKey.from_dict({"edge_key": JWK})
+    edge = EdgeVerifier(edge_key, clock=clock)
+    policy = Policy([Approver("zoe", vouched=[(edge_key, Responder(*WHO))])], threshold=1)
     denial = call, Decision.deny("No"), Responder(*WHO)
     return {
         "answer-token": lambda artifact: server.verify_answer_token(artifact, at, question),
@@ -68,6 +72,9 @@ def verify(clock, at, question, call):
         "approval": lambda artifact: server.verify_approval(artifact, at, call),
         "responder-assertion": lambda artifact: edge.verify_responder_assertion(
             artifact, at, *denial
+        ),
+        "vote": lambda artifact: PolicyVerifier(policy, clock=clock).verify_vote(
+            artifact, at, call
         ),
     }
 

@@ -25,6 +25,8 @@ from tests.support import ROOT
 from tests.vectors.support import VECTORS, cases
 from vectors import release
 
+PASSKEY_VOTE = "passkey_id", "payload", "authenticator_data", "client_data_json", "signature"
+
 
 def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
@@ -74,10 +76,9 @@ def test_a_checkout_keeps_the_bytes():
 
 
 def test_every_code_and_every_operation_appears():
-    of_votes = {"wrong_origin", "user_not_verified", "wrong_approver", "quorum_not_met"}
     of_the_log = {"wrong_log", "not_included", "not_consistent"}
     seen = {case["expect"].get("code") for case in cases()}
-    assert seen == {*CODES, None} - of_votes - of_the_log
+    assert seen == {*CODES, None} - of_the_log
     for accepted in (True, False):
         seen = {case["operation"] for case in cases() if ("result" in case["expect"]) is accepted}
         assert seen == set(OPERATIONS)
@@ -85,12 +86,19 @@ def test_every_code_and_every_operation_appears():
 
 def test_every_ordered_pair_of_domains_is_refused():
     pairs = set()
-    for case in cases("domains"):
-        if case["expect"] == {"code": "wrong_domain"}:
-            envelope = cbor2.loads(urlsafe_b64decode(case["input"]["artifact"] + "=="))
-            offered = cbor2.loads(envelope.value[0])[16]
-            pairs.add((offered, OPERATIONS[case["operation"]].domain))
-    assert pairs == {(a.typ, b.name) for a, b in permutations(DOMAINS, 2)}
+    for case in [*cases("domains"), *cases("votes")]:
+        if case["id"].endswith("-as-it-is") and "/compact-" not in case["id"]:
+            assert "code" in case["expect"]
+            offered = cbor2.loads(urlsafe_b64decode(case["input"]["artifact"] + "=="))
+            source = offered[0] if type(offered) is list else cbor2.loads(offered.value[0])[16]
+            pairs.add((re.search(r"(?:v1/|answerseal\.)([a-z-]+)", source)[1], domain_of(case)))
+    assert pairs == set(permutations([domain.name for domain in DOMAINS], 2))
+
+
+def domain_of(case):
+    """A case of `verify_vote` expects the kind of vote that its policy has a credential for."""
+    approvers = case["input"].get("policy", {"approvers": [{}]})["approvers"]
+    return "passkey-vote" if "passkeys" in approvers[0] else OPERATIONS[case["operation"]].domain
 
 
 def test_every_ordered_pair_of_compact_kinds_is_refused():
@@ -110,7 +118,7 @@ def test_files_are_ascii_small_and_safe_for_javascript():
     files = contents(VECTORS)
     for data in files.values():
         json.loads(data.decode("ascii"), parse_int=exact, parse_constant=pytest.fail)
-    assert sum(map(len, files.values())) < 2_000_000
+    assert sum(map(len, files.values())) < 3_000_000
 
 
 def test_lone_surrogates_stay_in_their_own_file():
@@ -138,6 +146,7 @@ def test_each_traced_step_follows_from_the_one_before():
         "call_preimage": "call_digest",
         "edited_canonical_args": "edited_args_hash",
         "edited_call_preimage": "edited_call_digest",
+        "challenge_preimage": "challenge",
     }
     for case, trace in traced():
         for before in hashed.keys() & trace.keys():
@@ -147,6 +156,12 @@ def test_each_traced_step_follows_from_the_one_before():
                 hmac.digest(trace["compact_key"], trace["mac_input"], "sha256")[:16] == trace["mac"]
             )
             assert b32hexdecode(case["input"]["artifact"].upper()) == trace["head"] + trace["mac"]
+        elif "challenge" in trace:
+            assert cbor2.loads(trace["challenge_preimage"])[1] == trace["payload"]
+            signed = trace["authenticator_data"] + sha256(trace["client_data_json"]).digest()
+            assert signed == trace["to_be_signed"]
+            assert cbor2.loads(trace["envelope"])[1:] == [trace[name] for name in PASSKEY_VOTE]
+            assert trace["envelope"] == urlsafe_b64decode(case["input"]["artifact"] + "==")
         elif "artifact" in case["input"]:
             protected, payload, signature = trace["protected"], trace["payload"], trace["signature"]
             signed = cbor2.dumps(["Signature1", protected, trace["external_aad"], payload])
@@ -158,7 +173,7 @@ def test_each_traced_step_follows_from_the_one_before():
 
 
 def test_the_signer_writes_every_valid_artifact_byte_for_byte():
-    signed = [(c, t) for c, t in traced() if "artifact" in c["input"]]
+    signed = [(c, t) for c, t in traced() if "artifact" in c["input"] and "challenge" not in t]
     differing = [c["id"] for c, t in signed if sign(c, t) != c["input"]["artifact"]]
     assert differing == ["signatures/verify_answer_token/another-nonce"]
 
@@ -181,9 +196,13 @@ def sign(case, trace):
     ttl = result["expires_at"] - now
     if operation.endswith("_token"):
         return getattr(signer, operation.replace("verify", "mint"))(at, request, ttl=ttl)
+    edge = EdgeSigner(EdgeKey._of(key), clock=lambda: now)
     if operation == "verify_responder_assertion":
-        edge, decision = EdgeSigner(EdgeKey._of(key), clock=lambda: now), given["decision"]
-        return edge.sign_responder_assertion(at, request, Decision(**decision), who, ttl=ttl)
+        decision = Decision(**given["decision"])
+        return edge.sign_responder_assertion(at, request, decision, who, ttl=ttl)
+    if operation == "verify_vote":
+        decision = Decision(result["verdict"], reason=result["reason"])
+        return edge.sign_vote(at, request, decision, who, ttl=ttl)
     args = trace.get("edited_canonical_args", b"").decode() or None
     decision = Decision(result.get("verdict", "approve"), args=args, reason=result["reason"])
     extras = {"responder": who, "edge_kid": result["edge_kid"], "ttl": ttl}

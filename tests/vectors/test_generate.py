@@ -23,7 +23,7 @@ def test_a_higher_count_only_adds_cases(tmp_path):
     generate(tmp_path, count=5)
     more, default = release.digests(tmp_path), release.digests(VECTORS)
     assert more.items() > default.items()
-    assert {name.split("/")[-1] for name in more.keys() - default.keys()} == {"4"}
+    assert {name[-1] for name in more.keys() - default.keys()} == {"4"}
 
 
 def test_the_bytes_do_not_depend_on_hashing_or_locale(tmp_path):

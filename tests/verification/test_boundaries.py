@@ -16,7 +16,8 @@ from answerseal import (
     ToolCall,
     Verifier,
 )
-from answerseal.signing import Signer
+from answerseal.policy import PolicyVerifier
+from answerseal.signing import EdgeSigner, Signer
 from tests.format.forge import (
     AT,
     CALL,
@@ -41,6 +42,8 @@ VALID = {
     "token": "junk",
     "record": "junk",
     "assertion": "junk",
+    "vote": "junk",
+    "votes": ["junk"],
     "occurrence": AT,
     "question": QUESTION,
     "request": QUESTION,
@@ -58,6 +61,8 @@ METHODS = [
         "signer": Signer,
         "verifier": Verifier,
         "edge_verifier": EdgeVerifier,
+        "edge_signer": EdgeSigner,
+        "policy_verifier": PolicyVerifier,
     }.items()
     for name in vars(kind)
     if not name.startswith("_") and "mutmut" not in name
@@ -70,7 +75,8 @@ def test_each_bad_argument_is_refused_by_name_before_any_artifact_is_read(party,
     parameters = inspect.signature(method).parameters
     valid = {parameter: VALID[parameter] for parameter in parameters}
     for field, parameter in parameters.items():
-        wrong = [b"bytes", 1.5, True, {}, [], ELSEWHERE if field != "occurrence" else CALL]
+        wrong = [b"bytes", 1.5, True, {}, ELSEWHERE if field != "occurrence" else CALL]
+        wrong += ["junk"] if field == "votes" else [[]]
         wrong += [] if parameter.default is None else [None]
         wrong += {"question": [CALL], "call": [QUESTION]}.get(field, [])
         for value in wrong:

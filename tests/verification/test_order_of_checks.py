@@ -6,7 +6,7 @@ import pytest
 
 from answerseal import EdgeVerifier, KeySet, Question, ToolCall, Verifier
 from answerseal._format import payloads
-from answerseal._format.domains import DOMAINS
+from answerseal._format.domains import SEALED
 from tests.format.forge import (
     AT,
     ELSEWHERE,
@@ -25,8 +25,8 @@ from tests.format.forge import (
 )
 from tests.support import NOW
 
-OPERATIONS = {domain.name: domain.name for domain in DOMAINS} | {"audit": "approval"}
-SERVERS = [operation for operation in OPERATIONS if operation != "responder-assertion"]
+OPERATIONS = {domain.name: domain.name for domain in SEALED} | {"audit": "approval"}
+SERVERS = [domain.name for domain in SEALED if domain.signed_by == "server"] + ["audit"]
 HISTORY = ("answer", "audit")
 each_operation = pytest.mark.parametrize("operation", OPERATIONS)
 ANOTHER = {"question": Question("Other?", ["a", "b"]), "call": ToolCall("other", {})}

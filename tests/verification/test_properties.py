@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from answerseal._encoding import cbor
 from answerseal._format import envelope, payloads
-from answerseal._format.domains import DOMAINS
+from answerseal._format.domains import DOMAINS, SEALED
 from tests.format.forge import (
     KEY,
     KID,
@@ -22,12 +22,16 @@ from tests.format.forge import (
     header,
     items_of,
     parts,
+    passkey_id_of,
+    passkey_vote_items,
+    payload,
     unb64,
 )
 from tests.model.strategies import calls, indices, names, occurrences, questions
 from tests.support import NOW
 
 NAMES = [domain.name for domain in DOMAINS]
+SEALED_NAMES = [domain.name for domain in SEALED]
 ALPHABET = ascii_letters + digits + "-_"
 each_name = pytest.mark.parametrize("name", NAMES)
 with_options = questions.filter(lambda question: question.options)
@@ -40,7 +44,7 @@ def test_no_artifact_verifies_in_another_domain(request):
     signed = {name: parties.sign(name, **request) for name in NAMES}
     for name in NAMES:
         assert parties.code(name, signed[name], **request) is None
-    for source, target in permutations(NAMES, 2):
+    for source, target in permutations(SEALED_NAMES, 2):
         protected, body, signature = parts(signed[source])
         target_protected, target_body, _ = parts(signed[target])
         offers = {
@@ -53,7 +57,31 @@ def test_no_artifact_verifies_in_another_domain(request):
             assert parties.code(target, text, **request) == code, (source, target)
 
 
-@pytest.mark.parametrize(("source", "target"), list(permutations(NAMES, 2)))
+@given(requests)
+def test_a_passkey_vote_verifies_as_nothing_else_and_nothing_else_as_one(request):
+    parties = Parties()
+    vote = parties.sign("passkey-vote", **request)
+    label, passkey_id, own_body, data, client, own_signature = cbor2.loads(unb64(vote))
+    for name in SEALED_NAMES:
+        protected, body, signature = parts(parties.sign(name, **request))
+        if name != "vote":
+            assert parties.code(name, vote, **request) == "malformed"
+        for payload_offered in (body, own_body):
+            moved = assemble(protected, payload_offered, own_signature)
+            assert parties.code(name, moved, **request) == "bad_signature"
+        assert parties.code(name, forge(name, own_body), **request) == "malformed"
+        offers = [
+            ([label, passkey_id, body, data, client, own_signature], "bad_signature"),
+            ([label, passkey_id, own_body, data, client, signature], "bad_signature"),
+            (passkey_vote_items(own_body, challenge_label=name), "bad_signature"),
+            ([f"answerseal/v1/{name}", *passkey_vote_items(own_body)[1:]], "wrong_domain"),
+            (passkey_vote_items(body), "malformed"),
+        ]
+        for items, code in offers:
+            assert parties.code("passkey-vote", b64(cbor2.dumps(items)), **request) == code, name
+
+
+@pytest.mark.parametrize(("source", "target"), list(permutations(SEALED_NAMES, 2)))
 def test_the_external_aad_alone_keeps_domains_apart(source, target):
     text = forge(source, parts(forge(target))[1], protected=header(target))
     assert Parties().code(target, text) == "bad_signature"
@@ -100,7 +128,7 @@ def test_every_byte_is_checked(name):
 @given(requests, st.integers(0, 2**37))
 def test_whatever_verifies_encodes_to_the_same_text(request, now):
     parties = Parties(now)
-    for domain in DOMAINS:
+    for domain in SEALED:
         text = parties.sign(domain.name, **request)
         assert parties.verify(domain.name, text, **request).issued_at == now
         kid, _, body = envelope.unseal(domain, text)
@@ -132,8 +160,8 @@ any_item = st.recursive(
 @given(data=st.data())
 def test_an_arbitrary_signed_field_raises_only_our_own_error(domain, data):
     field = data.draw(st.sampled_from(domain.fields))
-    text = forge(domain.name, **{field: data.draw(any_item)})
-    parties = Parties(NOW)
+    body = payload(domain.name, **{field: data.draw(any_item)})
+    text, parties = forge(domain.name, body), Parties(NOW)
     if parties.code(domain.name, text) is None:
-        assert parties.verify(domain.name, text).kid == KID
-        assert cbor.encode(items_of(payloads.read(domain, parts(text)[1]))) == parts(text)[1]
+        assert parties.verify(domain.name, text).kid in (KID, passkey_id_of(KEY))
+        assert cbor.encode(items_of(payloads.read(domain, body))) == body

@@ -14,6 +14,7 @@ from answerseal import (
     VerificationError,
     Verifier,
 )
+from answerseal.policy import Approver, Policy, PolicyVerifier
 from answerseal.signing import EdgeKey, EdgeSigner, Keyring, Signer
 
 NOW = 1_800_000_000
@@ -54,6 +55,8 @@ def edge_signer(now=NOW):
 
 _verifier = Verifier(KEYRING.public_keys(), clock=lambda: NOW)
 _edge = EdgeVerifier(EDGE_KEY.public_key(), clock=lambda: NOW)
+_policy = Policy([Approver("zoe", vouched=[(EDGE_KEY.public_key(), WHO)])], threshold=1)
+_counter = PolicyVerifier(_policy, clock=lambda: NOW)
 
 # Each operation's domain, and the operation on the fixed request.
 OPERATIONS = (
@@ -66,6 +69,7 @@ OPERATIONS = (
         "responder-assertion",
         lambda text: _edge.verify_responder_assertion(text, AT, CALL, DENIAL, WHO),
     ),
+    ("vote", lambda text: _counter.verify_vote(text, AT, CALL)),
 )
 
 _answers = (Answer.select(0, 2, text="é"), Answer.decline(), Answer.time_out(), Answer.cancel())
@@ -90,6 +94,7 @@ ARTIFACTS = {
         edge_signer().sign_responder_assertion(AT, CALL, decision, WHO)
         for decision in _decisions[:3]
     ],
+    "vote": [edge_signer().sign_vote(AT, CALL, each, WHO) for each in (Decision.approve(), DENIAL)],
 }
 
 

@@ -1,6 +1,7 @@
 """Steps 1 to 5 on unsigned input. A second reader of the layout predicts the exact code."""
 
 from answerseal._format import envelope
+from answerseal._format.passkey_vote import is_passkey_vote
 from tools.fuzz import common
 from tools.fuzz.common import ARTIFACTS, OPERATIONS, read_item
 
@@ -19,6 +20,8 @@ def run(data):
         return
     domain, verify = OPERATIONS[data[0] % len(OPERATIONS)]
     text = common.as_text(data[2:]) if data[1] & 1 else common.encode(data[2:])
+    if domain == "vote" and is_passkey_vote(text):
+        return  # The target `passkeys` has the oracle for that layout.
     _, code = common.outcome(verify, text)
     claimed, peek_code = common.outcome(envelope.peek, text)
     try:

@@ -56,4 +56,7 @@ def _sign_again(domain, result):
         who = {"responder": result.responder, "edge_kid": result.edge_kid}
         return signer.sign_approval(AT, CALL, decision, ttl=ttl, **who)
     edge = common.edge_signer(result.issued_at)
+    if domain == "vote":
+        decision = Decision(result.verdict, reason=result.reason)
+        return edge.sign_vote(AT, CALL, decision, result.responder, ttl=ttl)
     return edge.sign_responder_assertion(AT, CALL, common.DENIAL, result.responder, ttl=ttl)

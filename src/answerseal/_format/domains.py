@@ -45,9 +45,9 @@ DOMAINS = (
     ANSWER := Domain("answer", "server", 0, _ANSWER),
     APPROVAL := Domain("approval", "server", _limits.TTL, f"{_DECISION} edge_kid"),
     ASSERTION := Domain("responder-assertion", "edge", _limits.ASSERTION_TTL, _DECISION),
+    VOTE := Domain("vote", "edge", _limits.TTL, f"{_VOTE} responder"),
+    PASSKEY_VOTE := Domain("passkey-vote", "passkey", _limits.TTL, f"{_VOTE} nonce"),
 )
-VOTE = Domain("vote", "edge", _limits.TTL, f"{_VOTE} responder")
-PASSKEY_VOTE = Domain("passkey-vote", "passkey", _limits.TTL, f"{_VOTE} nonce")
 
-# The domains that travel in the COSE envelope. An authenticator signs in a way of its own.
-SEALED = (*DOMAINS, VOTE)
+# The domains that travel in the COSE envelope. A passkey signs in a layout of its own.
+SEALED = tuple(domain for domain in DOMAINS if domain.signed_by != "passkey")

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from answerseal import Responder, VerificationError
-from answerseal._format import compact, envelope, payloads
+from answerseal._format import compact, domains, envelope, passkey_vote, payloads
 from answerseal.cli._fields import table
 from answerseal.cli._input import read_artifact
 from answerseal.cli._output import emit, json_option
@@ -17,8 +17,8 @@ from answerseal.cli._output import emit, json_option
 def inspect(artifact: str) -> None:
     """Show an artifact's fields, unverified.
 
-    ARTIFACT is any token, record or assertion, or - for standard input. Anyone can write what
-    this shows: decide nothing on it.
+    ARTIFACT is any token, record, assertion or vote, or - for standard input. Anyone can write
+    what this shows: decide nothing on it.
     """
     text = read_artifact(artifact)
     # No signed artifact is short enough to be taken for a compact token, even a damaged one.
@@ -31,7 +31,11 @@ def inspect(artifact: str) -> None:
 
 
 def _signed(text: str) -> tuple[str, dict[str, Any]]:
-    domain, kid, payload = envelope.peek(text)
+    if passkey_vote.is_passkey_vote(text):
+        domain = domains.PASSKEY_VOTE
+        kid, payload, _ = passkey_vote.unseal(text)
+    else:
+        domain, kid, payload = envelope.peek(text)
     items = zip(domain.fields, payloads.read(domain, payload), strict=True)
     return domain.name, {name: _plain(name, item) for name, item in [("kid", kid), *items]}
 

@@ -75,8 +75,11 @@ class Rs256Key:
     def __init__(self, key: rsa.RSAPublicKey) -> None:
         if not 2048 <= key.key_size <= 4096:
             raise _unusable(f"is an RSA key of {key.key_size:,} bits, outside 2,048 to 4,096")
-        if key.public_numbers().e != 65537:
+        numbers = key.public_numbers()
+        if numbers.e != 65537:
             raise _unusable("is an RSA key whose exponent is not 65537")
+        if numbers.n % 2 == 0:
+            raise _unusable("is an RSA key with an even modulus, so it is damaged")
         self._key = key
 
     def holds(self, signature: bytes, message: bytes) -> bool:

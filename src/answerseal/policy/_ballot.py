@@ -67,4 +67,6 @@ class Ballot:
         """
         challenge = passkey_vote.challenge(self._payload)
         passkey, assertion = _webauthn.check_reply(reply, challenge, passkeys)
-        return passkey_vote.seal(passkey.id.encode(), self._payload, assertion)
+        vote = passkey_vote.seal(passkey.id.encode(), self._payload, assertion)
+        passkey_vote.unseal(vote)  # This refuses a vote that is too long for any verifier to read.
+        return vote

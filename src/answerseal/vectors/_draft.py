@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-from answerseal._format.domains import DOMAINS, Domain
+from answerseal._format.domains import SEALED, Domain
 from answerseal.vectors import _parts
 from answerseal.vectors._parts import NOW, Call, Key, Raw, Trace, base64url, cbor, label
 from answerseal.vectors._schema import OPERATIONS, Json
@@ -72,7 +72,20 @@ class Draft:
         return self.but(protected=header((1, -8), (4, kid or self.key.kid.encode()), (16, typ)))
 
     def trusting(self, key: Key) -> Self:
-        return self.telling(keys={"keys": [key.jwk]}, key={"edge_key": key.jwk})
+        return self.holding(key.jwk)
+
+    def holding(self, jwk: Json) -> Self:
+        """The verifier knows this key and no other, in whichever form its operation takes keys."""
+        return self.telling(keys={"keys": [jwk]}, key={"edge_key": jwk}, policy=self.policy(jwk))
+
+    def policy(self, jwk: Json) -> Json:
+        """A policy whose one approver is the story's responder, vouched for by the key `jwk`."""
+        who = self.responder or _parts.responder()
+        return _parts.policy(_parts.approver("ann", vouched=[_parts.vouched(jwk, who)]))
+
+    def signer(self) -> tuple[str, Trace]:
+        """The kid that an accepted case reports, and the way to it."""
+        return self.key.kid, self.key.trace
 
     def takes(self, name: str) -> bool:
         return name in OPERATIONS[self.operation].inputs
@@ -94,6 +107,7 @@ class Draft:
             "reason": self.reason,
             "responder": self.responder and list(self.responder.values()),
             "edge_kid": self.edge_kid and self.edge_kid.encode(),
+            "nonce": bytes(range(16)),
         } | self.signed
         return {name: every[name] for name in self.domain.fields}
 
@@ -125,6 +139,7 @@ class Draft:
             "leeway": None,
             "keys": {"keys": [self.key.jwk]},
             "key": {"edge_key": self.key.jwk},
+            "policy": self.policy(self.key.jwk),
             "occurrence": self.occurrence,
             "question": self.question,
             "call": call.given(),
@@ -135,8 +150,10 @@ class Draft:
         return {name: every[name] for name in OPERATIONS[self.operation].inputs}
 
     def accepted(self, name: str) -> Json:
+        kid, trace = self.signer()
         every = {
-            "kid": self.key.kid,
+            "kid": kid,
+            "approver": "ann",
             "issued_at": self.issued_at,
             "expires_at": self.issued_at + self.lifetime,
             "state": self.state,
@@ -145,11 +162,11 @@ class Draft:
             "verdict": self.verdict,
             "edited": self.edit is not None and self.edit.digest() != self.call.digest(),
             "reason": self.reason,
-            "responder": self.responder,
+            "responder": self.responder if "responder" in self.domain.fields else None,
             "edge_kid": self.edge_kid,
         }
         result = {member: every[member] for member in OPERATIONS[self.operation].results}
-        trace = self.key.trace | _parts.occurrence_trace(self.occurrence)
+        trace = trace | _parts.occurrence_trace(self.occurrence)
         if self.takes("question"):
             trace |= _parts.question_trace(self.question)
         else:
@@ -161,8 +178,8 @@ class Draft:
 
 
 def drafts(seed: str) -> Iterator[Draft]:
-    """One for each operation on each domain. One key signs all, so keys separate nothing."""
-    for domain in DOMAINS:
+    """One for each operation on each COSE domain. One key signs all, so keys part nothing."""
+    for domain in SEALED:
         who = _parts.responder() if domain.signed_by == "edge" else None
         for name, operation in OPERATIONS.items():
             if operation.domain == domain.name:
@@ -174,4 +191,4 @@ def draft(seed: str, operation: str) -> Draft:
 
 
 def one_per_domain(seed: str) -> list[Draft]:
-    return [next(each for each in drafts(seed) if each.domain is domain) for domain in DOMAINS]
+    return [next(each for each in drafts(seed) if each.domain is domain) for domain in SEALED]

@@ -12,7 +12,10 @@ from answerseal.vectors._cases import (
     compact,
     envelope,
     keys,
+    passkeys,
     payloads,
+    policies,
+    quorums,
     sampled,
     signatures,
     values,
@@ -32,11 +35,23 @@ def generate(out: _files.StrPath, *, seed: str = SEED, count: int = COUNT) -> li
     folder = _storage.as_path("out", out)
     seed = fields.text("seed", seed, _limits.TEXT_BYTES)
     count = fields.integer("count", count, 0, MAX_COUNT)
-    files = {}
-    for name, (description, cases) in _topics(seed, count).items():
-        named = (case | {"id": f"{name}/{case['id']}"} for case in cases)
-        files[f"{name}.json"] = _storage.render(description, named)
+    topics = _topics(seed, count)
+    descriptions = {name: description for name, (description, _) in topics.items()}
+    descriptions["votes"] = "The cases of the other topics in which a vote takes part (section 10)."
+    filed: dict[str, list[Json]] = {name: [] for name in descriptions}
+    for topic, (_, cases) in topics.items():
+        for case in cases:
+            name, case_id = _place(topic, case["id"])
+            filed[name].append(case | {"id": f"{name}/{case_id}"})
+    files = {f"{name}.json": _storage.render(descriptions[name], filed[name]) for name in filed}
     return _storage.write(folder, files)
+
+
+def _place(topic: str, case_id: str) -> tuple[str, str]:
+    """A case's file and its id there. Votes stand apart, since not every verifier counts them."""
+    if "vote" not in case_id or topic in ("passkeys", "policies", "quorums"):
+        return topic, case_id
+    return "votes", case_id.replace("/", f"/{topic}-", 1)
 
 
 def _topics(seed: str, count: int) -> dict[str, tuple[str, Iterator[Json]]]:
@@ -56,4 +71,7 @@ def _topics(seed: str, count: int) -> dict[str, tuple[str, Iterator[Json]]]:
         "order": ("Several faults at once: the earliest step decides.", binding.order(seed)),
         "compact": ("Compact tokens (section 7).", compact.cases(seed)),
         "compact-sampled": ("Compact tokens on sampled values.", sampled.compact(seed, count)),
+        "passkeys": ("The layout and assertion of passkey votes.", passkeys.cases(seed)),
+        "policies": ("Policies and the keys of passkeys.", policies.cases(seed)),
+        "quorums": ("Approvers, and counting their votes.", quorums.cases(seed)),
     }

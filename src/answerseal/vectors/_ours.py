@@ -7,6 +7,7 @@ from answerseal._model import Decision, Occurrence, Question, Responder, ToolCal
 from answerseal._verification.edge import EdgePublicKey, EdgeVerifier
 from answerseal._verification.key_set import KeySet
 from answerseal._verification.verifier import Verifier
+from answerseal.policy import Policy, PolicyVerifier
 from answerseal.signing import Keyring, Signer
 from answerseal.signing._key import PrivateKey
 from answerseal.vectors._schema import INVALID, OPERATIONS, Json
@@ -37,6 +38,13 @@ def _perform(operation: str, given: Json) -> Json:
             return {standing: sorted(listed) for standing, listed in kids.items()}
         case "read_edge_key":
             return {"kid": EdgePublicKey.from_dict(given["key"]).kid}
+        case "read_policy":
+            policy = Policy.from_dict(given["policy"])
+            return {
+                "threshold": policy.threshold,
+                "approvers": [approver.name for approver in policy.approvers],
+                "passkey_ids": [key.id for each in policy.approvers for key in each.passkeys],
+            }
     verified: Json = _verify(operation, given).to_dict()
     return verified
 
@@ -47,7 +55,8 @@ def _verify(operation: str, given: Json) -> Any:
         request = ToolCall.from_dict(given.get("call", {}))
     else:
         request = Question.from_dict(given["question"])
-    arguments: list[Any] = [given["artifact"], Occurrence.from_dict(given["occurrence"]), request]
+    offered = given["votes" if operation == "verify_quorum" else "artifact"]
+    arguments: list[Any] = [offered, Occurrence.from_dict(given["occurrence"]), request]
     settings: Json = {"clock": lambda: given["now"]}
     if given.get("leeway") is not None:
         settings["leeway"] = given["leeway"]
@@ -58,6 +67,9 @@ def _verify(operation: str, given: Json) -> Any:
         arguments += Decision.from_dict(given["decision"]), Responder.from_dict(given["responder"])
         edge = EdgeVerifier(EdgePublicKey.from_dict(given["key"]), **settings)
         return edge.verify_responder_assertion(*arguments)
+    if "policy" in given:
+        counter = PolicyVerifier(Policy.from_dict(given["policy"]), **settings)
+        return getattr(counter, operation)(*arguments)
     verify = getattr(Verifier(KeySet.from_dict(given["keys"]), **settings), operation)
     if given.get("approved_call") is not None:
         return verify(*arguments, approved_call=ToolCall.from_dict(given["approved_call"]))

@@ -142,6 +142,19 @@ def responder(**changes: Any) -> Json:
     return {**identity, "display_name": "Ada", **changes}
 
 
+def vouched(edge_key: Json, who: Json) -> Json:
+    identity = {name: who[name] for name in ("provider", "scope", "external_id")}
+    return {**identity, "edge_key": edge_key}
+
+
+def approver(name: Any, **credentials: Any) -> Json:
+    return {"name": name, **credentials}
+
+
+def policy(*approvers: Any, threshold: Any = 1) -> Json:
+    return {"threshold": threshold, "approvers": list(approvers)}
+
+
 class Call(NamedTuple):
     """A tool call. `canonical` is stated, never computed, and is None where `args` already is."""
 

@@ -39,6 +39,11 @@ OPERATIONS = {
     "verify_responder_assertion": _operation(
         f"{_SIGNED} key call decision responder", _LIVE, "responder-assertion"
     ),
+    # This operation takes passkey votes as well.
+    "verify_vote": _operation(
+        f"{_SIGNED} policy call", f"{_LIVE} approver verdict reason responder", "vote"
+    ),
+    "verify_quorum": _operation("votes now leeway occurrence policy call", "approvers"),
     "verify_compact_token": _operation(
         "artifact now private_keys occurrence question call", "kid expires_at"
     ),
@@ -47,6 +52,7 @@ OPERATIONS = {
     "call_digest": _operation("call", "canonical_args call_digest"),
     "read_key_set": _operation("keys", "live retired revoked"),
     "read_edge_key": _operation("key", "kid"),
+    "read_policy": _operation("policy", "threshold approvers passkey_ids"),
 }
 
 _VALUES = {
@@ -66,6 +72,8 @@ _TRACE = (
     *("edited_canonical_args", "edited_args_hash", "edited_call_preimage", "edited_call_digest"),
     *("protected", "external_aad", "payload", "to_be_signed", "signature", "envelope"),
     *("hkdf_info", "compact_key", "head", "mac_input", "mac"),
+    *("passkey_preimage", "passkey_id", "challenge_preimage", "challenge"),
+    *("authenticator_data", "client_data_json"),
 )
 
 

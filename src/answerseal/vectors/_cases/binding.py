@@ -15,6 +15,7 @@ from answerseal.vectors._parts import (
     question,
     responder,
 )
+from answerseal.vectors._passkey_draft import every_draft
 from answerseal.vectors._schema import INVALID, Json
 
 _EDIT = Call('{"amount":50}')
@@ -49,15 +50,19 @@ _OTHER_CALLS = {
 
 
 def valid(seed: str) -> Iterator[Json]:
-    for each in drafts(seed):
+    for each in every_draft(seed):
         yield each.accepted("plain")
         if each.takes("call"):
             yield each.but(call=_RESPELLED).accepted("arguments-respelled")
-        if "verdict" in each.domain.fields:
+        if "approved_digest" in each.domain.fields:
             yield each.but(edit=_EDIT, reason="Half only").accepted("edited")
             yield each.but(edit=_RESPELLED).accepted("edited-to-the-same")
+        if "verdict" in each.domain.fields:
             who = responder(scope="", display_name=_EXACT_TEXT)
             yield each.but(reason=_EXACT_TEXT, responder=who).accepted("exact-text")
+        if each.takes("policy"):
+            for verdict in _REFUSALS[:2]:
+                yield each.but(verdict=verdict, reason="No").accepted(verdict)
         if "edge_kid" in each.domain.fields:
             yield each.but(responder=responder(), edge_kid=Key(seed, "edge").kid).accepted("edge")
     token = draft(seed, "verify_answer_token")
@@ -89,7 +94,7 @@ def valid(seed: str) -> Iterator[Json]:
 
 
 def cases(seed: str) -> Iterator[Json]:
-    for each in drafts(seed):
+    for each in every_draft(seed):
         for name, other in OTHER_OCCURRENCES.items():
             yield each.telling(occurrence=other).refused(f"other-{name}", "wrong_occurrence")
         near = each.signing(occurrence_id=flip(each.fields()["occurrence_id"], 31))
@@ -157,7 +162,7 @@ def _assertions(assertion: Draft) -> Iterator[Json]:
 
 
 def times(seed: str) -> Iterator[Json]:
-    for each in drafts(seed):
+    for each in every_draft(seed):
         yield each.telling(now=NOW - 60).accepted("60-s-early")
         yield each.telling(now=NOW - 61).refused("61-s-early", "not_yet_valid")
         strict = each.telling(now=NOW - 1, leeway=0)
@@ -209,6 +214,11 @@ def _faults(each: Draft, other: Key) -> list[tuple[str, str, Callable[[Draft], D
         ),
         ("signature", "bad_signature"): lambda d: d.but(sign=other.sign),
         ("payload", "malformed"): lambda d: d.but(encode=lambda items: cbor(items) + b"\0"),
+        ("approver", "wrong_approver"): (
+            (lambda d: d.signing(responder=["slack", "T01", "U0", ""]))
+            if each.takes("policy")
+            else None
+        ),
         ("occurrence", "wrong_occurrence"): lambda d: d.telling(occurrence=occurrence(index=1)),
         ("request", "wrong_request"): lambda d: d.telling(**request),
         ("misfit", "malformed"): (

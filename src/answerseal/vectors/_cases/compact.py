@@ -15,6 +15,7 @@ from answerseal.vectors import _parts
 from answerseal.vectors._cases.binding import OTHER_OCCURRENCES
 from answerseal.vectors._draft import drafts, one_per_domain
 from answerseal.vectors._parts import NOW, Call, Key, Trace, flip, label
+from answerseal.vectors._passkey_draft import passkey_draft
 from answerseal.vectors._schema import Json
 
 _OPERATION = "verify_compact_token"
@@ -97,7 +98,7 @@ def cases(seed: str) -> Iterator[Json]:
         yield from _standing(token, twin, stranger)
         yield from _binding(token)
         yield from _order(token, twin, stranger)
-        for source in one_per_domain(seed):
+        for source in (*one_per_domain(seed), passkey_draft(seed)):
             offered = token.telling(artifact=source.artifact())
             yield offered.refused(f"{source.domain.name}-as-it-is", "malformed")
         for target in drafts(seed):

@@ -15,6 +15,7 @@ from answerseal.vectors._parts import (
     raw,
     unused_bit,
 )
+from answerseal.vectors._passkey_draft import PasskeyDraft, passkey_draft
 from answerseal.vectors._schema import Json
 
 _LIMIT = 256 * KIB
@@ -181,6 +182,11 @@ def crossed(seed: str) -> Iterator[Json]:
         for target in drafts(seed):
             if target.domain is not source.domain:
                 yield from _cross(source, target)
+    passkey = passkey_draft(seed)
+    for source in one_per_domain(seed):
+        yield from _as_passkey_vote(source, passkey)
+    for target in drafts(seed):
+        yield from _from_passkey_vote(passkey, target)
 
 
 def _cross(source: Draft, target: Draft) -> Iterator[Json]:
@@ -194,6 +200,29 @@ def _cross(source: Draft, target: Draft) -> Iterator[Json]:
     yield moved.refused(f"{name}-signature-moved", "bad_signature")
     yield target.but(aad=label(name).encode()).refused(f"{name}-aad", "bad_signature")
     # The two tokens share a shape, so there it is the digest's own label that tells them apart.
-    alike = len(source.domain.fields) == len(target.domain.fields)
+    alike = source.domain.name.endswith("-token") and target.domain.name.endswith("-token")
     resigned = target.but(encode=lambda _: theirs["payload"])
     yield resigned.refused(f"{name}-payload", "wrong_request" if alike else "malformed")
+
+
+def _as_passkey_vote(source: Draft, target: PasskeyDraft) -> Iterator[Json]:
+    name, theirs = source.domain.name, source.seal()
+    # An edge's vote is in a domain that the operation takes, but its key is not this passkey.
+    code = "unknown_key" if source.takes("policy") else "wrong_domain"
+    yield target.telling(artifact=source.artifact()).refused(f"{name}-as-it-is", code)
+    yield target.but(first_item=label(name)).refused(f"{name}-label", "wrong_domain")
+    moved = target.but(sign=lambda _: theirs["signature"])
+    yield moved.refused(f"{name}-signature-moved", "bad_signature")
+    yield target.but(challenge_label=name).refused(f"{name}-challenge", "bad_signature")
+    yield target.but(encode=lambda _: theirs["payload"]).refused(f"{name}-payload", "malformed")
+
+
+def _from_passkey_vote(source: PasskeyDraft, target: Draft) -> Iterator[Json]:
+    name, theirs = f"from-{source.domain.name}", source.seal()
+    code = "unknown_key" if target.takes("policy") else "malformed"
+    yield target.telling(artifact=source.artifact()).refused(f"{name}-as-it-is", code)
+    yield target.labelled(typ_of(source.domain.name)).refused(f"{name}-typ", "wrong_domain")
+    moved = target.but(sign=lambda _: theirs["signature"])
+    yield moved.refused(f"{name}-signature-moved", "bad_signature")
+    yield target.but(aad=label(source.domain.name).encode()).refused(f"{name}-aad", "bad_signature")
+    yield target.but(encode=lambda _: theirs["payload"]).refused(f"{name}-payload", "malformed")

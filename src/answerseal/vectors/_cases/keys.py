@@ -139,8 +139,7 @@ def _standing(seed: str, key: Key, other: Key) -> Iterator[Json]:
     for each in drafts(seed):
         yield each.trusting(other).refused("unknown", "unknown_key")
         posing = other.jwk | {"kid": key.kid}
-        told = each.telling(keys={"keys": [posing]}, key={"edge_key": posing})
-        yield told.refused("stated-kid-finds-nothing", "unknown_key")
+        yield each.holding(posing).refused("stated-kid-finds-nothing", "unknown_key")
         if not each.takes("keys"):
             continue
         both = each.telling(keys={"keys": [other.jwk, key.jwk]})

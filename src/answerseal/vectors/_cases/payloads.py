@@ -18,6 +18,7 @@ from answerseal.vectors._parts import (
     responder,
     unused_bit,
 )
+from answerseal.vectors._passkey_draft import passkey_draft
 from answerseal.vectors._schema import Json
 
 _NULLABLE = ("text", "responder", "approved_digest", "edge_kid")
@@ -26,15 +27,17 @@ _NOT_UTF8 = {"not-utf8": "61ff", "overlong-utf8": "62c0af", "encoded-surrogate":
 
 
 def cases(seed: str) -> Iterator[Json]:
-    for each in one_per_domain(seed):
+    for each in (*one_per_domain(seed), passkey_draft(seed)):
         yield from _framing(each)
         yield from _field_types(each)
         if each.domain.max_ttl:
             yield from _lifetimes(each)
         if "responder" in each.domain.fields:
             yield from _responders(each)
-        if "verdict" in each.domain.fields:
+        if "approved_digest" in each.domain.fields:
             yield from _decisions(each)
+        if each.takes("policy"):
+            yield from _votes(each)
     yield from _encodings(draft(seed, "verify_answer_token"))
     yield from _answers(draft(seed, "verify_answer"))
     yield from _edge_kids(draft(seed, "verify_approval"), Key(seed, "edge").kid)
@@ -61,7 +64,7 @@ def _field_types(each: Draft) -> Iterator[Json]:
         else:
             wrong["long-form"] = long_form(value)
         if isinstance(value, bytes):
-            wrong |= {"31-bytes": value[:31], "33-bytes": value + b"\0"}
+            wrong |= {f"{len(near)}-bytes": near for near in (value[:-1], value + b"\0")}
         if isinstance(value, str):
             wrong["as-bytes"] = value.encode()
         for name, item in wrong.items():
@@ -190,6 +193,20 @@ def _decisions(each: Draft) -> Iterator[Json]:
     for name, fields in wrong.items():
         yield each.signing(**fields).refused(name, "malformed")
     yield each.but(reason=_LONGEST).accepted("reason-at-limit")
+
+
+def _votes(each: Draft) -> Iterator[Json]:
+    longest = _LONGEST[:KIB]
+    wrong: dict[str, Json] = {
+        **{f"verdict-{word}": {"verdict": word} for word in ("timed_out", "cancelled", "Approve")},
+        "reason-past-limit": {"reason": longest + "x"},
+        **{f"reason-{name}": {"reason": raw(item)} for name, item in _NOT_UTF8.items()},
+    }
+    if "responder" in each.domain.fields:
+        wrong["responder-null"] = {"responder": None}
+    for name, fields in wrong.items():
+        yield each.signing(**fields).refused(name, "malformed")
+    yield each.but(reason=longest).accepted("reason-at-limit")
 
 
 def _edge_kids(record: Draft, kid: str) -> Iterator[Json]:

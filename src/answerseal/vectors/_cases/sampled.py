@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from answerseal._format.compact import KINDS
 from answerseal.vectors._cases.arguments import NUMBERS, OTHERS
 from answerseal.vectors._cases.compact import Compact
-from answerseal.vectors._draft import Draft, drafts
+from answerseal.vectors._draft import Draft
 from answerseal.vectors._parts import NOW, Call, Dice, Key, occurrence, question, responder
+from answerseal.vectors._passkey_draft import every_draft
 from answerseal.vectors._schema import Json
 
 _CHARACTERS = 'abcXYZ019 _-:/"\\\n\0\u00e9\u0301\u05d0\u202e\u4e2d\ufeff\uffff\U0001f600'
@@ -18,7 +19,7 @@ _MEMBERS = ("", "10", "9", "Z", "amount", "to", "\u00e9", "\U0001f600", "\uffff"
 
 def signed(seed: str, count: int) -> Iterator[Json]:
     for number in range(count):
-        for each in drafts(seed):
+        for each in every_draft(seed):
             dice = Dice(seed, each.operation, number)
             yield _story(each.but(key=Key(seed, "sample", number)), dice).accepted(str(number))
 
@@ -46,6 +47,8 @@ def _story(each: Draft, dice: Dice) -> Draft:
         return each
     if each.operation != "verify_approval" and dice.below(2):
         return each.but(verdict=dice.pick(("deny", "abort")))
+    if "approved_digest" not in each.domain.fields:
+        return each
     return each.but(edit=_call(dice, each.call.name)) if dice.below(2) else each
 
 

@@ -28,7 +28,7 @@ _ORDER_8 = bytes.fromhex("c7176a703d4dd84fba3c0b760d10670f2a2053fa2c39ccc64ec7fd
 TORSION = dict(enumerate(accumulate([_ORDER_8] * 7, add), 1))
 
 
-def _crafted(key: Key, nonce: int, point: bytes, message: bytes) -> bytes:
+def crafted(key: Key, nonce: int, point: bytes, message: bytes) -> bytes:
     """`point | S`, with S as RFC 8032 gives it if `point` were the nonce's. For test keys only."""
     secret = int.from_bytes(sha512(key.private).digest()[:32], "little") & 2**254 - 8 | 2**254
     challenge = int.from_bytes(sha512(point + key.public + message).digest(), "little")
@@ -47,7 +47,7 @@ def cases(seed: str) -> Iterator[Json]:
             "s-changed": flip(good, 32),
             "s-plus-order": good[:32] + little(s + ORDER),
             # The equation holds exactly, so OpenSSL accepts this one.
-            "r-identity": _crafted(key, 0, IDENTITY, message),
+            "r-identity": crafted(key, 0, IDENTITY, message),
             "by-another-key": Key(seed, "stranger").sign(message),
             "without-aad": each.but(aad=b"").seal()["signature"],
             "of-an-earlier-payload": each.but(issued_at=each.issued_at - 1).seal()["signature"],
@@ -59,17 +59,17 @@ def cases(seed: str) -> Iterator[Json]:
                 "s-is-order": good[:32] + little(ORDER),
                 "s-plus-8-orders": good[:32] + little(s + 8 * ORDER),
                 "s-top-bit-set": good[:32] + little(s | 1 << 255),
-                "r-off-the-curve": _crafted(key, 0, little(2), message),
+                "r-off-the-curve": crafted(key, 0, little(2), message),
                 "over-the-payload-only": key.sign(sealed["payload"]),
                 "over-a-hash": key.sign(sha256(message)),
                 "under-another-context": key.sign(cbor(["Signature", *signed])),
             }
             # A verifier that multiplies by the cofactor, or compares points, accepts these.
             for name, odd in ODD_IDENTITIES.items():
-                forged[f"r-identity-{name}"] = _crafted(key, 0, odd, message)
+                forged[f"r-identity-{name}"] = crafted(key, 0, odd, message)
             for i, small in TORSION.items():
-                forged[f"r-small-order-{i}"] = _crafted(key, 0, small, message)
-                forged[f"r-mixed-order-{i}"] = _crafted(key, nonce, add(point, small), message)
-            yield each.but(sign=partial(_crafted, key, nonce, point)).accepted("another-nonce")
+                forged[f"r-small-order-{i}"] = crafted(key, 0, small, message)
+                forged[f"r-mixed-order-{i}"] = crafted(key, nonce, add(point, small), message)
+            yield each.but(sign=partial(crafted, key, nonce, point)).accepted("another-nonce")
         for name, signature in forged.items():
             yield each.but(sign=lambda _, given=signature: given).refused(name, "bad_signature")
