@@ -7,6 +7,7 @@ from statistics import median
 from unittest.mock import patch
 
 from answerseal.service._desk import Desk
+
 from answerseal.service._plane import PlaneCore
 from answerseal.service._store import rows
 from answerseal.signing import Signer

@@ -23,7 +23,7 @@ from answerseal import (
 from answerseal._wire import messages
 from answerseal.dialer import CallError, InvalidAddressError, InvalidBearerError
 from answerseal.server import App
-from answerseal.service._desk import Desk
+from answerseal.service._hosting import Hosted
 from answerseal.signing import Keyring
 from tests.service.helpers import ALICE, IDS, at_once, decide, place, prompt_at, refused
 from tests.support.postgres import free_port
@@ -283,7 +283,7 @@ def test_a_proxys_odd_error_is_still_a_call_error(dial, error):
 
 
 def test_a_listing_that_never_advances_is_an_error(dial, monkeypatch):
-    monkeypatch.setattr(Desk, "page", lambda *_: ([], "1.0"))
+    monkeypatch.setattr(Hosted, "pending", lambda *_: ([], "1.0"))
     with refused("bad_response", CallError):
         dial("Question").list_pending(conversation_id="c1")
 
@@ -395,8 +395,10 @@ class TestALyingServer:
             )
 
     def test_cannot_list_another_conversation(self, dial, monkeypatch):
-        honest = Desk.page
-        monkeypatch.setattr(Desk, "page", lambda desk, _, *rest: honest(desk, "c1", *rest))
+        honest = Hosted.pending
+        monkeypatch.setattr(
+            Hosted, "pending", lambda own, kind, _, *rest: honest(own, kind, "c1", *rest)
+        )
         with refused("wrong_occurrence"):
             dial("Approval").list_pending(conversation_id="c2")
 

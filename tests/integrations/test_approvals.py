@@ -250,7 +250,9 @@ def test_an_edit_swapped_in_the_store_runs_nothing(make, person, tmp_path):
     paused = app.start()
     person.decide(Decision.approve(args={"amount": 50}))
     with closing(sqlite3.connect(tmp_path / "answerseal.db")) as database, database:
-        database.execute("UPDATE answerseal_requests SET decision = replace(decision, ':50', ':9')")
+        database.execute(
+            "UPDATE answerseal_requests SET settlement = replace(settlement, ':50', ':9')"
+        )
     with pytest.raises(VerificationError, match="wrong_request"):
         app.resume(paused.saved)
     assert app.effects == []

@@ -9,6 +9,7 @@ import os
 import random
 import sys
 import time
+from dataclasses import replace
 
 from answerseal import Decision, Occurrence, ToolCall, Verifier
 from answerseal.service import ClaimError, ControlPlane, RunError, Worker, open_store
@@ -100,7 +101,8 @@ def main(url, folder, mode):
         for prompt in prompts:
             actor.respond([prompt])
             actor.claim(prompt.occurrence.conversation_id)
-        actor.worker._core._lease = 3600  # nobody dies here, so no run may be taken twice
+        # Nobody dies here, so no run may be taken twice.
+        actor.worker._holder = replace(actor.worker._holder, lease=3600)
         actor.resume()
         return
     deadline = time.monotonic() + 120

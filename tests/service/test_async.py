@@ -9,7 +9,7 @@ import pytest
 
 from answerseal import Decision, InvalidInputError
 from answerseal.service import AsyncControlPlane, AsyncWorker, ControlPlane, Worker
-from answerseal.service._store.rows import tenant_key
+from answerseal.service._store.keys import tenant as tenant_key
 from tests.service.helpers import ALICE, BOB, place, refused
 from tests.support.stores import sql
 
@@ -23,7 +23,15 @@ def test_the_twins_are_one_implementation(store, signer, verifier):
     sync, twin = ControlPlane(store, signer), AsyncControlPlane(store, signer)
     pairs = [(Worker(store, verifier), AsyncWorker(store, verifier)), (sync, twin)]
     for one, other in [*pairs, (sync.questions, twin.questions), (sync.approvals, twin.approvals)]:
-        assert methods(one) == methods(other) != {}
+        blocking, awaited = methods(one), methods(other)
+        assert blocking.keys() == awaited.keys()
+        for name, method in blocking.items():
+            # Waits have a body of their own, so that they hold no thread.
+            if name in ("wait", "take", "next_resume", "watch"):
+                parameters = [inspect.signature(m).parameters for m in (method, awaited[name])]
+                assert parameters[0] == parameters[1]
+            else:
+                assert getattr(method, "__func__", method) is awaited[name]
 
 
 def test_async_hooks_may_call_the_service_under_more_load_than_there_are_threads(
@@ -121,6 +129,7 @@ def test_a_cancelled_wait_or_watch_leaves_no_subscription(store, signer, verifie
                 await asyncio.wait_for(waiting, 0.3)
 
     asyncio.run(main())
+    store._changes.wanted()  # This forgets the subscriptions that have ended.
     assert not store._changes._subscriptions
 
 

@@ -69,7 +69,7 @@ def test_an_old_approval_is_expired_unless_it_was_claimed(worker, server, clock,
 class TestSomeoneWhoCanWriteToTheDatabase:
     def rewrite(self, store, at, **ruling):
         statement = (
-            "UPDATE answerseal_requests SET decision = ?, decided_at = 1 WHERE occurrence_id = ?"
+            "UPDATE answerseal_requests SET settlement = ?, decided_at = 1 WHERE occurrence_id = ?"
         )
         sql(store, statement, json.dumps(ruling), bytes.fromhex(at.id))
 

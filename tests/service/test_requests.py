@@ -6,6 +6,7 @@ import pytest
 
 from answerseal import Answer, Decision, InvalidInputError, Question, Responder, ToolCall
 from answerseal.service import ConflictError, Worker
+from answerseal.service._hosting import Hosted
 from tests.service.helpers import (
     ALICE,
     BOB,
@@ -186,7 +187,7 @@ def test_a_page_of_large_calls_is_cut_by_size(worker, server):
     big = ToolCall("write", {"text": "x" * 3_000_000})
     for n in range(3):
         worker.request_approval(place(f"call_{n}"), big)
-    page, cursor = server.approvals._core.page("c1", "", 100, None)
+    page, cursor = Hosted(server).pending("approval", "c1", "", 100, None)
     assert len(page) == 2
     assert len(server.approvals.list_pending(conversation_id="c1", after=cursor)) == 1
 

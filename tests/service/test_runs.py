@@ -6,8 +6,8 @@ import pytest
 
 from answerseal import Decision, InvalidInputError
 from answerseal.service import ControlPlane, Resume, RunError, StoreError, Worker, open_store
-from answerseal.service._runs import TRANSITIONS
-from answerseal.service._store.tables import Tables
+from answerseal.service._rules.runs import TRANSITIONS
+from answerseal.service._store import runs
 from tests.service.helpers import IDS, answer, at_once, decide, place, prompt_at, refused
 
 
@@ -106,7 +106,7 @@ def test_both_last_answers_at_once_resume_once(worker, server, call):
 
 def test_a_failure_between_recording_and_queueing_undoes_both(worker, server, parked, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(Tables, "unblock", lambda tables, *_: tables.execute("SELECT * FROM nowhere"))
+        patch.setattr(runs, "put", lambda sql, *_: sql.execute("SELECT * FROM nowhere"))
         with refused("store_unavailable", StoreError):
             decide(server, parked)
     assert (worker.get_approval(parked).status, state(worker)) == ("pending", "waiting")
@@ -249,7 +249,7 @@ def test_a_worker_that_dies_before_parking_strands_nothing(
 def test_recovery_pages_through_runs_that_fall_due_together(
     store, signer, worker, server, clock, call, monkeypatch
 ):
-    monkeypatch.setattr("answerseal.service._plane._SWEEP", 2)
+    monkeypatch.setattr("answerseal.service._delivering._PAGE", 2)
     for name in "abcde":
         worker.request_approval(place(name), call, run_id=name)
         decide(server, place(name))
@@ -311,7 +311,7 @@ def test_a_run_that_asked_nothing_carries_on(worker):
 def test_waiters_are_woken_by_another_connection_not_by_their_own_polling(
     store_url, signer, worker, parked, monkeypatch
 ):
-    monkeypatch.setattr("answerseal.service._worker_runs.RECHECK_SECONDS", 3600)
+    monkeypatch.setattr("answerseal.service._local.LEASE_CHECK_SECONDS", 3600)
     assert worker.wait([parked], timeout=0.05) is False
     with ThreadPoolExecutor() as pool, open_store(store_url) as elsewhere:
         waits = (

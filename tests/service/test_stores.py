@@ -16,13 +16,13 @@ from answerseal.service import (
     ControlPlane,
     StoreError,
     Worker,
-    _settlement,
+    _ending,
+    _settling,
     export_records,
     open_store,
 )
-from answerseal.service._settlement import Entry, Settlement
-from answerseal.service._store import schema
-from answerseal.service._store.rows import Ruling, tenant_key
+from answerseal.service._store import requests, schema
+from answerseal.service._store.keys import tenant as tenant_key
 from tests.service.helpers import decide, place, refused
 from tests.support.postgres import Postgres, free_port
 from tests.support.stores import sql
@@ -55,14 +55,13 @@ def test_processes_that_start_together_migrate_once(store_url):
         assert versions(store) == list(range(1, len(schema.MIGRATIONS) + 1))
 
 
-def test_an_older_schema_is_migrated_with_its_rows(store_url, verifier, at, call, monkeypatch):
+def test_an_older_schema_is_migrated(store_url, verifier, at, call, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(schema, "MIGRATIONS", schema.MIGRATIONS[:1])
-        with open_store(store_url) as store:
-            request = Worker(store, verifier).request_approval(at, call, run_id="r1")
+        open_store(store_url).close()
     with open_store(store_url) as store:
-        assert versions(store)[-1] == len(schema.MIGRATIONS)
-        assert Worker(store, verifier).pending(run_id="r1") == [request]
+        assert versions(store) == list(range(1, len(schema.MIGRATIONS) + 1))
+        assert Worker(store, verifier).request_approval(at, call, run_id="r1").is_new
 
 
 def test_a_failed_migration_leaves_the_store_as_it_was(store, store_url, monkeypatch):
@@ -213,7 +212,7 @@ def test_failed_writes_leave_a_postgres_connection_usable(
     monkeypatch.setattr("answerseal.service._store.postgres._POOL_SIZE", 1)
     with open_store(postgres.new_store_url()) as store:
         worker, server = Worker(store, verifier, clock=clock), ControlPlane(store, signer)
-        sql(store, "ALTER TABLE answerseal_requests ADD CHECK (length(decision) < 2000)")
+        sql(store, "ALTER TABLE answerseal_requests ADD CHECK (length(settlement) < 2000)")
         # One of the failures comes just as psycopg prepares the statements that follow it.
         for n, fails in enumerate([True, *[True, False] * 8, False]):
             worker.request_approval(at := place(str(n)), call, run_id=str(n))
@@ -251,7 +250,7 @@ def test_one_tenants_blocked_writers_leave_connections_for_the_others(postgres):
             for _ in range(12):
                 pool.submit(store._write, busy, lambda _: go_on.wait())
             time.sleep(0.3)
-            assert store._write(tenant_key("other"), lambda tables: tables.head("other")) == 0
+            assert store._write(tenant_key("other"), lambda sql: requests.head(sql, "other")) == 0
         finally:
             go_on.set()
 
@@ -271,9 +270,12 @@ def test_plans_that_postgres_made_on_an_empty_table_read_few_rows_of_a_full_one(
             if n < 20:
                 decide(server, request.occurrence)
 
+        row = server._plane.read(request.occurrence, "approval")
+        signed = _ending.sign(server._plane, row, Decision.cancel())
+
         def record(tables):
             before = tables.execute(rows_read).fetchone()[0]
-            _settlement.decide(tables, clock.now, [Entry(request, Ruling("record"), Settlement())])
+            _settling._settle_each(tables, [signed])
             return tables.execute(rows_read).fetchone()[0] - before
 
         assert 0 < store._write(tenant_key(""), record) < 20

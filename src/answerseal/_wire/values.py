@@ -1,11 +1,39 @@
 """What an edge is shown, and what it learns when it replies."""
 
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
-from answerseal._model import Occurrence, Question, Responder, ToolCall
+from answerseal import _limits
+from answerseal._errors import InvalidInputError
+from answerseal._model import Occurrence, Question, Responder, ToolCall, fields
+from answerseal._model.value import Value
+from answerseal.policy import Policy
 
-Status: TypeAlias = Literal["recorded", "already_decided", "unknown"]
+Status: TypeAlias = Literal["recorded", "already_decided", "unknown", "counted"]
+
+
+@dataclass(frozen=True)
+class RequestContext(Value):
+    """What an agent says about its own request, to help a person decide.
+
+    It is not signed, so an edge shows it apart from the question or call. Each field holds up to
+    4 KiB. `link` is an `http` or `https` address.
+    """
+
+    summary: str = ""
+    asked_by: str = ""
+    agent: str = ""
+    link: str = ""
+
+    _name = "context"
+    _required = ()
+    _optional = ("summary", "asked_by", "agent", "link")
+
+    def __post_init__(self) -> None:
+        for name in self._optional:
+            fields.text(name, getattr(self, name), _limits.TEXT_BYTES)
+        if self.link and not self.link.lower().startswith(("http://", "https://")):
+            raise InvalidInputError("link", "must start with http:// or https://")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,6 +46,7 @@ class _Prompt:
     created_at: int
     deadline: int | None
     cursor: str
+    context: RequestContext | None = None
 
     @property
     def is_open(self) -> bool:
@@ -38,11 +67,21 @@ class QuestionPrompt(_Prompt):
 
 @dataclass(frozen=True, kw_only=True)
 class ApprovalPrompt(_Prompt):
-    """A call to show, with fresh tokens. Once it is approved, `approved_call` is what may run."""
+    """A call to show, with fresh tokens. Once it is approved, `approved_call` is what may run.
+
+    A call with a `policy` is settled by votes. `votes` are those that count, `voted` names their
+    approvers in the same order, and `votes_needed` says how many more must approve. The policy and
+    the names are the server's word.
+    """
 
     call: ToolCall
     allow_edits: bool
     approved_call: ToolCall | None
+    edit_schema: dict[str, Any] | None = field(default=None, hash=False, repr=False)
+    policy: Policy | None = field(default=None, hash=False, repr=False)
+    votes: tuple[str, ...] = field(default=(), repr=False)
+    voted: tuple[str, ...] = ()
+    votes_needed: int = 0
 
     @property
     def _subject(self) -> ToolCall:
@@ -54,6 +93,7 @@ class Outcome:
     """What became of a reply.
 
     `status` is `"recorded"` if this reply won, and otherwise `"already_decided"` or `"unknown"`.
+    A vote that leaves its request open gives `"counted"`.
     `resumed` says that it put a waiting run back in the queue. `record` is the winning record,
     given only to a valid token, and `approved_call` the call that it lets run.
     """

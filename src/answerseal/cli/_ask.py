@@ -47,8 +47,8 @@ def ask(
     With --wait it prints each chosen label, then any text, a line each, and exits 1 if there is
     none. Without, it prints the call id, with which to ask again later.
     """
+    from answerseal._worker.arguments import YEAR
     from answerseal.service import Worker
-    from answerseal.service._arguments import YEAR
 
     question, store = make_question(prompt), load_store(store_url)
     if (

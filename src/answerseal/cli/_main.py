@@ -72,6 +72,9 @@ class _Commands(click.Group):
         except (InvalidInputError, OSError) as error:
             report_error(ctx, error)
             ctx.exit(BAD_INPUT)
+        except MemoryError:
+            report_error(ctx, InvalidInputError("input", "needs more memory than there is"))
+            ctx.exit(BAD_INPUT)
         except AnswersealError as error:
             report_error(ctx, error)
             ctx.exit(REJECTED)

@@ -12,11 +12,12 @@ it on a thread.
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 from answerseal._errors import InvalidInputError
-from answerseal._model import Occurrence, Question, Responder, ToolCall, fields
+from answerseal._model import Occurrence, Question, Responder, ToolCall
 from answerseal._model.tool_call import Args
+from answerseal._worker import arguments, as_async, as_blocking
 from answerseal.integrations import _questions, _scope, _steps
 from answerseal.integrations._errors import TurnAbortedError
 from answerseal.integrations._rules import (
@@ -46,10 +47,7 @@ from answerseal.service import (
     RunError,
     ServiceError,
     Worker,
-    _arguments,
 )
-
-W = TypeVar("W", Worker, AsyncWorker)
 
 _REFUSALS = {
     "deny": "Not run: a person denied this call.",
@@ -65,8 +63,8 @@ class GateCore:
         options: Mapping[str, Any],
         known: Collection[str] = tuple(Options.__annotations__),
     ) -> None:
-        self._worker = _twin(worker, Worker)
-        self._async_worker = _twin(worker, AsyncWorker)
+        self._worker = as_blocking(worker)
+        self._async_worker = as_async(worker)
         self.rules = Rules(options, known)
 
     def review(self, place: Place, name: str, args: Args, tool: Parameters) -> Step:
@@ -256,7 +254,7 @@ class GateCore:
 def _allows(rule: Rule, who: Responder | None) -> bool:
     if rule.responders is None:
         return True
-    return who is not None and _arguments.identity(who) in map(_arguments.identity, rule.responders)
+    return who is not None and arguments.identity(who) in map(arguments.identity, rule.responders)
 
 
 def _replay(state: ApprovalState) -> Replay | Tell:
@@ -265,14 +263,3 @@ def _replay(state: ApprovalState) -> Replay | Tell:
     if isinstance(state.result, dict) and "result" in state.result:
         return Replay(state.call, state.call != state.request.call, state.result["result"])
     return Tell(_steps.NOT_KEPT, "done")
-
-
-def _twin(worker: Worker | AsyncWorker, kind: type[W]) -> W:
-    """The same worker in either calling style. It shares the core, and so the leases."""
-    if not isinstance(worker, Worker | AsyncWorker):
-        raise fields.wrong_type("worker", "a Worker or an AsyncWorker", worker)
-    if isinstance(worker, kind):
-        return worker
-    twin = object.__new__(kind)
-    twin._core = worker._core
-    return twin

@@ -20,12 +20,13 @@ from answerseal._errors import InvalidInputError
 from answerseal._model import Occurrence, Question, ToolCall, fields
 from answerseal._model.tool_call import Args
 from answerseal._verification.results import VerifiedApproval
+from answerseal._worker import arguments
 from answerseal.integrations import _questions, _results, _schemas
 from answerseal.integrations._core import GateCore
 from answerseal.integrations._errors import TurnAbortedError
 from answerseal.integrations._rules import ASK_QUESTION, GateOptions
 from answerseal.integrations._steps import Exempt, Pause, Replay, Step, Stop, Tell
-from answerseal.service import AsyncWorker, Worker, _arguments
+from answerseal.service import AsyncWorker, Worker
 
 Call: TypeAlias = ToolCall | tuple[str, Args]
 Tool: TypeAlias = Callable[..., Any]
@@ -252,7 +253,7 @@ class AsyncGate(_Gate):
 
 
 def _waits(wait: float | None) -> bool:
-    return wait is None or _arguments.seconds("wait", wait) > 0
+    return wait is None or arguments.seconds("wait", wait) > 0
 
 
 def _result(step: Step) -> GateResult:

@@ -19,16 +19,16 @@ from typing import Any, Literal, TypeAlias, TypedDict, TypeVar
 
 from answerseal._errors import InvalidInputError
 from answerseal._model import Occurrence, Responder, fields
-from answerseal.service import _arguments
+from answerseal._worker import arguments
 
 ASK_QUESTION = "ask_question"
 log = logging.getLogger("answerseal.integrations")
 
 _CHECKS: dict[str, Callable[[Any], object]] = {
-    "tenant_id": _arguments.tenant,
-    "run_id": lambda value: value is None or _arguments.identifier("run_id", value),
-    "timeout": partial(_arguments.deadline, now=0),
-    "responders": _arguments.responders,
+    "tenant_id": arguments.tenant,
+    "run_id": lambda value: value is None or arguments.identifier("run_id", value),
+    "timeout": partial(arguments.deadline, now=0),
+    "responders": arguments.responders,
     "allow_edits": partial(fields.flag, "allow_edits"),
 }
 
@@ -52,7 +52,7 @@ class Rule:
         for name in _CHECKS.keys() & vars(self).keys():
             if vars(self)[name] is not None:
                 _CHECKS[name](vars(self)[name])
-        vars(self)["responders"] = _arguments.responders(self.responders)
+        vars(self)["responders"] = arguments.responders(self.responders)
         if self.policy is not None and self.allow_edits:
             raise InvalidInputError("allow_edits", "cannot go with a policy: all vote on one call")
         if self.policy is not None and self.responders is not None:

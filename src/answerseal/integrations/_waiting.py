@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 
 from answerseal._errors import InvalidInputError
 from answerseal._model import Occurrence
+from answerseal._worker import arguments
 from answerseal.integrations._core import GateCore
-from answerseal.service import _arguments
 
 _LOOK_FOR_ABORTS = 1.0  # seconds
 
@@ -19,7 +19,7 @@ class Waiter:
         if core.rules.uses_queue:
             raise InvalidInputError("run_id", "is for the queue: park the run instead of waiting")
         self._core = core
-        self._seconds = None if seconds is None else _arguments.seconds("wait", seconds)
+        self._seconds = None if seconds is None else arguments.seconds("wait", seconds)
         self._resumed: list[set[Occurrence]] = []
 
     def wait(self, waiting: Sequence[Occurrence]) -> bool:

@@ -14,8 +14,10 @@ from answerseal._errors import InvalidInputError
 from answerseal._model import Responder
 from answerseal._verification.edge import EdgePublicKey
 from answerseal._wire.addresses import is_loopback
-from answerseal.server._edges import CACHE_SECONDS, Edge, Edges, hash_secret
+from answerseal.server._credentials import CACHE_SECONDS, hash_secret
+from answerseal.server._edges import Edge, read_edge
 from answerseal.server._errors import refusal
+from answerseal.service._hosting import Registry
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,7 @@ class _Known:
 
 
 class Gate:
-    def __init__(self, edges: Edges, *, anonymous: bool) -> None:
+    def __init__(self, edges: Registry, *, anonymous: bool) -> None:
         self._edges = edges
         self._anonymous = anonymous
         self._known: dict[bytes, _Known] = {}  # registered edges only, so bounded
@@ -100,12 +102,14 @@ class Gate:
             if known.refreshing or now < known.expires - CACHE_SECONDS / 2:
                 return known.caller
             known.refreshing = True  # one call looks again early, so that the others need not
-        edge = await asyncio.to_thread(self._edges._with_secret, secret_hash)
-        if edge is None:
+        credential = await asyncio.to_thread(self._edges.with_secret, secret_hash)
+        if credential is None:
             self._known.pop(secret_hash, None)
             problem = "the bearer is not a registered edge's secret"
             raise refusal(Code.UNAUTHENTICATED, "unauthenticated", problem)
-        self._known[secret_hash] = known = _Known(Caller(edge, secret_hash), now + CACHE_SECONDS)
+        self._known[secret_hash] = known = _Known(
+            Caller(read_edge(credential), secret_hash), now + CACHE_SECONDS
+        )
         return known.caller
 
 

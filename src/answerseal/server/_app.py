@@ -16,14 +16,10 @@ from answerseal._model import fields
 from answerseal._wire.generated import control_plane_connect as connect
 from answerseal.server._access import Gate, caller
 from answerseal.server._bodies import OneMemberGzip, StrictJson
-from answerseal.server._convoy import Convoys
-from answerseal.server._edges import Edges
 from answerseal.server._errors import as_connect_error, describe, log, refusal
 from answerseal.server._handlers import ApprovalHandlers, QuestionHandlers, Streams
 from answerseal.service import AsyncControlPlane, ControlPlane
-from answerseal.service._approvals import ApprovalDesk
-from answerseal.service._flow import run_async
-from answerseal.service._questions import QuestionDesk
+from answerseal.service._hosting import Hosted, Registry
 
 Message: TypeAlias = MutableMapping[str, Any]
 Receive: TypeAlias = Callable[[], Awaitable[Message]]
@@ -50,23 +46,20 @@ class App:
         allow_anonymous: bool = False,
         max_streams_per_edge: int = 32,
     ) -> None:
-        if not isinstance(control_plane, ControlPlane | AsyncControlPlane):
-            raise fields.wrong_type("control_plane", "a ControlPlane", control_plane)
-        self._plane = plane = control_plane._core
+        self._service = service = Hosted(control_plane)
         anonymous = fields.flag("allow_anonymous", allow_anonymous)
-        self._gate = gate = Gate(Edges(plane.store), anonymous=anonymous)
+        self._gate = gate = Gate(Registry(service.store, "edge"), anonymous=anonymous)
         limit = fields.integer("max_streams_per_edge", max_streams_per_edge, 1, 100_000)
         self._streams = streams = Streams(limit)
-        convoys = Convoys()
         codecs = [proto_binary_codec(), StrictJson()]
         shared: dict[str, Any] = {"codecs": codecs, "compressions": [OneMemberGzip(level=1)]}
         questions = connect.QuestionServiceASGIApplication(
-            QuestionHandlers(QuestionDesk(plane), gate, streams, convoys),
+            QuestionHandlers(service, gate, streams),
             read_max_bytes=QUESTION_BYTES,
             **shared,
         )
         approvals = connect.ApprovalServiceASGIApplication(
-            ApprovalHandlers(ApprovalDesk(plane), gate, streams, convoys),
+            ApprovalHandlers(service, gate, streams),
             read_max_bytes=APPROVAL_BYTES,
             **shared,
         )
@@ -113,11 +106,10 @@ class App:
         example as `Starlette(lifespan=app.lifespan)`.
         """
         self._streams.closing = False
-        # Deliveries are a sweep of their own, so that no dispatcher holds up the other two.
         jobs = {
-            "expire": lambda: asyncio.to_thread(self._plane.time_out_overdue),
-            "freeing leases": lambda: asyncio.to_thread(self._plane.free_lapsed),
-            "redelivery": lambda: run_async(self._plane.redeliver()),
+            "expire": self._service.sign_endings,
+            "freeing leases": self._service.free_lapsed,
+            "redelivery": self._service.redeliver,
         }
         sweeps = [asyncio.create_task(self._sweep(name, job)) for name, job in jobs.items()]
         try:
@@ -130,14 +122,14 @@ class App:
 
     def _end_streams(self) -> None:
         self._streams.closing = True
-        self._plane.store._changes.publish(None)
+        self._service.wake_all()
 
-    async def _sweep(self, name: str, job: Callable[[], Awaitable[object]]) -> None:
+    async def _sweep(self, name: str, job: Callable[[], object]) -> None:
         reported = None
         while True:
             problem = None
             try:
-                await job()
+                await self._service.run(job)
             except Exception as error:
                 if (problem := describe(error)) != reported:
                     log.error("%s failed, and will be tried again: %s", name, problem)
@@ -156,9 +148,9 @@ class App:
     ) -> None:
         if method not in ("GET", "HEAD"):
             return await _reply(send, 405, {"message": "use GET"}, (b"allow", b"GET, HEAD"))
-        keys = self._plane.keyring.public_keys()
+        keys = self._service.public_keys()
         if path == "/healthz":
-            await asyncio.to_thread(self._plane.store._read, lambda tables: tables.head(""))
+            await self._service.check_ready()
             return await _reply(send, 200, {"status": "ok"}, (b"cache-control", b"no-store"))
         jwks = keys.to_dict()
         tag = b'"%s"' % sha256(json.dumps(jwks).encode()).hexdigest()[:32].encode()

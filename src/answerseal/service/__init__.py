@@ -4,10 +4,8 @@ A `Worker` runs beside the tools and holds public keys only. A `ControlPlane` ho
 They share nothing but a store.
 """
 
-from answerseal._wire.values import ApprovalPrompt, Outcome, QuestionPrompt
-from answerseal.service._api import AsyncControlPlane, AsyncWorker, ControlPlane, Worker
-from answerseal.service._archive import export_records, purge
-from answerseal.service._errors import (
+from answerseal._wire.values import ApprovalPrompt, Outcome, QuestionPrompt, RequestContext
+from answerseal._worker.errors import (
     ClaimError,
     ConflictError,
     NotAllowedError,
@@ -15,8 +13,11 @@ from answerseal.service._errors import (
     ServiceError,
     StoreError,
 )
+from answerseal._worker.values import ApprovalState, QuestionState, Request, Resume, Run
+from answerseal.service._archive import export_records, purge, tenant_ids
+from answerseal.service._control_plane import AsyncControlPlane, ControlPlane
 from answerseal.service._store import Store, open_store
-from answerseal.service._values import ApprovalState, QuestionState, Request, Resume, Run
+from answerseal.service._workers import AsyncWorker, Worker
 
 __all__ = [
     "ApprovalPrompt",
@@ -31,6 +32,7 @@ __all__ = [
     "QuestionPrompt",
     "QuestionState",
     "Request",
+    "RequestContext",
     "Resume",
     "Run",
     "RunError",
@@ -41,4 +43,5 @@ __all__ = [
     "export_records",
     "open_store",
     "purge",
+    "tenant_ids",
 ]

@@ -1,21 +1,42 @@
-"""Calling the user's `dispatcher` and `authorize`, so that a slow one holds up nothing else."""
+"""Calling the user's `dispatcher` and `authorize`, so that a slow one holds up nothing else.
+
+A blocking control plane calls a hook in place. An async one runs each operation on a thread, with
+`on_thread`, and hands its hooks back to the caller's event loop.
+"""
 
 import asyncio
 import contextvars
 import inspect
 import logging
 import threading
+import time
 from collections import deque
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Executor, Future, wait
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from answerseal._errors import InvalidInputError
 
+T = TypeVar("T")
+
 _THREADS = 32
+_DEADLINE_SECONDS = 60.0
+_loop: contextvars.ContextVar[asyncio.AbstractEventLoop | None] = contextvars.ContextVar(
+    "answerseal.loop", default=None
+)
 
 log = logging.getLogger("answerseal.service")
+
+
+async def on_thread(threads: Executor, operation: Callable[[], T]) -> T:
+    """Run a blocking operation whose hooks belong to this event loop.
+
+    Once begun it runs to its end, even if the caller is cancelled, so nothing is left half done.
+    """
+    loop, context = asyncio.get_running_loop(), contextvars.copy_context()
+    context.run(_loop.set, loop)
+    return await loop.run_in_executor(threads, context.run, operation)
 
 
 class Hook:
@@ -28,13 +49,28 @@ class Hook:
         self._running: set[asyncio.Task[object]] = set()
 
     def call(self, args: tuple[Any, ...]) -> object:
+        if (loop := _loop.get()) is not None:
+            return self._call_on(loop, args)
         result = self._start(args)
         if inspect.iscoroutine(result):
             result.close()
             raise InvalidInputError("hook", "is async, which needs AsyncControlPlane")
         return result
 
+    def _call_on(self, loop: asyncio.AbstractEventLoop, args: tuple[Any, ...]) -> object:
+        if loop.is_closed():
+            raise TimeoutError
+        future = asyncio.run_coroutine_threadsafe(self.call_async(args), loop)
+        deadline = time.monotonic() + _DEADLINE_SECONDS
+        while not wait([future], timeout=0.5).done and not future.cancelled():
+            if loop.is_closed():
+                raise TimeoutError
+            if time.monotonic() > deadline and future.cancel():
+                raise TimeoutError
+        return future.result()
+
     async def call_async(self, args: tuple[Any, ...]) -> object:
+        _loop.set(None)  # The hook may itself use a blocking control plane.
         job = None
         if not inspect.iscoroutinefunction(self._function):
             job = self._threads.submit(partial(contextvars.copy_context().run, self._start, args))

@@ -2,7 +2,9 @@
 
 import time
 from collections.abc import Callable
+from contextvars import ContextVar
 from hmac import compare_digest
+from typing import ParamSpec, TypeVar
 
 from answerseal import _limits
 from answerseal._encoding import cbor
@@ -12,7 +14,13 @@ from answerseal._model import Answer, Decision, Occurrence, Question, Responder,
 from answerseal._model.answer import default_indices, misfit
 from answerseal._model.decision import approved_call
 from answerseal._verification.results import VerifiedCompactToken
+from answerseal.signing._key import PrivateKey
 from answerseal.signing._keyring import Keyring
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_reading: ContextVar[int | None] = ContextVar("answerseal.reading", default=None)
 
 
 class Signer:
@@ -24,7 +32,11 @@ class Signer:
 
     def __init__(self, keyring: Keyring, *, clock: Callable[[], float] = time.time) -> None:
         self._keyring = fields.instance("keyring", keyring, Keyring)
-        self._clock = fields.clock(clock)
+        self._own_clock = fields.clock(clock)
+
+    def _clock(self) -> float:
+        reading = _reading.get()
+        return self._own_clock() if reading is None else reading
 
     def mint_answer_token(
         self, occurrence: Occurrence, question: Question, *, ttl: int = _limits.DEFAULT_TOKEN_TTL
@@ -128,6 +140,34 @@ class Signer:
     def _seal(self, domain: domains.Domain, items: list[cbor.Item]) -> str:
         key = self._keyring._signing_key()
         return envelope.seal(domain, key.kid_bytes, cbor.encode(items), key.sign)
+
+
+class TimedSigner:
+    """A user's signer as a control plane needs it: told the time, not reading its own clock.
+
+    One reading then dates a record, the checks before it and its entry in the log. The user's own
+    object does the signing, so a subclass sees every signature.
+    """
+
+    def __init__(self, signer: Signer) -> None:
+        self.signer = fields.instance("signer", signer, Signer)
+        self.keyring = signer._keyring
+        self.clock = signer._own_clock
+
+    def at(self, now: int, method: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """Call one of the signer's methods as if its clock read `now`."""
+        mark = _reading.set(now)
+        try:
+            return method(*args, **kwargs)
+        finally:
+            _reading.reset(mark)
+
+    def has_compact_secret(self) -> bool:
+        return self.keyring._signing_key().compact_secret is not None
+
+    def is_remote(self) -> bool:
+        """Whether each signature is a call to a backend, such as KMS."""
+        return not isinstance(self.keyring._view.active, PrivateKey)
 
 
 def opening(

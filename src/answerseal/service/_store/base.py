@@ -1,15 +1,29 @@
-"""What a database must provide: reads, serial writes per tenant, and word of changes."""
+"""What a database must provide: reads, serial writes for each tenant, and word of changes.
+
+    store._read(lambda sql: sql.execute("SELECT ...", values).fetchone())
+    store._write(tenant_key, lambda sql: sql.execute("UPDATE ...", values).rowcount)
+
+A write is acknowledged only when it is on disk. Every call has a deadline, and raises `StoreError`
+when that passes.
+"""
 
 import os
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Self, TypeVar
 
-from answerseal.service._errors import StoreError
+from answerseal._worker.errors import StoreError
 from answerseal.service._store.changes import Changes
-from answerseal.service._store.tables import Tables
+from answerseal.service._store.shared import SharedCommits
+from answerseal.service._store.sql import Sql
 
 T = TypeVar("T")
+Item = TypeVar("Item")
+
+READ_SECONDS = 10.0
+WRITE_SECONDS = 30.0
+READY_SECONDS = 3.0
 
 
 class Store(ABC):
@@ -22,17 +36,48 @@ class Store(ABC):
         self._pid = os.getpid()
         self._closed = False
         self._changes = Changes(self._listen)
+        self._shared = SharedCommits()
 
-    @abstractmethod
-    def _read(self, work: Callable[[Tables], T]) -> T:
+    def _read(self, work: Callable[[Sql], T]) -> T:
         """Run `work`, each of whose statements sees all that was committed before it."""
+        self._check_usable()
+        return self._query(work, time.monotonic() + READ_SECONDS)
 
-    @abstractmethod
-    def _write(self, tenant: bytes, work: Callable[[Tables], T]) -> T:
+    def _write(self, tenant_key: bytes, work: Callable[[Sql], T]) -> T:
         """Run `work` in a durable transaction, alone among the tenant's writers.
 
         An exception rolls it back. `work` may be run again if its first run was rolled back.
         """
+        self._check_usable()
+        return self._transact(tenant_key, work, time.monotonic() + WRITE_SECONDS)
+
+    def _write_shared(
+        self, tenant_key: bytes, work: Callable[[Sql, list[Item]], list[T]], item: Item
+    ) -> T:
+        """Like `_write`, but threads that pass the same tenant and `work` share a transaction.
+
+        `work` is given their items, and returns a result for each, in order.
+        """
+        self._check_usable()
+
+        def commit(items: list[Item], deadline: float) -> list[T]:
+            self._check_usable()
+            return self._transact(tenant_key, lambda sql: work(sql, items), deadline)
+
+        deadline = time.monotonic() + WRITE_SECONDS
+        result: T = self._shared.submit((tenant_key, work), commit, item, deadline)
+        return result
+
+    def _check_ready(self) -> None:
+        """Raise `StoreError` unless the store can take a write now."""
+        self._check_usable()
+        self._transact(_READY_LOCK, _write_nothing, time.monotonic() + READY_SECONDS)
+
+    @abstractmethod
+    def _query(self, work: Callable[[Sql], T], deadline: float) -> T: ...
+
+    @abstractmethod
+    def _transact(self, tenant_key: bytes, work: Callable[[Sql], T], deadline: float) -> T: ...
 
     @abstractmethod
     def _listen(self) -> None:
@@ -59,3 +104,11 @@ class Store(ABC):
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+_READY_LOCK = b"\xff" * 32  # no tenant's key
+
+
+def _write_nothing(sql: Sql) -> None:
+    # A database that is read-only refuses this, although it matches no row.
+    sql.execute("DELETE FROM answerseal_schema WHERE version < 0")

@@ -1,40 +1,74 @@
-"""Waking waiters when the store changes. A wake-up is only a hint to read again."""
+"""Waking those who wait for the store to change.
 
+A topic is a digest that names something to wait for. A write wakes the topics that it concerns,
+and a waiter reads again when one of its topics is woken:
+
+    with changes.subscribe([topic]) as subscription:
+        while True:
+            subscription.reset()
+            if found := read():
+                return found
+            subscription.wait(seconds)
+
+Waiters do not poll. So whenever a driver may have missed a wake-up, it wakes everyone. A wake-up
+is only a hint to read again, and a needless one does no harm.
+"""
+
+import asyncio
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 
-# A waiter reads again this often regardless: leases end, and a notification can be lost.
-RECHECK_SECONDS = 1.0
+TOPIC_BYTES = 8  # Topics are cut to this length. A collision only causes a needless read.
 _LINGER_SECONDS = 5.0
 
 
-class Subscription:
-    """Remembers a change until it is waited for, so none falls between a read and a wait."""
+def shorten(topics: Iterable[bytes]) -> set[bytes]:
+    return {topic[:TOPIC_BYTES] for topic in topics}
 
-    def __init__(self, tenant: bytes | None) -> None:
-        self.tenant = tenant
-        self._lock = threading.Lock()
-        self._changed = False
-        self._wake: Callable[[], None] | None = None
+
+def split(packed: bytes) -> list[bytes]:
+    """Take apart topics that were joined for transit."""
+    return [packed[start : start + TOPIC_BYTES] for start in range(0, len(packed), TOPIC_BYTES)]
+
+
+class Subscription:
+    """Remembers a wake-up until it is reset, so that none falls between a read and a wait."""
+
+    def __init__(self, topics: Iterable[bytes]) -> None:
+        self.topics = shorten(topics)
+        self._woken = threading.Event()
+        self._wake_loop: Callable[[], object] | None = None
 
     def reset(self) -> None:
         """Call this before each read."""
-        with self._lock:
-            self._changed, self._wake = False, None
+        self._woken.clear()
 
-    def on_change(self, wake: Callable[[], None]) -> None:
-        with self._lock:
-            changed, self._wake = self._changed, wake
-        if changed:
-            wake()
+    def wait(self, seconds: float | None) -> bool:
+        """Whether a wake-up has come since the reset, or comes within `seconds`."""
+        return self._woken.wait(None if seconds is None else min(seconds, threading.TIMEOUT_MAX))
+
+    async def wait_async(self, seconds: float | None) -> bool:
+        """Like `wait`, but it holds no thread."""
+        loop, woken = asyncio.get_running_loop(), asyncio.Event()
+        self._wake_loop = lambda: loop.call_soon_threadsafe(woken.set)
+        try:
+            if not self._woken.is_set():
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(seconds):
+                        await woken.wait()
+        finally:
+            self._wake_loop = None
+        return self._woken.is_set() or woken.is_set()
 
     def notify(self) -> None:
-        with self._lock:
-            wake, self._wake, self._changed = self._wake, None, True
-        if wake:
-            wake()
+        if not self._woken.is_set():
+            self._woken.set()
+            if wake_loop := self._wake_loop:
+                with suppress(RuntimeError):  # The loop has closed.
+                    wake_loop()
 
 
 class Changes:
@@ -45,16 +79,20 @@ class Changes:
         self._listen = listen
         self._lock = threading.Lock()
         self._subscriptions: set[Subscription] = set()
+        self._by_topic: dict[bytes, set[Subscription]] = {}
+        self._ended: deque[Subscription] = deque()
         self._listener: threading.Thread | None = None
         self._last_used = 0.0
 
     @contextmanager
-    def subscribe(self, tenant: bytes | None) -> Iterator[Subscription]:
-        """Follow one tenant, or all of them."""
-        subscription = Subscription(tenant)
+    def subscribe(self, topics: Iterable[bytes]) -> Iterator[Subscription]:
+        subscription = Subscription(topics)
         with self._lock:
+            self._sweep()
             self._subscriptions.add(subscription)
-            if self._listener is None:
+            for topic in subscription.topics:
+                self._by_topic.setdefault(topic, set()).add(subscription)
+            if self._listener is None and not self.stopped.is_set():
                 self._listener = threading.Thread(
                     target=self._listen, name="answerseal-listener", daemon=True
                 )
@@ -62,19 +100,35 @@ class Changes:
         try:
             yield subscription
         finally:
-            # No lock: the garbage collector may close an abandoned wait on a thread that holds it.
+            # This takes no lock, because the garbage collector may end an abandoned wait on a
+            # thread that holds it.
             self._last_used = time.monotonic()
-            self._subscriptions.discard(subscription)
+            self._ended.append(subscription)
 
-    def publish(self, tenant: bytes | None) -> None:
-        """Wake one tenant's waiters, or all of them."""
+    def _sweep(self) -> None:
+        while self._ended:
+            subscription = self._ended.popleft()
+            self._subscriptions.remove(subscription)
+            for topic in subscription.topics:
+                self._by_topic[topic].remove(subscription)
+                if not self._by_topic[topic]:
+                    del self._by_topic[topic]
+
+    def publish(self, topics: Iterable[bytes]) -> None:
+        """Wake the subscriptions on these shortened topics."""
+        for topic in topics:
+            if subscriptions := self._by_topic.get(topic):
+                for subscription in subscriptions.copy():
+                    subscription.notify()
+
+    def wake_all(self) -> None:
         for subscription in self._subscriptions.copy():
-            if tenant is None or subscription.tenant in (None, tenant):
-                subscription.notify()
+            subscription.notify()
 
     def wanted(self) -> bool:
         """Whether the listener should go on. After False it must return."""
         with self._lock:
+            self._sweep()
             busy = self._subscriptions or time.monotonic() < self._last_used + _LINGER_SECONDS
             if busy and not self.stopped.is_set():
                 return True
@@ -83,6 +137,6 @@ class Changes:
 
     def stop(self) -> None:
         self.stopped.set()
-        self.publish(None)
+        self.wake_all()
         if listener := self._listener:
             listener.join(timeout=2)

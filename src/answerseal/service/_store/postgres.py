@@ -13,10 +13,11 @@ from psycopg_pool import ConnectionPool
 
 from answerseal._encoding.display import printable
 from answerseal._errors import InvalidInputError
-from answerseal.service._errors import StoreError
+from answerseal._worker.errors import StoreError
 from answerseal.service._store import schema
 from answerseal.service._store.base import Store
-from answerseal.service._store.tables import Counted, Cursor, Tables
+from answerseal.service._store.changes import TOPIC_BYTES, shorten, split
+from answerseal.service._store.sql import Cursor, Sql, Values
 
 T = TypeVar("T")
 
@@ -78,36 +79,36 @@ class PostgresStore(Store):
     # After a restart of the server every pooled connection is dead. Work that cannot have been
     # committed moves on to the next one.
 
-    def _read(self, work: Callable[[Tables], T]) -> T:
+    def _query(self, work: Callable[[Sql], T], deadline: float) -> T:
         spare = _POOL_SIZE
         while True:
             with self._connection() as connection:
                 try:
-                    return work(_Statements(connection).tables())
+                    return work(_Statements(connection))
                 except psycopg.Error:
                     if not connection.broken or (spare := spare - 1) < 0:
                         raise
 
-    def _write(self, tenant: bytes, work: Callable[[Tables], T]) -> T:
+    def _transact(self, tenant_key: bytes, work: Callable[[Sql], T], deadline: float) -> T:
         # One writes and one waits in the database, so a busy tenant cannot use up the pool.
-        with self._writers.setdefault(tenant, threading.Semaphore(2)):
-            return self._transact(tenant, work)
+        with self._writers.setdefault(tenant_key, threading.Semaphore(2)):
+            return self._commit(tenant_key, work)
 
-    def _transact(self, tenant: bytes, work: Callable[[Tables], T]) -> T:
+    def _commit(self, tenant: bytes, work: Callable[[Sql], T]) -> T:
         spare = _POOL_SIZE
         while True:
             with self._connection() as connection:
                 statements = _Statements(connection)
                 try:
                     statements.begin(tenant)
-                    result = work(tables := statements.tables())
+                    result = work(statements)
                 except BaseException as error:
                     statements.roll_back()
                     dropped = isinstance(error, psycopg.Error) and connection.broken
                     if not dropped or (spare := spare - 1) < 0:
                         raise
                 else:
-                    statements.commit(tenant if tables.wakes else None)
+                    statements.commit()
                     return result
 
     def _listen(self) -> None:
@@ -115,13 +116,14 @@ class PostgresStore(Store):
             try:
                 with psycopg.connect(**self._settings) as connection:
                     connection.execute("LISTEN answerseal")
-                    self._changes.publish(None)  # for whatever came while nobody listened
+                    self._changes.wake_all()  # for whatever came while nobody listened
                     while self._changes.wanted():
                         for notice in connection.notifies(timeout=0.2):
                             with contextlib.suppress(ValueError):
-                                self._changes.publish(bytes.fromhex(notice.payload))
+                                self._changes.publish(split(bytes.fromhex(notice.payload)))
                     return
             except psycopg.Error:  # the waiters' own reads report it
+                self._changes.wake_all()
                 self._changes.stopped.wait(0.2)
                 if not self._changes.wanted():
                     return
@@ -158,13 +160,12 @@ def _configure(connection: psycopg.Connection[Any]) -> None:
 
 def _migrate(connection: psycopg.Connection[Any]) -> None:
     statements = _Statements(connection)
-    tables = statements.tables()
     # Looking first lets a role with no right to create tables open a store that is current.
-    exists = tables.execute("SELECT to_regclass('answerseal_schema')").fetchone()[0]
-    if not (exists and schema.is_current(schema.version(tables))):
+    exists = statements.execute("SELECT to_regclass('answerseal_schema')").fetchone()[0]
+    if not (exists and schema.is_current(schema.version(statements))):
         statements.begin(schema.LOCK)
-        schema.migrate(tables, "BYTEA")
-        statements.commit(None)
+        schema.migrate(statements, "BYTEA")
+        statements.commit()
 
 
 class _Statements:
@@ -173,10 +174,8 @@ class _Statements:
     def __init__(self, connection: psycopg.Connection[Any]) -> None:
         self._connection = connection
         self._cursor = connection.cursor()
-        self._put_off: list[tuple[str, Sequence[Sequence[Any]], Counted]] = []
-
-    def tables(self) -> Tables:
-        return Tables(self._execute, lambda *write: self._put_off.append(write))
+        self._deferred: list[tuple[str, Sequence[Values]]] = []
+        self._topics: set[bytes] = set()
 
     def begin(self, tenant: bytes) -> None:
         # Under READ COMMITTED, each later statement sees what the lock's last holder wrote.
@@ -184,10 +183,12 @@ class _Statements:
         statement = f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({lock})"
         self._cursor.execute(statement.encode(), prepare=False)
 
-    def commit(self, notify: bytes | None) -> None:
-        ending = [f"NOTIFY answerseal, '{notify.hex()}'", "COMMIT"] if notify else ["COMMIT"]
+    def commit(self) -> None:
+        packed, step = b"".join(self._topics), 400 * TOPIC_BYTES
+        parts = [packed[start : start + step] for start in range(0, len(packed), step)]
+        ending = [*(f"NOTIFY answerseal, '{part.hex()}'" for part in parts), "COMMIT"]
         try:
-            if self._put_off:
+            if self._deferred:
                 self._flush(*ending)
             else:
                 self._cursor.execute("; ".join(ending).encode(), prepare=False)
@@ -200,27 +201,34 @@ class _Statements:
         with contextlib.suppress(psycopg.Error):
             self._connection.rollback()
 
-    def _execute(self, statement: str, values: Sequence[Any]) -> Cursor:
-        if self._put_off:
+    def execute(self, statement: str, values: Values = ()) -> Cursor:
+        if self._deferred:
             self._flush()
         return self._cursor.execute(_placeholders(statement), values, binary=True)
 
+    def execute_many(self, statement: str, rows: Sequence[Values]) -> int:
+        if not rows:
+            return 0
+        if self._deferred:
+            self._flush()
+        self._cursor.executemany(_placeholders(statement), rows)
+        return self._cursor.rowcount
+
+    def defer(self, statement: str, rows: Sequence[Values]) -> None:
+        if rows:
+            self._deferred.append((statement, rows))
+
+    def wake(self, *topics: bytes) -> None:
+        self._topics |= shorten(topics)
+
     def _flush(self, *ending: str) -> None:
-        writes, self._put_off = self._put_off, []
-        cursors = [self._connection.cursor() for _ in writes]
+        writes, self._deferred = self._deferred, []
         with self._connection.pipeline():
-            for cursor, (statement, rows, _) in zip(cursors, writes, strict=True):
-                if len(rows) == 1:  # executemany would wait for its results
-                    cursor.execute(_placeholders(statement), rows[0])
-                else:
-                    cursor.executemany(_placeholders(statement), rows, returning=True)
+            for statement, rows in writes:
+                for values in rows:
+                    self._connection.execute(_placeholders(statement), values)
             for statement in ending:
                 self._cursor.execute(statement.encode(), prepare=False)
-        for cursor, (_, _, then) in zip(cursors, writes, strict=True):
-            counts = [cursor.rowcount]
-            while cursor.nextset():
-                counts.append(cursor.rowcount)
-            then(counts)
 
 
 @lru_cache(maxsize=256)

@@ -1,41 +1,99 @@
-"""A request as it is stored: its keys, and its JSON columns."""
+"""A request as it is stored. People's text is kept only inside ASCII JSON."""
 
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from hashlib import sha256
-from typing import Any, Literal, TypeAlias
+from typing import Any, NamedTuple
 
-from answerseal._encoding import cbor
-from answerseal._errors import InvalidInputError
-from answerseal._model import Occurrence, Question, Responder, ToolCall
-from answerseal.service._errors import StoreError
-from answerseal.service._values import Request
+from answerseal._model import Occurrence, Question, Responder, ToolCall, stored
+from answerseal._wire.values import RequestContext
+from answerseal._worker.errors import damaged
+from answerseal._worker.values import Kind, Request
+from answerseal.policy import Policy
+from answerseal.service._rules.requests import Standing
+from answerseal.service._store import keys
 
-Kind: TypeAlias = Literal["question", "approval"]
-Identity: TypeAlias = tuple[bytes, Kind]
 KINDS: tuple[Kind, Kind] = "question", "approval"
-COLUMNS = "occurrence_id, kind, changed, claimed_at, request, decision, resumed"
 
 dump = json.JSONEncoder(separators=(",", ":")).encode
 
 
-def key(scope: Literal["conversation", "turn", "run"], tenant_id: str, name: str) -> bytes:
-    return sha256(cbor.encode([scope, tenant_id, name])).digest()
+class Identity(NamedTuple):
+    """A request's primary key. An occurrence can hold both a question and a call."""
+
+    occurrence_id: bytes
+    kind: Kind
 
 
-@lru_cache(maxsize=256)
-def tenant_key(tenant_id: str) -> bytes:
-    return sha256(cbor.encode(["tenant", tenant_id])).digest()
+class Columns(NamedTuple):
+    """A row as it was read. Decoding it is left until no lock is held."""
+
+    occurrence_id: bytes
+    kind: Kind
+    opened: int
+    changed: int
+    phase: Any
+    deadline: int | None
+    request: str | None
+    settlement: str | None
+    resumed: int | None
+    ending: str | None
+    policy: str | None
+    votes: str | None
+    log_index: int | None
 
 
-def turn_keys(tenant_id: str, conversation_id: str, turn_id: str) -> tuple[bytes, bytes]:
-    return key("conversation", tenant_id, conversation_id), key("turn", tenant_id, turn_id)
+class Settlement(NamedTuple):
+    """A signed record, with what travels beside it. Only signatures prove anything."""
+
+    record: str
+    edited_args: str | None = None
+    assertion: str | None = None
+    edge_key: dict[str, Any] | None = None
+    submission: str | None = None  # lets the winner's own retry be told that it won
+    approves: bool = False
+    votes: Sequence[str] = ()
+    voted: Sequence[str] = ()  # the approvers whose votes these are
+
+    def approved(self, proposed: ToolCall | None) -> ToolCall | None:
+        """What the store says may run."""
+        if proposed is None or not self.approves:
+            return None
+        edit = self.edited_args
+        return proposed if edit is None else stored.call(proposed.name, edit)
+
+    def encode(self) -> str:
+        return dump({name: value for name, value in zip(self._fields, self, strict=True) if value})
 
 
-def turn_of(at: Occurrence) -> tuple[bytes, bytes]:
-    return turn_keys(at.tenant_id, at.conversation_id, at.turn_id)
+@dataclass(slots=True)
+class Row:
+    """A request that has not been purged."""
+
+    identity: Identity
+    request: Request
+    siblings: int  # how many requests its call made
+    opened: int  # the tenant's change that stored it
+    changed: int  # the tenant's change that last touched it
+    standing: Standing
+    settlement: Settlement | None
+    resumed: bool  # whether its settlement queued its run
+    ending: str | None  # once it is closed, the reason that its `cancelled` record will give
+    votes: Sequence[str]  # those cast while it is open
+    log_index: int | None
+
+    @property
+    def subject(self) -> Question | ToolCall:
+        return subject_of(self.request)
+
+    @property
+    def approved_call(self) -> ToolCall | None:
+        return self.settlement.approved(self.request.call) if self.settlement else None
+
+
+class Purged:
+    """All that is left of a purged request: its occurrence can never be used again."""
 
 
 def subject_of(request: Request) -> Question | ToolCall:
@@ -45,104 +103,95 @@ def subject_of(request: Request) -> Question | ToolCall:
     return subject
 
 
-def kind_of(request: Request) -> Kind:
-    return "approval" if request.question is None else "question"
+def identity(at: Occurrence, kind: Kind) -> Identity:
+    return Identity(keys.occurrence(at), kind)
 
 
-def identity(request: Request) -> Identity:
-    """The primary key. An occurrence can hold a question and a call, as their domains differ."""
-    return request.occurrence._digest, kind_of(request)
-
-
-def is_due(request: Request, now: int) -> bool:
-    return request.deadline is not None and request.deadline <= now
-
-
-@dataclass(frozen=True)
-class Ruling:
-    """A signed record, with what travels beside it. Only the record is proof of anything."""
-
-    record: str
-    edited_args: str | None = None
-    assertion: str | None = None
-    edge_key: dict[str, Any] | None = None
-    submission: str | None = None  # lets the winner's own retry be told that it won
-    approves: bool = False
-
-    def approved(self, proposed: ToolCall | None) -> ToolCall | None:
-        if proposed is None or not self.approves:
-            return None
-        return proposed if self.edited_args is None else ToolCall(proposed.name, self.edited_args)
-
-    def encode(self) -> str:
-        return dump({name: value for name, value in vars(self).items() if value})
-
-
-@dataclass(frozen=True)
-class Row:
-    request: Request
-    siblings: int  # how many requests its call made
-    changed: int
-    ruling: Ruling | None
-    claimed: bool
-    resumed: bool  # whether its decision queued its run
-
-    @property
-    def approved_call(self) -> ToolCall | None:
-        """What the store says may run. It is unverified."""
-        return self.ruling.approved(self.request.call) if self.ruling else None
-
-    def is_overdue(self, now: int) -> bool:
-        return self.ruling is None and is_due(self.request, now)
-
-
-class Purged:
-    """All that is left of a purged request: its occurrence can never be used again."""
+def identity_of(request: Request) -> Identity:
+    return identity(request.occurrence, "approval" if request.question is None else "question")
 
 
 def encode(request: Request, siblings: int) -> str:
+    """All of a request but its policy, which can be replaced and so has a column of its own."""
     allowed = request.responders
-    return dump(
-        {
-            "id": request.id,
-            "occurrence": request.occurrence.to_dict(),
-            kind_of(request): subject_of(request).to_dict(),
-            "run_id": request.run_id,
-            "allow_edits": request.allow_edits,
-            "responders": allowed and [who.to_dict() for who in allowed],
-            "created_at": request.created_at,
-            "deadline": request.deadline,
-            "siblings": siblings,
-        }
-    )
+    data = {
+        "id": request.id,
+        "occurrence": request.occurrence.to_dict(),
+        identity_of(request).kind: subject_of(request).to_dict(),
+        "run_id": request.run_id,
+        "allow_edits": request.allow_edits,
+        "responders": allowed and [who.to_dict() for who in allowed],
+        "created_at": request.created_at,
+        "deadline": request.deadline,
+        "siblings": siblings,
+    }
+    if request.context is not None:
+        data["context"] = request.context.to_dict()
+    if request.edit_schema is not None:
+        data["edit_schema"] = request.edit_schema
+    return dump(data)
 
 
-def decode(columns: Sequence[Any]) -> Row:
-    """The row for `COLUMNS` of a request that is not purged."""
-    occurrence_id, kind, changed, claimed_at, text, decision, resumed = columns
+def encode_policy(policy: Policy | None) -> str | None:
+    return None if policy is None else dump(policy.to_dict())
+
+
+@lru_cache(maxsize=32)  # Many requests share one policy, and its keys are slow to check.
+def _decode_policy(text: str) -> Policy:
+    return Policy.from_dict(json.loads(text))
+
+
+def decode(columns: Columns) -> Row | Purged:
+    """Raises `StoreError` for a row that answerseal did not write."""
+    if columns.request is None:
+        return Purged()
     try:
-        data = json.loads(text)
-        allowed = data["responders"]
+        data = json.loads(columns.request)
+        allowed, call, context = data["responders"], data.get("approval"), data.get("context")
         request = Request(
             id=data["id"],
             occurrence=Occurrence(**data["occurrence"]),
             question=Question(**data["question"]) if "question" in data else None,
-            call=ToolCall(**data["approval"]) if "approval" in data else None,
+            call=None if call is None else stored.call(call["name"], call["args"]),
             run_id=data["run_id"],
             allow_edits=data["allow_edits"] is True,
             responders=None if allowed is None else tuple(Responder(**who) for who in allowed),
             created_at=data["created_at"],
             deadline=data["deadline"],
+            policy=None if columns.policy is None else _decode_policy(columns.policy),
+            context=None if context is None else RequestContext(**context),
+            edit_schema=data.get("edit_schema"),
         )
-        ruling = None if decision is None else Ruling(**json.loads(decision))
-        row = Row(request, data["siblings"], changed, ruling, claimed_at is not None, bool(resumed))
-    except (InvalidInputError, KeyError, TypeError, ValueError):
+        row = Row(
+            identity_of(request),
+            request,
+            data["siblings"],
+            columns.opened,
+            columns.changed,
+            Standing(columns.phase, columns.deadline),
+            None if columns.settlement is None else decode_settlement(columns.settlement),
+            bool(columns.resumed),
+            None if columns.ending is None else json.loads(columns.ending),
+            () if columns.votes is None else json.loads(columns.votes),
+            columns.log_index,
+        )
+    except (AttributeError, KeyError, TypeError, ValueError):
         raise damaged() from None
     # Otherwise a row copied from elsewhere would bring its valid record with it.
-    if identity(request) != (occurrence_id, kind):
+    if row.identity != (columns.occurrence_id, columns.kind):
         raise damaged()
     return row
 
 
-def damaged() -> StoreError:
-    return StoreError("store_damaged", "a stored request is not as answerseal wrote it")
+def decode_settlement(text: str) -> Settlement:
+    """Raises `TypeError` or `ValueError` for text that `Settlement.encode` did not write."""
+    settlement = Settlement(**json.loads(text))
+    texts = [settlement.record, settlement.assertion or "", *settlement.votes]
+    if not all(isinstance(each, str) and each.isascii() for each in texts):
+        raise ValueError("an artifact is ASCII text")
+    return settlement
+
+
+def decode_all(found: Sequence[Columns]) -> list[Row]:
+    """The rows that have not been purged."""
+    return [row for row in map(decode, found) if isinstance(row, Row)]

@@ -1,11 +1,11 @@
 """The tables. A released migration never changes; a change is a new one at the end.
 
-Ids may be 16 KiB long and hold NUL, which PostgreSQL's indexes and text refuse. So a `*_key` is a
-digest that includes the tenant, and people's text is stored only inside ASCII JSON.
+A `*_key` column holds a digest from `keys.py`.
 """
 
-from answerseal.service._errors import StoreError
-from answerseal.service._store.tables import Tables
+from answerseal._worker.errors import StoreError
+from answerseal.service._store import backfill
+from answerseal.service._store.sql import Sql
 
 MIGRATIONS = (
     """
@@ -68,7 +68,41 @@ MIGRATIONS = (
         revoked_at BIGINT
     )
     """,
+    # Renaming `decision` makes every read and write of a request fail in a process that still runs
+    # on schema 2. Such a process knows nothing of policies or the log, and would bypass both.
+    """
+    ALTER TABLE answerseal_requests RENAME COLUMN decision TO settlement;
+    ALTER TABLE answerseal_requests ADD COLUMN created_at BIGINT;
+    ALTER TABLE answerseal_requests ADD COLUMN log_index BIGINT;
+    ALTER TABLE answerseal_requests ADD COLUMN ending TEXT;
+    ALTER TABLE answerseal_requests ADD COLUMN voided INTEGER;
+    ALTER TABLE answerseal_requests ADD COLUMN attempt {bytes};
+    ALTER TABLE answerseal_requests ADD COLUMN asker TEXT;
+    ALTER TABLE answerseal_requests ADD COLUMN votes TEXT;
+    ALTER TABLE answerseal_requests ADD COLUMN policy TEXT;
+    CREATE INDEX answerseal_due_by_tenant
+        ON answerseal_requests (tenant_key, deadline, occurrence_id, kind)
+        WHERE decided_at IS NULL AND deadline IS NOT NULL;
+    ALTER TABLE answerseal_runs ADD COLUMN attempt {bytes};
+    CREATE INDEX answerseal_active_by_tenant ON answerseal_runs (tenant_key, due_at)
+        WHERE state IN ('queued', 'running');
+    CREATE TABLE answerseal_workers (
+        name TEXT PRIMARY KEY,
+        secret_hash {bytes} NOT NULL UNIQUE,
+        worker TEXT NOT NULL,
+        revoked_at BIGINT
+    );
+    CREATE TABLE answerseal_store (id TEXT NOT NULL);
+    CREATE TABLE answerseal_tenants (tenant_key {bytes} PRIMARY KEY, name TEXT NOT NULL);
+    CREATE TABLE answerseal_log (
+        tenant_key {bytes} NOT NULL,
+        position BIGINT NOT NULL,
+        entry {bytes} NOT NULL,
+        PRIMARY KEY (tenant_key, position)
+    ) {clustered}
+    """,
 )
+_BACKFILLS = {3: backfill.run}
 
 LOCK = bytes(32)  # no tenant's key
 
@@ -80,15 +114,19 @@ def is_current(found: int) -> bool:
     return found == len(MIGRATIONS)
 
 
-def version(tables: Tables) -> int:
-    found: int = tables.execute("SELECT max(version) FROM answerseal_schema").fetchone()[0] or 0
+def version(sql: Sql) -> int:
+    found: int = sql.execute("SELECT max(version) FROM answerseal_schema").fetchone()[0] or 0
     return found
 
 
-def migrate(tables: Tables, bytes_type: str) -> None:
+def migrate(sql: Sql, bytes_type: str) -> None:
     """Bring the schema up to date, in a transaction that holds `LOCK`."""
-    tables.execute("CREATE TABLE IF NOT EXISTS answerseal_schema (version INTEGER PRIMARY KEY)")
-    while not is_current(found := version(tables)):
-        for statement in MIGRATIONS[found].format(bytes=bytes_type).split(";"):
-            tables.execute(statement)
-        tables.execute("INSERT INTO answerseal_schema VALUES (?)", (found + 1,))
+    sql.execute("CREATE TABLE IF NOT EXISTS answerseal_schema (version INTEGER PRIMARY KEY)")
+    clustered = "WITHOUT ROWID" if bytes_type == "BLOB" else ""
+    while not is_current(found := version(sql)):
+        script = MIGRATIONS[found].format(bytes=bytes_type, clustered=clustered)
+        for statement in script.split(";"):
+            sql.execute(statement)
+        if fill := _BACKFILLS.get(found + 1):
+            fill(sql)
+        sql.execute("INSERT INTO answerseal_schema VALUES (?)", (found + 1,))

@@ -7,14 +7,15 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from answerseal import _files
 from answerseal._errors import InvalidInputError
-from answerseal.service._errors import StoreError
+from answerseal._worker.errors import StoreError
 from answerseal.service._store import schema
 from answerseal.service._store.base import Store
-from answerseal.service._store.tables import Counted, Tables
+from answerseal.service._store.changes import shorten
+from answerseal.service._store.sql import Cursor, Sql, Values
 
 T = TypeVar("T")
 
@@ -42,7 +43,7 @@ class SqliteStore(Store):
             raise self._failure(error) from None
         try:
             self._enter_wal()
-            self._write(schema.LOCK, lambda tables: schema.migrate(tables, "BLOB"))
+            self._write(schema.LOCK, lambda sql: schema.migrate(sql, "BLOB"))
         except BaseException:
             self.close()
             raise
@@ -77,15 +78,14 @@ class SqliteStore(Store):
             else:
                 return
 
-    def _read(self, work: Callable[[Tables], T]) -> T:
-        self._check_usable()
+    def _query(self, work: Callable[[Sql], T], deadline: float) -> T:
         try:
             try:
                 connection = self._readers.pop()
             except IndexError:
                 connection = self._connect()
             try:
-                return work(_tables(connection))
+                return work(_Sql(connection))
             finally:
                 if self._closed:
                     connection.close()
@@ -94,23 +94,21 @@ class SqliteStore(Store):
         except sqlite3.Error as error:
             raise self._failure(error) from None
 
-    def _write(self, tenant: bytes, work: Callable[[Tables], T]) -> T:
-        self._check_usable()
+    def _transact(self, tenant_key: bytes, work: Callable[[Sql], T], deadline: float) -> T:
         connection = self._writer
-        tables = _tables(connection)
+        sql = _Sql(connection)
         with self._writing:
             try:
                 try:
                     connection.execute("BEGIN IMMEDIATE")
-                    result = work(tables)
+                    result = work(sql)
                     connection.execute("COMMIT")
                 finally:
                     if connection.in_transaction:
                         connection.execute("ROLLBACK")
             except sqlite3.Error as error:
                 raise self._failure(error) from None
-        if tables.wakes:
-            self._changes.publish(tenant)
+        self._changes.publish(sql.topics)
         return result
 
     def _listen(self) -> None:
@@ -122,7 +120,7 @@ class SqliteStore(Store):
                 version = connection.execute("PRAGMA data_version").fetchone()
                 if version != seen:
                     seen = version
-                    self._changes.publish(None)
+                    self._changes.wake_all()
             self._changes.stopped.wait(_POLL_SECONDS)
         if connection:
             connection.close()
@@ -144,8 +142,19 @@ class SqliteStore(Store):
         return f"<Store sqlite {self._path!r}>"
 
 
-def _tables(connection: sqlite3.Connection) -> Tables:
-    def write(statement: str, rows: Sequence[Sequence[Any]], then: Counted) -> None:
-        then([connection.execute(statement, values).rowcount for values in rows])
+class _Sql:
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
+        self.topics: set[bytes] = set()
 
-    return Tables(connection.execute, write)
+    def execute(self, statement: str, values: Values = ()) -> Cursor:
+        return self._connection.execute(statement, values)
+
+    def execute_many(self, statement: str, rows: Sequence[Values]) -> int:
+        return self._connection.executemany(statement, rows).rowcount if rows else 0
+
+    def defer(self, statement: str, rows: Sequence[Values]) -> None:
+        self.execute_many(statement, rows)
+
+    def wake(self, *topics: bytes) -> None:
+        self.topics |= shorten(topics)

@@ -38,3 +38,11 @@ class ClaimError(VerificationError):
 
     def __init__(self, code: str, detail: str) -> None:
         super().__init__(code, detail)  # type: ignore[arg-type]
+
+
+def damaged() -> StoreError:
+    return StoreError("store_damaged", "a stored request is not as answerseal wrote it")
+
+
+def already_claimed() -> ClaimError:
+    return ClaimError("already_claimed", "the call has been claimed, and runs at most once")

@@ -1,10 +1,14 @@
-"""The life of a run, with no I/O. The store's transactions apply these rules."""
+"""The life of a run, with no I/O. The store's transactions apply these rules.
+
+A run is held by one worker at a time, under a lease. It waits while it has unsettled requests, and
+the settlement of the last one queues it. A queued run is taken by exactly one worker.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
-from answerseal.service._errors import RunError
-from answerseal.service._values import Resume, RunState
+from answerseal._worker.errors import RunError
+from answerseal._worker.values import Resume, RunState
 
 Event: TypeAlias = Literal["park", "unblock", "take", "release", "complete", "cancel"]
 
@@ -32,7 +36,8 @@ class RunRow:
     holder: bytes | None  # the last worker to hold it. None: the host that started it decides
     due_at: int  # running: the lease's end. queued: the next delivery. otherwise: the last change
     cancelled: bool
-    blocked: bool  # whether it has open requests; read with the row, never stored
+    blocked: bool  # whether it has unsettled requests; read with the row, never stored
+    attempt: bytes | None = None  # the `take` that took it, so that a retry of that one succeeds
 
     @property
     def resume(self) -> Resume:
@@ -65,6 +70,52 @@ def move(run: RunRow, event: Event, due_at: int, holder: bytes | None = None) ->
         event == "cancel",
         run.blocked,
     )
+
+
+def after_settlement(run: RunRow, unsettled: int, now: int) -> RunRow:
+    """The run once one of its requests is settled, and `unsettled` are left."""
+    if run.state != "waiting" or unsettled:
+        return run
+    return replace(move(run, "unblock", now), generation=run.generation + 1, blocked=False)
+
+
+def cancel(run: RunRow, now: int) -> RunRow:
+    """A run that has already ended stays as it ended."""
+    return run if run.state == "ended" else move(run, "cancel", now)
+
+
+def add_request(run: RunRow, worker: bytes, now: int, lease_end: int) -> RunRow:
+    """The run as a new request leaves it. Raises `RunError` if it is not this worker's."""
+    run = hold(run, worker, now, lease_end)
+    return replace(run if run.state == "waiting" else require_held(run, worker), blocked=True)
+
+
+def park(run: RunRow, worker: bytes, now: int, lease_end: int) -> RunRow:
+    """The run waits if it has something to wait for. Otherwise it stays with this worker."""
+    run = hold(run, worker, now, lease_end)
+    if not is_held(run, worker):
+        return run
+    run = replace(run, holder=worker)
+    return move(run, "park", now) if run.blocked else run
+
+
+def take(
+    run: RunRow, resume: Resume, worker: bytes, attempt: bytes, now: int, lease_end: int
+) -> RunRow:
+    """The result carries `attempt` only if this attempt took the run."""
+    run = lapse(run, now)
+    if run.state == "queued" and run.resume == resume:
+        return replace(move(run, "take", lease_end, worker), attempt=attempt)
+    return run
+
+
+def release(run: RunRow, worker: bytes, now: int) -> RunRow:
+    return let_go(run, now) if is_held(run, worker) else run
+
+
+def keep(run: RunRow, worker: bytes, lease_end: int) -> RunRow:
+    """Renew the lease of a run that this worker holds, and leave any other run alone."""
+    return replace(run, due_at=lease_end) if is_held(run, worker) else run
 
 
 def let_go(run: RunRow, now: int) -> RunRow:

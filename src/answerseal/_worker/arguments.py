@@ -1,21 +1,18 @@
 """Checks on the arguments that the worker and the control plane share."""
 
+import json
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from answerseal import _limits
+from answerseal._encoding import jcs
 from answerseal._errors import InvalidInputError
 from answerseal._model import Responder, fields
-from answerseal.service._store import Store
 
 YEAR = 366 * 24 * 60 * 60
 RESPONDERS = 1000
-
-
-def store(value: object) -> Store:
-    if not isinstance(value, Store):
-        raise fields.wrong_type("store", "a Store from open_store", value)
-    return value
+SCHEMA_BYTES = 256 * 1024
 
 
 def tenant(value: object) -> str:
@@ -53,3 +50,19 @@ def responders(given: Sequence[Responder] | None) -> tuple[Responder, ...] | Non
 
 def identity(who: Responder) -> tuple[str, str, str]:
     return who.provider, who.scope, who.external_id
+
+
+def is_among(who: Responder | None, allowed: Sequence[Responder] | None) -> bool:
+    """Whether a list of responders admits this one. None admits anyone, named or not."""
+    return allowed is None or (who is not None and identity(who) in map(identity, allowed))
+
+
+def edit_schema(given: object) -> dict[str, Any] | None:
+    if given is None:
+        return None
+    if not isinstance(given, Mapping):
+        raise fields.wrong_type("edit_schema", "a JSON schema, as a mapping", given)
+    if len(jcs.canonicalise(given, "edit_schema")) > SCHEMA_BYTES:
+        raise InvalidInputError("edit_schema", "is longer than 256 KiB as JSON, the limit")
+    copy: dict[str, Any] = json.loads(json.dumps(given, default=dict))
+    return copy

@@ -15,7 +15,10 @@ from answerseal._model import (
 )
 from answerseal._model.value import Value
 from answerseal._verification.results import AuditedDecision, VerifiedAnswer
+from answerseal._wire.values import RequestContext
+from answerseal.policy import Policy
 
+Kind: TypeAlias = Literal["question", "approval"]
 RunState: TypeAlias = Literal["queued", "running", "waiting", "ended"]
 
 
@@ -23,7 +26,8 @@ RunState: TypeAlias = Literal["queued", "running", "waiting", "ended"]
 class Request:
     """A stored question or call: exactly one of `question` and `call` is set.
 
-    `is_new` is true only from the `ask` or `request_approval` that stored it.
+    `is_new` is true only from the `ask` or `request_approval` that stored it. `policy` is the
+    copy by which the server counts votes, and a worker never relies on it.
     """
 
     id: str
@@ -36,6 +40,9 @@ class Request:
     created_at: int
     deadline: int | None
     is_new: bool = field(default=False, compare=False)
+    policy: Policy | None = field(default=None, hash=False)
+    context: RequestContext | None = None
+    edit_schema: dict[str, Any] | None = field(default=None, hash=False, repr=False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +52,7 @@ class QuestionState:
     request: Request
     status: Literal["pending"] | AnswerState
     answer: VerifiedAnswer | None
+    withdrawn: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,7 +60,10 @@ class ApprovalState:
     """Where a call stands. Only `Worker.claim` permits running it.
 
     `decision` and `call`, the approved call with any edits, are verified. A call that is
-    `claimed` and has no result is running, or its outcome is unknown.
+    `claimed` and has no result is running, or its outcome is unknown. `refusal` is the code with
+    which a claim of an approved call would be refused now, such as `expired`. `withdrawn` says
+    that a pending request takes no more replies, and awaits its `cancelled` record. `votes` are
+    unverified.
     """
 
     request: Request
@@ -62,6 +73,9 @@ class ApprovalState:
     claimed: bool
     has_result: bool
     result: Any = field(repr=False)
+    refusal: str | None = None
+    withdrawn: bool = False
+    votes: tuple[str, ...] = field(default=(), repr=False)
 
     def __bool__(self) -> NoReturn:
         raise TypeError("an approval's state may be a denial; gate a call with claim")

@@ -1,0 +1,131 @@
+"""The one interface between a worker and its store. It has a local side and an RPC side.
+
+Only plain data crosses it. The backend's clock sets deadlines and leases. Every operation is safe
+to repeat, because the RPC side repeats one whose reply was lost.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol, TypeAlias
+
+from answerseal import _limits
+from answerseal._errors import InvalidInputError
+from answerseal._model import Occurrence, Question, Responder, ToolCall, fields
+from answerseal._wire.values import RequestContext
+from answerseal._worker import arguments
+from answerseal._worker.values import Kind, Request, Resume, Run
+from answerseal.policy import Policy
+
+RunChange: TypeAlias = Literal["park", "renew", "release", "complete"]
+
+
+@dataclass(frozen=True)
+class Holder:
+    """The worker object that acts. It holds a run for `lease` seconds at a time."""
+
+    id: bytes
+    lease: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Draft:
+    """One call's requests, before they are stored: its questions, or its one tool call."""
+
+    first: Occurrence  # later subjects take the indices that follow this one's
+    subjects: tuple[Question, ...] | tuple[ToolCall]
+    ids: tuple[str, ...]
+    run_id: str | None
+    timeout: float | None
+    responders: tuple[Responder, ...] | None
+    context: RequestContext | None
+    allow_edits: bool = False
+    policy: Policy | None = None
+    edit_schema: dict[str, Any] | None = None
+
+    def __post_init__(self) -> None:
+        if not self.subjects:
+            raise InvalidInputError("questions", "must not be empty")
+        keys = [each.key for each in self.subjects if isinstance(each, Question) and each.key]
+        if len(set(keys)) < len(keys):
+            raise InvalidInputError("questions", "has two questions with one key")
+        for request_id in self.ids:
+            fields.text("id_factory", request_id, _limits.TEXT_BYTES, required=True)
+        if self.run_id is not None:
+            arguments.identifier("run_id", self.run_id)
+        arguments.deadline(self.timeout, 0)
+        fields.flag("allow_edits", self.allow_edits)
+        if self.context is not None:
+            fields.instance("context", self.context, RequestContext)
+        if self.policy is not None:
+            fields.instance("policy", self.policy, Policy)
+            if self.allow_edits:
+                raise InvalidInputError(
+                    "allow_edits", "cannot go with a policy: all vote on one call"
+                )
+            if self.responders is not None:
+                raise InvalidInputError(
+                    "responders", "cannot go with a policy, which names who votes"
+                )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    """What the store says of a request. None of it is verified."""
+
+    request: Request
+    record: str | None = field(default=None, repr=False)
+    approved_call: ToolCall | None = None
+    votes: tuple[str, ...] = field(default=(), repr=False)
+    withdrawn: bool = False
+    claimed: bool = False
+    void: str | None = None  # why its approval no longer counts: aborted, cancelled or voided
+    result_json: str | None = field(default=None, repr=False)
+
+
+class Backend(Protocol):
+    def open(self, holder: Holder, draft: Draft) -> list[Request]:
+        """Store the requests, or give the stored ones if they are the same."""
+
+    def report(self, at: Occurrence, kind: Kind) -> Report | Literal["purged"] | None: ...
+
+    def open_in_run(self, tenant_id: str, run_id: str) -> list[Request]: ...
+
+    def open_in_conversation(self, tenant_id: str, conversation_id: str) -> list[Request]: ...
+
+    def questions_in(self, tenant_id: str, run_id: str, turn_id: str) -> list[Report]: ...
+
+    def stop_cause(self, at: Occurrence) -> str | None: ...
+
+    def withdraw(self, at: Occurrence) -> bool: ...
+
+    def claim(self, at: Occurrence, attempt: bytes, expires_at: int) -> None:
+        """Pass for one `attempt` only. Raises `ClaimError` for any other."""
+
+    def store_result(self, at: Occurrence, result_json: str) -> None: ...
+
+    def get_run(self, tenant_id: str, run_id: str) -> Run | None: ...
+
+    def change_run(
+        self, holder: Holder, change: RunChange, tenant_id: str, run_id: str
+    ) -> bool | None:
+        """Whether `holder` holds the run afterwards. None if there is no such run."""
+
+    def take(self, holder: Holder, resume: Resume, attempt: bytes) -> bool:
+        """Whether this `attempt` took the run."""
+
+    def keep_leases(self, holder: Holder, occurrences: Sequence[Occurrence]) -> bool:
+        """Renew what `holder` holds of these requests' runs. False if it holds none."""
+
+    # The two waits change nothing, so abandoning one strands nothing. Each may return early.
+
+    def wait_until_settled(self, occurrences: Sequence[Occurrence], seconds: float) -> bool: ...
+
+    async def wait_until_settled_async(
+        self, occurrences: Sequence[Occurrence], seconds: float
+    ) -> bool: ...
+
+    def wait_for_resumes(self, tenant_id: str | None, seconds: float) -> list[Resume]:
+        """Some resumes that are free to take, in one tenant or in any."""
+
+    async def wait_for_resumes_async(self, tenant_id: str | None, seconds: float) -> list[Resume]:
+        """As `wait_for_resumes`, holding no thread."""

@@ -1,0 +1,58 @@
+"""What a worker checks for itself before it lets a call run. Nothing here trusts the store."""
+
+from collections.abc import Sequence
+
+from answerseal._errors import VerificationError
+from answerseal._model import Occurrence, Responder, ToolCall
+from answerseal._verification.results import VerifiedApproval
+from answerseal._verification.verifier import Verifier
+from answerseal._worker import arguments
+from answerseal._worker.backend import Report
+from answerseal._worker.errors import ClaimError, already_claimed, damaged
+from answerseal.policy import PolicyVerifier
+
+_ASK_ANEW = "; request approval again at the next index, or under a new call id"
+_OUTDATED = ("expired", "retired_key", "revoked_key")
+
+
+def verify(
+    report: Report,
+    at: Occurrence,
+    call: ToolCall,
+    verifier: Verifier,
+    responders: Sequence[Responder] | None,
+    quorum: PolicyVerifier | None,
+) -> VerifiedApproval:
+    """The approval of `call`, if the signed evidence meets the worker's own demands."""
+    if report.request.call is None:
+        raise damaged()
+    if report.record is None:
+        if report.withdrawn:
+            raise ClaimError("not_approved", "the request was withdrawn")
+        raise ClaimError("pending", "nobody has decided yet")
+    try:
+        if report.claimed:  # A replay must learn this even after the approval has expired.
+            verifier.audit_decision(report.record, at, report.request.call, approved_call=call)
+            raise already_claimed()
+        approval = verifier.verify_approval(report.record, at, call)
+        if quorum is not None:
+            quorum.verify_quorum(report.votes, at, call)
+    except VerificationError as error:
+        remedy = _ASK_ANEW if error.code in _OUTDATED else ""
+        raise ClaimError(error.code, error.detail + remedy) from None
+    if quorum is None and report.request.policy is not None:
+        raise ClaimError("policy_required", "the request has a policy; pass yours as policy=")
+    if not arguments.is_among(approval.responder, responders):
+        raise ClaimError("not_allowed", "the record's responder is not one whom this worker allows")
+    return approval
+
+
+def refusal(report: Report, at: Occurrence, verifier: Verifier) -> str | None:
+    """Why an approved call that is not yet claimed could not be claimed now."""
+    if report.record is None or report.approved_call is None or report.claimed:
+        return None
+    try:
+        verifier.verify_approval(report.record, at, report.approved_call)
+    except VerificationError as error:
+        return error.code
+    return report.void

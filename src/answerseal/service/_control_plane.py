@@ -1,0 +1,116 @@
+"""The public control planes. Each method is one use, in its blocking or its awaitable form."""
+
+import inspect
+from collections.abc import Callable
+
+from answerseal import _limits
+from answerseal._errors import InvalidInputError
+from answerseal._model import Occurrence
+from answerseal._wire.values import Outcome
+from answerseal.service import _cancelling, _delivering, _ending
+from answerseal.service._plane import Authorize, Dispatcher, Plane
+from answerseal.service._sides import (
+    Approvals,
+    AsyncApprovals,
+    AsyncQuestions,
+    Questions,
+    awaitable,
+)
+from answerseal.service._store import Store
+from answerseal.signing import Signer
+
+
+class _ControlPlane:
+    def __init__(
+        self,
+        store: Store,
+        signer: Signer,
+        *,
+        dispatcher: Dispatcher | None = None,
+        authorize: Authorize | None = None,
+        clock: Callable[[], float] | None = None,
+        token_ttl: int = _limits.DEFAULT_TOKEN_TTL,
+        approval_ttl: int = _limits.DEFAULT_APPROVAL_TTL,
+    ) -> None:
+        self._plane = Plane(store, signer, dispatcher, authorize, clock, token_ttl, approval_ttl)
+        if isinstance(self, ControlPlane):
+            for name, hook in (("dispatcher", dispatcher), ("authorize", authorize)):
+                if inspect.iscoroutinefunction(hook):
+                    raise InvalidInputError(name, "is async, which needs AsyncControlPlane")
+
+
+class ControlPlane(_ControlPlane):
+    """The side that holds the signer: shows requests to edges, and records their replies.
+
+    `dispatcher(resume)` gets each resume at least once. `authorize(request, responder, choice)`
+    vetoes a reply by returning anything but True. `clock` defaults to the signer's. Call `expire`
+    and `recover` every second or so. It is thread-safe.
+    """
+
+    @property
+    def questions(self) -> Questions:
+        """Lists, watches and answers questions."""
+        return Questions(self._plane)
+
+    @property
+    def approvals(self) -> Approvals:
+        """Lists, watches and decides tool calls."""
+        return Approvals(self._plane)
+
+    def cancel(self, occurrence: Occurrence, *, reason: str = "") -> Outcome:
+        """End the open request at an occurrence with a signed `cancelled` record.
+
+        If it holds a question and a call, both are ended, and `record` is the call's.
+        """
+        return _cancelling.cancel(self._plane, occurrence, reason)
+
+    def cancel_turn(
+        self, *, conversation_id: str, turn_id: str, tenant_id: str = "", reason: str = ""
+    ) -> int:
+        """Stop a turn: cancel its open requests, and void its approvals that are not yet claimed.
+
+        Gives the number cancelled. A run that waited on them resumes.
+        """
+        return _cancelling.cancel_turn(self._plane, tenant_id, conversation_id, turn_id, reason)
+
+    def cancel_run(self, *, run_id: str, tenant_id: str = "", reason: str = "") -> int:
+        """End a run from any state, and stop its turns. Gives the number of requests cancelled.
+
+        A run that has yet to make a request is ended too, so its first is refused.
+        """
+        return _cancelling.cancel_run(self._plane, tenant_id, run_id, reason)
+
+    def expire(self) -> int:
+        """Sign the ending of every tenant's overdue and withdrawn requests. Gives their number."""
+        count, queued = _ending.sweep(self._plane)
+        _delivering.deliver(self._plane, queued)
+        return count
+
+    def recover(self) -> int:
+        """Free the runs whose leases ended, and deliver every resume that is due, in any tenant.
+
+        A resume is due if its delivery failed or never happened, or if nobody has taken it a
+        minute after its last delivery. Gives the number delivered.
+        """
+        _delivering.free_lapsed(self._plane)
+        return _delivering.redeliver(self._plane)
+
+
+class AsyncControlPlane(_ControlPlane):
+    """`ControlPlane` for asyncio. No method blocks the loop, and its hooks may be async."""
+
+    @property
+    def questions(self) -> AsyncQuestions:
+        """Lists, watches and answers questions."""
+        return AsyncQuestions(self._plane)
+
+    @property
+    def approvals(self) -> AsyncApprovals:
+        """Lists, watches and decides tool calls."""
+        return AsyncApprovals(self._plane)
+
+    cancel = awaitable(ControlPlane.cancel)
+    cancel_turn = awaitable(ControlPlane.cancel_turn)
+    cancel_run = awaitable(ControlPlane.cancel_run)
+    expire = awaitable(ControlPlane.expire)
+    recover = awaitable(ControlPlane.recover)

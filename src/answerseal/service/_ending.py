@@ -1,0 +1,98 @@
+"""Signing the endings that no edge can submit: `timed_out` and `cancelled`.
+
+A request is first made overdue or closed, which needs no key. Its ending is then signed with no
+lock held, and committed in a small batch. If the process dies in between, the next sweep signs it.
+"""
+
+from collections.abc import Iterator
+from functools import partial
+
+from answerseal._model import Answer, Decision, Question
+from answerseal._worker.errors import StoreError
+from answerseal.service import _settling
+from answerseal.service._plane import SIGNATURES_AT_ONCE, Plane, log
+from answerseal.service._rules import requests as rules
+from answerseal.service._rules.runs import RunRow
+from answerseal.service._settling import Signed
+from answerseal.service._store import pages, requests, rows
+from answerseal.service._store.rows import Identity, Row
+
+_BATCH = 2 * SIGNATURES_AT_ONCE
+
+
+def sign(plane: Plane, row: Row, decision: Decision) -> Signed:
+    """`decision` is a time-out or a cancellation. A question's record has no place for a reason."""
+    at, subject, signer, now = row.request.occurrence, row.subject, plane.signer, plane.now()
+    timed_out = decision.verdict == "timed_out"
+    if isinstance(subject, Question):
+        answer = Answer.time_out() if timed_out else Answer.cancel()
+        record = plane.signing.at(now, signer.sign_answer, at, subject, answer)
+    else:
+        ttl = plane.approval_ttl
+        record = plane.signing.at(now, signer.sign_approval, at, subject, decision, ttl=ttl)
+    event: rules.Event = "time_out" if timed_out else "cancel"
+    return _settling.prepare(plane, row, event, decision.verdict, rows.Settlement(record), now)
+
+
+def finish(plane: Plane, found: list[Row]) -> tuple[int, list[RunRow]]:
+    """Settle those of a tenant's requests that are overdue or closed.
+
+    Gives the number settled and the runs queued. The caller delivers their resumes.
+    """
+
+    def sign_ending(row: Row) -> Signed:
+        ending = Decision.time_out() if row.ending is None else Decision.cancel(row.ending)
+        return sign(plane, row, ending)
+
+    now = plane.now()
+    due = [row for row in found if rules.phase(row.standing, now) in ("overdue", "closed")]
+    results = _settling.commit_all(plane, plane.sign_each(sign_ending, due)) if due else []
+    return sum(r.won for r in results), [r.queued for r in results if r.queued]
+
+
+def finish_closed(plane: Plane, tenant: bytes) -> list[RunRow]:
+    """Settle all of a tenant's closed requests. Gives the runs queued."""
+    return [run for _, queued in _batches(plane, tenant, closed_only=True) for run in queued]
+
+
+def sweep(plane: Plane) -> tuple[int, list[RunRow]]:
+    """Settle every tenant's overdue and closed requests.
+
+    Tenants take turns, a batch at a time, and one whose request falls due meanwhile joins in. So
+    one tenant's backlog does not delay another's time-out.
+    """
+    count = since = 0
+    queued: list[RunRow] = []
+    working: dict[bytes, Iterator[tuple[int, list[RunRow]]]] = {}
+    while True:
+        if (now := plane.now()) >= since:
+            for tenant in plane.store._read(partial(pages.tenants_with_due, since=since, now=now)):
+                working.setdefault(tenant, _batches(plane, tenant, closed_only=False))
+            since = now + 1
+        if not working:
+            return count, queued
+        for tenant, batches in list(working.items()):
+            if batch := next(batches, None):
+                count += batch[0]
+                queued += batch[1]
+            else:
+                del working[tenant]
+
+
+def _batches(plane: Plane, tenant: bytes, closed_only: bool) -> Iterator[tuple[int, list[RunRow]]]:
+    page = partial(pages.due, tenant=tenant, limit=_BATCH, closed_only=closed_only)
+    after = pages.Due()
+    while due := plane.store._read(partial(page, now=plane.now(), after=after)):
+        after = due[-1]
+        yield finish(plane, _read(plane, [Identity(each.occurrence_id, each.kind) for each in due]))
+
+
+def _read(plane: Plane, identities: list[Identity]) -> list[Row]:
+    found = []
+    for columns in filter(None, plane.store._read(lambda sql: requests.get_all(sql, identities))):
+        try:
+            found += rows.decode_all([columns])
+        except StoreError as error:
+            # One damaged row must not hold up every ending behind it.
+            log.error("request %s cannot be ended: %s", columns.occurrence_id.hex(), error)
+    return found

@@ -1,0 +1,41 @@
+"""Counting votes, with no I/O. The votes given here have been verified under the policy.
+
+Each approver's latest vote counts. One denial or abort settles the request at once. Otherwise it
+is settled when the threshold of different approvers has approved.
+"""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from answerseal._model import Verdict
+
+
+class Vote(NamedTuple):
+    text: str
+    approver: str
+    verdict: Verdict
+    reason: str
+    issued_at: int
+    expires_at: int
+
+
+def count(votes: Iterable[Vote]) -> list[Vote]:
+    """Each approver's latest vote. Of two from the same second, the later one given counts."""
+    latest: dict[str, Vote] = {}
+    for vote in votes:
+        if vote.approver not in latest or vote.issued_at >= latest[vote.approver].issued_at:
+            latest[vote.approver] = vote
+    return list(latest.values())
+
+
+def deciding(counted: list[Vote], threshold: int) -> Vote | None:
+    """A vote whose verdict settles the request, or None while it stays open."""
+    for vote in counted:
+        if vote.verdict != "approve":
+            return vote
+    return counted[-1] if len(counted) >= threshold else None
+
+
+def needed(counted: list[Vote], threshold: int) -> int:
+    """How many more votes an open request needs. Only a vote settles it, so at least one."""
+    return max(1, threshold - len(counted))

@@ -1,0 +1,208 @@
+"""`server.questions` and `server.approvals`: what an edge can do with each kind of request."""
+
+import functools
+from collections.abc import AsyncGenerator, Callable, Coroutine, Generator, Mapping
+from contextlib import aclosing
+from functools import partial
+from typing import Any, ClassVar, Concatenate, Generic, ParamSpec, TypeVar, cast
+
+from answerseal._model import Answer, Decision, Occurrence, Responder
+from answerseal._verification.edge import EdgePublicKey
+from answerseal._wire.values import ApprovalPrompt, Outcome, QuestionPrompt
+from answerseal._worker.values import Kind
+from answerseal.service import _answering, _listing, _replying, _voting, _watching
+from answerseal.service._hooks import on_thread
+from answerseal.service._plane import Plane
+from answerseal.service._replying import Reply
+
+P = ParamSpec("P")
+T = TypeVar("T")
+PromptT = TypeVar("PromptT", QuestionPrompt, ApprovalPrompt)
+
+
+def awaitable(
+    method: Callable[Concatenate[Any, P], T],
+) -> Callable[Concatenate[Any, P], Coroutine[Any, Any, T]]:
+    """The awaitable form of a blocking method. Its class has the same attributes as the twin."""
+
+    @functools.wraps(method)
+    async def wrapper(self: Any, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return await on_thread(self._plane.threads, partial(method, self, *args, **kwargs))
+
+    return wrapper
+
+
+class _Side(Generic[PromptT]):
+    _kind: ClassVar[Kind]
+
+    def __init__(self, plane: Plane) -> None:
+        self._plane = plane
+
+    def list_pending(
+        self,
+        *,
+        conversation_id: str | None,
+        tenant_id: str = "",
+        limit: int | None = None,
+        after: str | None = None,
+    ) -> list[PromptT]:
+        """What a conversation waits on, oldest first, with fresh tokens. None lists the tenant.
+
+        To page, pass `limit`, and the last prompt's `cursor` as `after`.
+        """
+        scope = _listing.scope(self._kind, conversation_id, tenant_id)
+        found = _listing.collect(partial(_listing.pending, self._plane, scope), limit, after)
+        return cast(list[PromptT], found)
+
+    def list_settled(
+        self,
+        *,
+        conversation_id: str | None,
+        tenant_id: str = "",
+        limit: int = 100,
+        before: str | None = None,
+    ) -> list[PromptT]:
+        """What has been settled, the latest first. Pass the last `cursor` as `before` for more."""
+        scope = _listing.scope(self._kind, conversation_id, tenant_id)
+        found = _listing.collect(partial(_listing.settled, self._plane, scope), limit, before)
+        return cast(list[PromptT], found)
+
+    def get(self, occurrence: Occurrence | str, *, tenant_id: str = "") -> PromptT | None:
+        """The prompt at an occurrence: open, with fresh tokens, or settled, with its record.
+
+        It takes an `Occurrence`, or its `id` and the tenant. None if there is no such request.
+        """
+        return cast(PromptT | None, _listing.get(self._plane, self._kind, occurrence, tenant_id))
+
+    def find(self, token: str, *, tenant_id: str = "") -> PromptT | None:
+        """The prompt that a token of either form is for, or None. It changes nothing.
+
+        The prompt's tokens expire with the given one. Raises `VerificationError` for a bad token.
+        """
+        return cast(PromptT | None, _listing.find(self._plane, self._kind, token, tenant_id))
+
+    def watch(
+        self, *, conversation_id: str | None, tenant_id: str = "", after: str | None = None
+    ) -> Generator[PromptT, None, None]:
+        """What is open, then each request as it is made, voted on or settled. None: the tenant.
+
+        Pass the last prompt's `cursor` as `after` to go on from there and miss nothing.
+        """
+        scope = _listing.scope(self._kind, conversation_id, tenant_id)
+        yield from cast(Generator[PromptT, None, None], _watching.watch(self._plane, scope, after))
+
+
+class Questions(_Side[QuestionPrompt]):
+    _kind = "question"
+
+    def respond(
+        self,
+        occurrence: Occurrence,
+        answer: Answer,
+        token: str,
+        *,
+        responder: Responder | None = None,
+        submission_id: str | None = None,
+    ) -> Outcome:
+        """Check a token of either form and the answer, then sign and store it. The first wins.
+
+        A retry with the same unguessable `submission_id` gets the first try's outcome. Raises
+        `VerificationError` for a bad token, `InvalidInputError` for an answer that the question
+        disallows, and `NotAllowedError` for a responder who may not give it.
+        """
+        reply = Reply(occurrence, answer, token, responder, submission_id)
+        return _replying.respond(self._plane, "question", reply)
+
+    def answer(
+        self,
+        answers: Mapping[str | int, Answer] | Mapping[str, Answer],
+        *,
+        conversation_id: str,
+        turn_id: str,
+        call_id: str,
+        tenant_id: str = "",
+        responder: Responder | None = None,
+    ) -> Outcome:
+        """Answer all of a call's questions, by key or index, or none of them.
+
+        For trusted code in this process: it takes no token, though responder rules still hold.
+        The outcome has no `record`, as there is one for each question, and is `already_decided`
+        if any of them is.
+        """
+        first = Occurrence(
+            conversation_id=conversation_id, turn_id=turn_id, call_id=call_id, tenant_id=tenant_id
+        )
+        return _answering.answer(self._plane, first, answers, responder)
+
+
+class Approvals(_Side[ApprovalPrompt]):
+    _kind = "approval"
+
+    def respond(
+        self,
+        occurrence: Occurrence,
+        decision: Decision,
+        token: str,
+        *,
+        responder: Responder | None = None,
+        assertion: str | None = None,
+        edge_key: EdgePublicKey | None = None,
+        submission_id: str | None = None,
+    ) -> Outcome:
+        """Check a token of either form and the decision, then sign and store it. The first wins.
+
+        In process, `responder` is taken on trust. With an `assertion` and the `edge_key` that
+        signed it, it is verified, and both are kept. Otherwise this is as `questions.respond`.
+        """
+        reply = Reply(occurrence, decision, token, responder, submission_id, assertion, edge_key)
+        return _replying.respond(self._plane, "approval", reply)
+
+    def vote(self, occurrence: Occurrence, vote: str, token: str) -> Outcome:
+        """Count one person's vote on a call that has a policy. It is safe to repeat.
+
+        The status is `counted`, or `recorded` for the vote that settles the request. Raises
+        `VerificationError` for a bad vote or token, which changes nothing.
+        """
+        return _voting.vote(self._plane, occurrence, vote, token)
+
+
+class _AsyncSide(Generic[PromptT]):
+    _kind: ClassVar[Kind]
+
+    def __init__(self, plane: Plane) -> None:
+        self._plane = plane
+
+    async def watch(
+        self, *, conversation_id: str | None, tenant_id: str = "", after: str | None = None
+    ) -> AsyncGenerator[PromptT, None]:
+        """What is open, then each request as it is made, voted on or settled. None: the tenant.
+
+        Pass the last prompt's `cursor` as `after` to go on from there and miss nothing.
+        """
+        scope = _listing.scope(self._kind, conversation_id, tenant_id)
+        async with aclosing(_watching.batches(self._plane, scope, after)) as batches:
+            async for batch in batches:
+                for prompt in batch.prompts:
+                    yield cast(PromptT, prompt)
+
+
+class AsyncQuestions(_AsyncSide[QuestionPrompt]):
+    _kind = "question"
+
+    list_pending = awaitable(Questions.list_pending)
+    list_settled = awaitable(Questions.list_settled)
+    get = awaitable(Questions.get)
+    find = awaitable(Questions.find)
+    respond = awaitable(Questions.respond)
+    answer = awaitable(Questions.answer)
+
+
+class AsyncApprovals(_AsyncSide[ApprovalPrompt]):
+    _kind = "approval"
+
+    list_pending = awaitable(Approvals.list_pending)
+    list_settled = awaitable(Approvals.list_settled)
+    get = awaitable(Approvals.get)
+    find = awaitable(Approvals.find)
+    respond = awaitable(Approvals.respond)
+    vote = awaitable(Approvals.vote)

@@ -1,0 +1,255 @@
+"""The table of requests: reading and changing single ones. `pages.py` lists them.
+
+Values are always bound. What is formatted into a statement is a constant of this package.
+
+Each change of a request takes its tenant's next change number. A tenant's writes are serial, so
+these numbers are committed in order, and a watcher that follows them misses nothing.
+"""
+
+# ruff: noqa: S608
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from answerseal._worker.values import Kind, Request
+from answerseal.service._rules.requests import Standing
+from answerseal.service._rules.runs import RunRow
+from answerseal.service._store import keys, log, rows, runs
+from answerseal.service._store.rows import Columns, Identity
+from answerseal.service._store.sql import Sql
+
+BATCH = 32  # the most requests that one statement reads or settles
+
+PHASE = """CASE WHEN request IS NULL THEN 'purged' WHEN claimed_at IS NOT NULL THEN 'claimed'
+    WHEN settlement IS NOT NULL THEN 'settled' WHEN ending IS NOT NULL THEN 'closed'
+    ELSE 'open' END"""
+SELECT = f"""SELECT occurrence_id, kind, opened, changed, {PHASE}, deadline, request, settlement,
+    resumed, ending, policy, votes, log_index FROM answerseal_requests"""
+_ONE = "occurrence_id = ? AND kind = ?"
+# Not max(): PostgreSQL's plan for it on a new table reads every row.
+_HEAD = """coalesce((
+    SELECT changed FROM answerseal_requests WHERE tenant_key = ? ORDER BY changed DESC LIMIT 1
+), 0)"""
+
+
+class New(NamedTuple):
+    """A request, encoded before the transaction that stores it."""
+
+    request: Request
+    text: str
+    policy: str | None
+
+
+class Current(NamedTuple):
+    """A request as a transaction finds it, without its text."""
+
+    standing: Standing
+    changed: int
+    run: RunRow | None  # its run, if that is waiting
+    unsettled: int  # how many unsettled requests that run has, counted up to a batch and one
+
+
+class Snapshot(NamedTuple):
+    """All that a transaction needs to know before it settles some of a tenant's requests."""
+
+    requests: dict[Identity, Current]
+    head: int
+    log_size: int
+
+
+class Claim(NamedTuple):
+    standing: Standing
+    void: str | None
+
+
+def select(sql: Sql, where: str, *values: object) -> list[Columns]:
+    return list(map(Columns._make, sql.execute(f"{SELECT} WHERE {where}", values).fetchall()))
+
+
+def get(sql: Sql, identity: Identity) -> Columns | None:
+    found = select(sql, _ONE, *identity)
+    return found[0] if found else None
+
+
+def get_all(sql: Sql, identities: Sequence[Identity]) -> list[Columns | None]:
+    marks, ids = _among([each.occurrence_id for each in identities])
+    found = select(sql, f"occurrence_id IN ({marks})", *ids)
+    named = {Identity(each.occurrence_id, each.kind): each for each in found}
+    return list(map(named.get, identities))
+
+
+def starting_with(sql: Sql, tenant_id: str, kind: Kind, prefix: bytes) -> list[Columns]:
+    """The tenant's requests whose occurrence ids start with `prefix`."""
+    span = prefix, prefix.ljust(32, b"\xff")
+    # The coalesce keeps planners from reading the tenant's whole index in place of the id's range.
+    where = "occurrence_id BETWEEN ? AND ? AND kind = ? AND coalesce(tenant_key, tenant_key) = ?"
+    return select(sql, where, *span, kind, keys.tenant(tenant_id))
+
+
+def head(sql: Sql, tenant_id: str) -> int:
+    """The number of the tenant's latest change."""
+    number: int = sql.execute(f"SELECT {_HEAD}", (keys.tenant(tenant_id),)).fetchone()[0]
+    return number
+
+
+def standings(sql: Sql, occurrence_id: bytes) -> dict[Kind, tuple[Standing, str | None]]:
+    """The standing of each request at an occurrence, and the credential that made it."""
+    found = sql.execute(
+        f"SELECT kind, {PHASE}, deadline, asker FROM answerseal_requests WHERE occurrence_id = ?",
+        (occurrence_id,),
+    )
+    return {kind: (Standing(phase, due), asker) for kind, phase, due, asker in found.fetchall()}
+
+
+def snapshot(sql: Sql, tenant_id: str, identities: Sequence[Identity]) -> Snapshot:
+    """One statement, because each costs a round trip while the tenant's lock is held."""
+    tenant = keys.tenant(tenant_id)
+    marks, ids = _among([each.occurrence_id for each in identities])
+    found = sql.execute(
+        f"""SELECT {_HEAD}, {log.SIZE}, occurrence_id, kind, {PHASE}, deadline, changed, (
+            SELECT count(*) FROM (
+                SELECT 1 FROM answerseal_requests AS other
+                WHERE other.run_key = run.run_key AND other.decided_at IS NULL LIMIT {BATCH + 1}
+            ) AS unsettled
+        ), {runs.COLUMNS} FROM answerseal_requests AS this
+        LEFT JOIN answerseal_runs AS run ON run.run_key = this.run_key AND state = 'waiting'
+        WHERE occurrence_id IN ({marks})""",
+        (tenant, tenant, *ids),
+    ).fetchall()
+    current = {}
+    for _, _, occurrence_id, kind, phase, deadline, changed, unsettled, *run in found:
+        waiting = None if run[0] is None else runs.decode(run, blocked=True)
+        standing = Standing(phase, deadline)
+        current[Identity(occurrence_id, kind)] = Current(standing, changed, waiting, unsettled)
+    return Snapshot(current, *(found[0][:2] if found else (0, 0)))
+
+
+def insert(sql: Sql, requests: Sequence[New], asker: str | None) -> None:
+    """Store all the requests of one call."""
+    at = requests[0].request.occurrence
+    tenant, turn, values = keys.tenant(at.tenant_id), keys.turn_of(at), []
+    for number, (request, text, policy) in enumerate(requests, head(sql, at.tenant_id) + 1):
+        run = request.run_id and keys.run(at.tenant_id, request.run_id)
+        size = len(text) + len(policy or "")
+        place = *rows.identity_of(request), tenant, *turn, run, number, number
+        values.append((*place, size, request.created_at, request.deadline, text, policy, asker))
+    sql.defer(
+        """INSERT INTO answerseal_requests (occurrence_id, kind, tenant_key, conversation_key,
+        turn_key, run_key, opened, changed, size, created_at, deadline, request, policy, asker)
+        VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
+        values,
+    )
+    sql.wake(tenant, turn.conversation_key)
+
+
+class Settled(NamedTuple):
+    request: Request
+    identity: Identity
+    text: str  # the encoded settlement
+    change: int
+    log_index: int
+    resumed: bool
+
+
+def settle(sql: Sql, settled: Sequence[Settled], now: int) -> None:
+    sql.defer(
+        f"""UPDATE answerseal_requests SET settlement = ?, size = size + ?, decided_at = ?,
+        changed = ?, log_index = ?, resumed = ?, votes = NULL WHERE {_ONE}""",
+        [
+            (s.text, len(s.text), now, s.change, s.log_index, int(s.resumed), *s.identity)
+            for s in settled
+        ],
+    )
+    for each in settled:
+        sql.wake(each.identity.occurrence_id, *_watched(each.request))
+
+
+def mark_resumed(sql: Sql, identity: Identity) -> None:
+    sql.defer(f"UPDATE answerseal_requests SET resumed = 1 WHERE {_ONE}", [identity])
+
+
+def put_votes(sql: Sql, request: Request, votes: str, change: int) -> None:
+    statement = f"UPDATE answerseal_requests SET votes = ?, changed = ? WHERE {_ONE}"
+    sql.defer(statement, [(votes, change, *rows.identity_of(request))])
+    sql.wake(*_watched(request))
+
+
+def put_policy(sql: Sql, request: Request, policy: str, change: int) -> None:
+    statement = f"""UPDATE answerseal_requests
+        SET size = size - length(policy) + ?, policy = ?, changed = ? WHERE {_ONE}"""
+    sql.defer(statement, [(len(policy), policy, change, *rows.identity_of(request))])
+    sql.wake(*_watched(request))
+
+
+def close(sql: Sql, identity: Identity, reason: str, now: int) -> None:
+    """Its deadline becomes now, so that the sweep for overdue requests signs its ending."""
+    statement = f"UPDATE answerseal_requests SET ending = ?, deadline = ? WHERE {_ONE}"
+    sql.defer(statement, [(rows.dump(reason), now, *identity)])
+
+
+def close_turns(sql: Sql, turns: Sequence[keys.Turn], reason: str, now: int) -> int:
+    """`close` each request of these turns that the rules' `stop` applies to. Gives their number."""
+    return sql.execute_many(
+        f"""UPDATE answerseal_requests SET ending = ?, deadline = ?
+        WHERE conversation_key = ? AND turn_key = ? AND {PHASE} = 'open'""",
+        [(rows.dump(reason), now, *turn) for turn in turns],
+    )
+
+
+def claim_of(sql: Sql, occurrence_id: bytes) -> Claim | None:
+    found = sql.execute(
+        f"""SELECT {PHASE}, deadline, CASE WHEN result IS NULL THEN attempt END, coalesce((
+            SELECT cause FROM answerseal_stopped_turns AS turn
+            WHERE turn.conversation_key = this.conversation_key AND turn.turn_key = this.turn_key
+        ), CASE WHEN voided = 1 THEN 'voided' END) FROM answerseal_requests AS this WHERE {_ONE}""",
+        (occurrence_id, "approval"),
+    ).fetchone()
+    return None if found is None else Claim(Standing(*found[:3]), found[3])
+
+
+def put_claim(sql: Sql, occurrence_id: bytes, attempt: bytes, now: int) -> None:
+    statement = f"UPDATE answerseal_requests SET claimed_at = ?, attempt = ? WHERE {_ONE}"
+    sql.defer(statement, [(now, attempt, occurrence_id, "approval")])
+
+
+def result(sql: Sql, occurrence_id: bytes) -> str | None:
+    statement = f"SELECT result FROM answerseal_requests WHERE {_ONE}"
+    text: str | None = sql.execute(statement, (occurrence_id, "approval")).fetchone()[0]
+    return text
+
+
+def put_result(sql: Sql, occurrence_id: bytes, text: str) -> None:
+    statement = f"UPDATE answerseal_requests SET result = ? WHERE {_ONE}"
+    sql.defer(statement, [(text, occurrence_id, "approval")])
+
+
+def purge(sql: Sql, tenant_id: str, after: int, until: int, before: int) -> list[int | None]:
+    """Empty the settled requests in a range of changes, but for those of unfinished runs.
+
+    Gives the index of each one's entry in the log.
+    """
+    where = """tenant_key = ? AND changed > ? AND changed <= ? AND decided_at <= ?
+        AND request IS NOT NULL AND NOT EXISTS (
+            SELECT 1 FROM answerseal_runs AS run
+            WHERE run.run_key = answerseal_requests.run_key AND state != 'ended'
+        )"""
+    values = keys.tenant(tenant_id), after, until, before
+    found = sql.execute(f"SELECT log_index FROM answerseal_requests WHERE {where}", values)
+    if indices := [index for (index,) in found.fetchall()]:
+        sql.defer(
+            f"""UPDATE answerseal_requests SET request = NULL, settlement = NULL, result = NULL,
+            ending = NULL, policy = NULL, asker = NULL, run_key = NULL, size = 0 WHERE {where}""",
+            [values],
+        )
+    return indices
+
+
+def _watched(request: Request) -> tuple[bytes, bytes]:
+    at = request.occurrence
+    return keys.tenant(at.tenant_id), keys.conversation(at.tenant_id, at.conversation_id)
+
+
+def _among(ids: list[bytes]) -> tuple[str, list[bytes]]:
+    """Placeholders and ids, padded to a power of two so that few statements need preparing."""
+    size = 1 << (len(ids) - 1).bit_length()
+    return ", ".join("?" * size), ids + ids[:1] * (size - len(ids))
