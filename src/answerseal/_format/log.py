@@ -40,7 +40,7 @@ _match_decision = re.compile(
     + rb"\x58\x20(.{32})" * 3,
     re.DOTALL,
 ).fullmatch
-_PURGE_OPENING = cbor.ARRAY_HEADS[4] + _ENTRY_LABEL + cbor.text_string("purge")
+PURGE_OPENING = cbor.ARRAY_HEADS[4] + _ENTRY_LABEL + cbor.text_string("purge")
 
 
 class DecisionEntry(NamedTuple):
@@ -90,9 +90,9 @@ def read_entry(entry: bytes) -> DecisionEntry | PurgeEntry:
         answer, time, *digests = match.groups()
         seconds = int.from_bytes(time[1:] or time)  # an integer below 24 is its own head
         return DecisionEntry("answer" if answer else "approval", seconds, *digests)
-    if not entry.startswith(_PURGE_OPENING):
+    if not entry.startswith(PURGE_OPENING):
         raise VerificationError("malformed", "the entry is of no kind that this version knows")
-    reader = Reader(entry.removeprefix(_PURGE_OPENING))
+    reader = Reader(entry.removeprefix(PURGE_OPENING))
     seconds, count = reader.head(cbor.UINT), reader.head(cbor.ARRAY)
     if not 0 < count <= PURGE_INDICES:
         raise VerificationError("malformed", f"a purge must name 1 to {PURGE_INDICES:,} entries")

@@ -16,6 +16,8 @@ from answerseal._worker.errors import (
 from answerseal._worker.values import ApprovalState, QuestionState, Request, Resume, Run
 from answerseal.service._archive import export_records, purge, tenant_ids
 from answerseal.service._control_plane import AsyncControlPlane, ControlPlane
+from answerseal.service._log import LogReader
+from answerseal.service._log_export import export_log
 from answerseal.service._store import Store, open_store
 from answerseal.service._workers import AsyncWorker, Worker
 
@@ -27,6 +29,7 @@ __all__ = [
     "ClaimError",
     "ConflictError",
     "ControlPlane",
+    "LogReader",
     "NotAllowedError",
     "Outcome",
     "QuestionPrompt",
@@ -40,6 +43,7 @@ __all__ = [
     "Store",
     "StoreError",
     "Worker",
+    "export_log",
     "export_records",
     "open_store",
     "purge",

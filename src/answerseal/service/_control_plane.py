@@ -7,7 +7,8 @@ from answerseal import _limits
 from answerseal._errors import InvalidInputError
 from answerseal._model import Occurrence
 from answerseal._wire.values import Outcome
-from answerseal.service import _cancelling, _delivering, _ending
+from answerseal.service import _cancelling, _checkpointing, _delivering, _ending
+from answerseal.service._log import AsyncLogReader, LogReader
 from answerseal.service._plane import Authorize, Dispatcher, Plane
 from answerseal.service._sides import (
     Approvals,
@@ -33,6 +34,7 @@ class _ControlPlane:
         approval_ttl: int = _limits.DEFAULT_APPROVAL_TTL,
     ) -> None:
         self._plane = Plane(store, signer, dispatcher, authorize, clock, token_ttl, approval_ttl)
+        self._log = LogReader(store)
         if isinstance(self, ControlPlane):
             for name, hook in (("dispatcher", dispatcher), ("authorize", authorize)):
                 if inspect.iscoroutinefunction(hook):
@@ -44,7 +46,7 @@ class ControlPlane(_ControlPlane):
 
     `dispatcher(resume)` gets each resume at least once. `authorize(request, responder, choice)`
     vetoes a reply by returning anything but True. `clock` defaults to the signer's. Call `expire`
-    and `recover` every second or so. It is thread-safe.
+    and `recover` every second or so, and `checkpoint` every few seconds. It is thread-safe.
     """
 
     @property
@@ -56,6 +58,11 @@ class ControlPlane(_ControlPlane):
     def approvals(self) -> Approvals:
         """Lists, watches and decides tool calls."""
         return Approvals(self._plane)
+
+    @property
+    def log(self) -> LogReader:
+        """Gives checkpoints and proofs."""
+        return self._log
 
     def cancel(self, occurrence: Occurrence, *, reason: str = "") -> Outcome:
         """End the open request at an occurrence with a signed `cancelled` record.
@@ -95,6 +102,14 @@ class ControlPlane(_ControlPlane):
         _delivering.free_lapsed(self._plane)
         return _delivering.redeliver(self._plane)
 
+    def checkpoint(self) -> int:
+        """Sign a checkpoint of each log that has grown or whose key has changed. Gives how many.
+
+        It signs only a tree that extends the largest that this control plane has signed or read.
+        If one does not, it signs the others and raises `StoreError` with the code `log_damaged`.
+        """
+        return _checkpointing.checkpoint(self._plane, self._log)
+
 
 class AsyncControlPlane(_ControlPlane):
     """`ControlPlane` for asyncio. No method blocks the loop, and its hooks may be async."""
@@ -109,8 +124,14 @@ class AsyncControlPlane(_ControlPlane):
         """Lists, watches and decides tool calls."""
         return AsyncApprovals(self._plane)
 
+    @property
+    def log(self) -> AsyncLogReader:
+        """Gives checkpoints and proofs."""
+        return AsyncLogReader(self._plane, self._log)
+
     cancel = awaitable(ControlPlane.cancel)
     cancel_turn = awaitable(ControlPlane.cancel_turn)
     cancel_run = awaitable(ControlPlane.cancel_run)
     expire = awaitable(ControlPlane.expire)
     recover = awaitable(ControlPlane.recover)
+    checkpoint = awaitable(ControlPlane.checkpoint)

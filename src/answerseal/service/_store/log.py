@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from answerseal._format.log import PURGE_OPENING
+from answerseal._worker.values import Kind
 from answerseal.service._store.sql import Sql
 
 SIZE = """coalesce((
@@ -16,7 +18,36 @@ def size(sql: Sql, tenant: bytes) -> int:
 
 def append(sql: Sql, tenant: bytes, start: int, entries: Sequence[bytes]) -> None:
     """`start` is the log's size, read in this transaction."""
+    if not entries:
+        return
     sql.defer(
         "INSERT INTO answerseal_log (tenant_key, position, entry) VALUES (?, ?, ?)",
         [(tenant, position, entry) for position, entry in enumerate(entries, start)],
     )
+    # The mark tells the next checkpoint where to look. Only the first since the last one writes.
+    sql.defer("INSERT INTO answerseal_grown_logs VALUES (?) ON CONFLICT DO NOTHING", [(tenant,)])
+
+
+def entries(sql: Sql, tenant: bytes, start: int, end: int) -> list[bytes]:
+    found = sql.execute(
+        """SELECT entry FROM answerseal_log
+        WHERE tenant_key = ? AND position >= ? AND position < ? ORDER BY position""",
+        (tenant, start, end),
+    )
+    return [entry for (entry,) in found.fetchall()]
+
+
+def has_purge(sql: Sql, tenant: bytes, start: int) -> bool:
+    """Whether any entry from `start` on is a purge."""
+    found = sql.execute(
+        """SELECT 1 FROM answerseal_log
+        WHERE tenant_key = ? AND position >= ? AND substr(entry, 1, ?) = ? LIMIT 1""",
+        (tenant, start, len(PURGE_OPENING), PURGE_OPENING),
+    )
+    return found.fetchone() is not None
+
+
+def indices(sql: Sql, occurrence_id: bytes) -> dict[Kind, int | None]:
+    """The number of the entry of each request at an occurrence, or None for one without any."""
+    statement = "SELECT kind, log_index FROM answerseal_requests WHERE occurrence_id = ?"
+    return dict(sql.execute(statement, (occurrence_id,)).fetchall())

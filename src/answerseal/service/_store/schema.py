@@ -99,7 +99,21 @@ MIGRATIONS = (
         position BIGINT NOT NULL,
         entry {bytes} NOT NULL,
         PRIMARY KEY (tenant_key, position)
-    ) {clustered}
+    ) {clustered};
+    CREATE TABLE answerseal_grown_logs (tenant_key {bytes} PRIMARY KEY) {clustered};
+    CREATE TABLE answerseal_tree (
+        tenant_key {bytes} NOT NULL,
+        position BIGINT NOT NULL,
+        hashes {bytes} NOT NULL,
+        PRIMARY KEY (tenant_key, position)
+    ) {clustered};
+    CREATE TABLE answerseal_checkpoints (
+        tenant_key {bytes} PRIMARY KEY,
+        size BIGINT NOT NULL,
+        kid TEXT NOT NULL,
+        checkpoint TEXT NOT NULL
+    );
+    CREATE INDEX answerseal_checkpoints_by_key ON answerseal_checkpoints (kid)
     """,
 )
 _BACKFILLS = {3: backfill.run}
