@@ -1,30 +1,45 @@
 """`answerseal export` and `answerseal purge`."""
 
 import json
+from typing import TYPE_CHECKING
 
 import click
 
+from answerseal import InvalidInputError
+from answerseal._encoding.display import quoted
 from answerseal.cli._output import emit, json_option
 from answerseal.cli._store_options import load_store, store_option, tenant_option
+
+if TYPE_CHECKING:
+    from answerseal.service import Store
+
+_NAMED = 5  # how many of the tenants left out are named
+
+_all_tenants_option = click.option("--all-tenants", is_flag=True, help="Every tenant of the store.")
 
 
 @click.command()
 @store_option
 @tenant_option
+@_all_tenants_option
 @click.option("--conversation", metavar="ID", help="Only this conversation.")
 @json_option
-def export(store_url: str | None, tenant_id: str, conversation: str | None) -> None:
+def export(
+    store_url: str | None, tenant_id: str, all_tenants: bool, conversation: str | None
+) -> None:
     """Print decided requests as JSON Lines, for `verify --records`."""
     from answerseal.service import export_records
 
     store = load_store(store_url)
-    for line in export_records(store, tenant_id=tenant_id, conversation_id=conversation):
-        click.echo(json.dumps(line))
+    for tenant in _tenants(store, tenant_id, all_tenants):
+        for line in export_records(store, tenant_id=tenant, conversation_id=conversation):
+            click.echo(json.dumps(line))
 
 
 @click.command()
 @store_option
 @tenant_option
+@_all_tenants_option
 @click.option(
     "--older-than-days",
     "days",
@@ -33,9 +48,32 @@ def export(store_url: str | None, tenant_id: str, conversation: str | None) -> N
     help="Erase what was decided at least this long ago.",
 )
 @json_option
-def purge(store_url: str | None, tenant_id: str, days: int) -> None:
+def purge(store_url: str | None, tenant_id: str, all_tenants: bool, days: int) -> None:
     """Erase old decided requests. Export them first."""
     from answerseal import service
 
-    count = service.purge(load_store(store_url), older_than=days * 86400, tenant_id=tenant_id)
+    store = load_store(store_url)
+    count = sum(
+        service.purge(store, older_than=days * 86400, tenant_id=tenant)
+        for tenant in _tenants(store, tenant_id, all_tenants)
+    )
     emit({"ok": True, "purged": count}, f"Purged {count:,} request{'s' * (count != 1)}.")
+
+
+def _tenants(store: "Store", tenant_id: str, all_tenants: bool) -> list[str]:
+    """The tenants to act on. If that leaves any out, standard error says so."""
+    from answerseal.service import tenant_ids
+
+    if all_tenants:
+        # An empty --tenant names the default tenant, and must not widen a purge to all of them.
+        source = click.get_current_context().get_parameter_source("tenant_id")
+        if source is not click.core.ParameterSource.DEFAULT:
+            raise InvalidInputError("--all-tenants", "cannot go with --tenant")
+        return tenant_ids(store)
+    if others := [other for other in tenant_ids(store) if other != tenant_id]:
+        names = [quoted(other) if other else "the default tenant" for other in others[:_NAMED]]
+        more = ", and more" * (len(others) > _NAMED)
+        count = f"{len(others):,} other tenant{'s' * (len(others) != 1)}"
+        note = f"Left out {count}: {', '.join(names)}{more}. Use --tenant ID or --all-tenants."
+        click.echo(note, err=True)
+    return [tenant_id]
