@@ -8,7 +8,7 @@ from answerseal._verification.results import VerifiedApproval
 from answerseal._verification.verifier import Verifier
 from answerseal._worker import arguments
 from answerseal._worker.backend import Report
-from answerseal._worker.errors import ClaimError, already_claimed, damaged
+from answerseal._worker.errors import ClaimError, already_claimed, damaged, voided
 from answerseal.policy import PolicyVerifier
 
 _ASK_ANEW = "; request approval again at the next index, or under a new call id"
@@ -38,8 +38,7 @@ def verify(
         if quorum is not None:
             quorum.verify_quorum(report.votes, at, call)
     except VerificationError as error:
-        remedy = _ASK_ANEW if error.code in _OUTDATED else ""
-        raise ClaimError(error.code, error.detail + remedy) from None
+        raise _refused(report, error) from None
     if quorum is None and report.request.policy is not None:
         raise ClaimError("policy_required", "the request has a policy; pass yours as policy=")
     if not arguments.is_among(approval.responder, responders):
@@ -54,5 +53,16 @@ def refusal(report: Report, at: Occurrence, verifier: Verifier) -> str | None:
     try:
         verifier.verify_approval(report.record, at, report.approved_call)
     except VerificationError as error:
-        return error.code
+        return _refused(report, error).code
     return report.void
+
+
+def _refused(report: Report, error: VerificationError) -> ClaimError:
+    """Callers ask anew after an outdated approval, so a call that may have run never gives one."""
+    if error.code not in _OUTDATED:
+        return ClaimError(error.code, error.detail)
+    if report.claimed:
+        return already_claimed()
+    if report.void == "voided":
+        return voided()
+    return ClaimError(error.code, error.detail + _ASK_ANEW)

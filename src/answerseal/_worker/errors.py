@@ -46,3 +46,7 @@ def damaged() -> StoreError:
 
 def already_claimed() -> ClaimError:
     return ClaimError("already_claimed", "the call has been claimed, and runs at most once")
+
+
+def voided() -> ClaimError:
+    return ClaimError("voided", "the store was restored from a backup, so the call may have run")

@@ -10,7 +10,7 @@ whose deadline has passed is *overdue*. One that was withdrawn, or whose turn wa
 
 from typing import Literal, NamedTuple, TypeAlias
 
-from answerseal._worker.errors import ClaimError, already_claimed
+from answerseal._worker.errors import ClaimError, already_claimed, voided
 
 Phase: TypeAlias = Literal["open", "overdue", "closed", "settled", "claimed", "purged"]
 Event: TypeAlias = Literal["reply", "vote", "withdraw", "stop", "time_out", "cancel", "claim"]
@@ -67,7 +67,7 @@ def claim(
     if (after := apply(standing, "claim", now)) is None:
         raise ClaimError("pending", "nobody has decided yet")
     if void == "voided":
-        raise ClaimError(void, "the store was restored from a backup, so the call may have run")
+        raise voided()
     if void is not None:
         raise ClaimError(void, f"the call was approved, but its turn was since {void}")
     if now >= expires_at:
