@@ -12,9 +12,9 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
-from concurrent.futures import Executor, Future, wait
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from answerseal._errors import InvalidInputError
 
@@ -22,25 +22,42 @@ T = TypeVar("T")
 
 _THREADS = 32
 _DEADLINE_SECONDS = 60.0
-_loop: contextvars.ContextVar[asyncio.AbstractEventLoop | None] = contextvars.ContextVar(
-    "answerseal.loop", default=None
-)
 
 log = logging.getLogger("answerseal.service")
+
+
+class _Caller(NamedTuple):
+    """The task that awaits an operation."""
+
+    loop: asyncio.AbstractEventLoop
+    cancelled: Future[None]
+
+
+_caller: contextvars.ContextVar[_Caller | None] = contextvars.ContextVar(
+    "answerseal.caller", default=None
+)
 
 
 async def on_thread(threads: Executor, operation: Callable[[], T]) -> T:
     """Run a blocking operation whose hooks belong to this event loop.
 
     Once begun it runs to its end, even if the caller is cancelled, so nothing is left half done.
+    The exception is a reply that still awaits `authorize`, which has changed nothing yet.
     """
-    loop, context = asyncio.get_running_loop(), contextvars.copy_context()
-    context.run(_loop.set, loop)
-    return await loop.run_in_executor(threads, context.run, operation)
+    caller, context = _Caller(asyncio.get_running_loop(), Future()), contextvars.copy_context()
+    context.run(_caller.set, caller)
+    try:
+        return await caller.loop.run_in_executor(threads, context.run, operation)
+    except asyncio.CancelledError:
+        caller.cancelled.set_result(None)
+        raise
 
 
 class Hook:
-    """With `patience`, an async caller waits only that many seconds, and leaves it running."""
+    """With `patience`, an async caller waits only that many seconds, and leaves it running.
+
+    Without it, the hook is cancelled with its caller, or after a minute.
+    """
 
     def __init__(self, function: Callable[..., Any], patience: float | None = None) -> None:
         self._function = function
@@ -49,28 +66,31 @@ class Hook:
         self._running: set[asyncio.Task[object]] = set()
 
     def call(self, args: tuple[Any, ...]) -> object:
-        if (loop := _loop.get()) is not None:
-            return self._call_on(loop, args)
+        if (caller := _caller.get()) is not None:
+            return self._call_for(caller, args)
         result = self._start(args)
         if inspect.iscoroutine(result):
             result.close()
             raise InvalidInputError("hook", "is async, which needs AsyncControlPlane")
         return result
 
-    def _call_on(self, loop: asyncio.AbstractEventLoop, args: tuple[Any, ...]) -> object:
-        if loop.is_closed():
-            raise TimeoutError
-        future = asyncio.run_coroutine_threadsafe(self.call_async(args), loop)
+    def _call_for(self, caller: _Caller, args: tuple[Any, ...]) -> object:
+        if caller.loop.is_closed():
+            raise TimeoutError("the hook's event loop has closed")
+        call = asyncio.run_coroutine_threadsafe(self.call_async(args), caller.loop)
+        ends: list[Future[Any]] = [call] if self._patience else [call, caller.cancelled]
         deadline = time.monotonic() + _DEADLINE_SECONDS
-        while not wait([future], timeout=0.5).done and not future.cancelled():
-            if loop.is_closed():
-                raise TimeoutError
-            if time.monotonic() > deadline and future.cancel():
-                raise TimeoutError
-        return future.result()
+        while not any(each.done() for each in ends):
+            if caller.loop.is_closed():
+                raise TimeoutError("the hook's event loop has closed")
+            if time.monotonic() > deadline and call.cancel():
+                raise TimeoutError("the hook gave no answer within a minute")
+            wait(ends, timeout=0.5, return_when=FIRST_COMPLETED)
+        call.cancel()  # It is still running only if its caller was cancelled.
+        return call.result()
 
     async def call_async(self, args: tuple[Any, ...]) -> object:
-        _loop.set(None)  # The hook may itself use a blocking control plane.
+        _caller.set(None)  # The hook may itself use a blocking control plane.
         job = None
         if not inspect.iscoroutinefunction(self._function):
             job = self._threads.submit(partial(contextvars.copy_context().run, self._start, args))
