@@ -44,15 +44,20 @@ def vote(plane: Plane, at: Occurrence, text: str, token: str) -> Outcome:
             return _replying.lost(plane, row, token, submission)
         if (policy := row.request.policy) is None:
             raise NotAllowedError("not_allowed", "the request has no policy, so it takes no votes")
-        new = _verify(row, policy, text, now)
-        _replying.authorise(plane, row.request, new.responder, _decision(_summary(text, new)))
+        verified = _verify(row, policy, text, now)
+        new = _summary(text, verified)
+        _replying.authorise(plane, row.request, verified.responder, _decision(new))
 
-        counted = rules.count([*counted_so_far(row, policy, now), _summary(text, new)])
+        # The hook may have been slow, and a record must not rest on a vote that expired meanwhile.
+        if (now := plane.now()) >= new.expires_at:
+            continue
+        earlier = counted_so_far(row, policy, now)
+        counted = rules.count([*earlier, new])
         if deciding := rules.deciding(counted, policy.threshold):
             signed = _sign(plane, row, counted, _decision(deciding), submission, now)
             if outcome := _replying.commit(plane, signed):
                 return outcome
-        elif _store(plane, row, counted):
+        elif counted == earlier or _store(plane, row, counted):
             return Outcome(status="counted")
     raise StoreError("store_unavailable", "the request keeps changing; send the vote again")
 

@@ -1,7 +1,7 @@
 """Counting votes, with no I/O. The votes given here have been verified under the policy.
 
-Each approver's latest vote counts. One denial or abort settles the request at once. Otherwise it
-is settled when the threshold of different approvers has approved.
+Each approver's latest vote counts. One denial or abort settles the request at once, whatever its
+date. Otherwise it is settled when the threshold of different approvers has approved.
 """
 
 from collections.abc import Iterable
@@ -20,12 +20,17 @@ class Vote(NamedTuple):
 
 
 def count(votes: Iterable[Vote]) -> list[Vote]:
-    """Each approver's latest vote. Of two from the same second, the later one given counts."""
+    """Each approver's one vote. Of two that rank alike, the later one given counts."""
     latest: dict[str, Vote] = {}
     for vote in votes:
-        if vote.approver not in latest or vote.issued_at >= latest[vote.approver].issued_at:
+        if vote.approver not in latest or _rank(vote) >= _rank(latest[vote.approver]):
             latest[vote.approver] = vote
     return list(latest.values())
+
+
+def _rank(vote: Vote) -> tuple[bool, int]:
+    """A person's devices have different clocks, so no date lets an approval hide a denial."""
+    return vote.verdict != "approve", vote.issued_at
 
 
 def deciding(counted: list[Vote], threshold: int) -> Vote | None:
