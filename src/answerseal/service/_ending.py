@@ -7,6 +7,7 @@ lock held, and committed in a small batch. If the process dies in between, the n
 from collections.abc import Iterator
 from functools import partial
 
+from answerseal._errors import InvalidInputError
 from answerseal._model import Answer, Decision, Question
 from answerseal._worker.errors import StoreError
 from answerseal.service import _settling
@@ -18,6 +19,7 @@ from answerseal.service._store import pages, requests, rows
 from answerseal.service._store.rows import Identity, Row
 
 _BATCH = 2 * SIGNATURES_AT_ONCE
+_TOO_LONG = "the reason was too long for the key to sign"
 
 
 def sign(plane: Plane, row: Row, decision: Decision) -> Signed:
@@ -41,8 +43,13 @@ def finish(plane: Plane, found: list[Row]) -> tuple[int, list[RunRow]]:
     """
 
     def sign_ending(row: Row) -> Signed:
-        ending = Decision.time_out() if row.ending is None else Decision.cancel(row.ending)
-        return sign(plane, row, ending)
+        if row.ending is None:
+            return sign(plane, row, Decision.time_out())
+        try:
+            return sign(plane, row, Decision.cancel(row.ending))
+        except InvalidInputError:
+            # A backend limits what it signs. The request is already closed, and must still end.
+            return sign(plane, row, Decision.cancel(_TOO_LONG))
 
     now = plane.now()
     due = [row for row in found if rules.phase(row.standing, now) in ("overdue", "closed")]

@@ -6,7 +6,6 @@ A cursor is two of the tenant's change numbers: where the reader stands, and whe
 import re
 import time
 from collections.abc import Callable
-from functools import partial
 from typing import Any, TypeAlias
 
 from answerseal._errors import InvalidInputError
@@ -111,20 +110,21 @@ def find(plane: Plane, kind: Kind, token: str, tenant_id: str) -> Prompt | None:
 
 def get(plane: Plane, kind: Kind, occurrence: Occurrence | str, tenant_id: str) -> Prompt | None:
     if isinstance(occurrence, Occurrence):
+        if arguments.tenant(tenant_id) not in ("", occurrence.tenant_id):
+            return None
         tenant_id, occurrence = occurrence.tenant_id, occurrence.id
     elif not isinstance(occurrence, str) or not _OCCURRENCE_ID.fullmatch(occurrence):
         raise InvalidInputError("occurrence", "must be an Occurrence, or its id of 64 hex digits")
-    read = partial(
-        _starting_with, plane, kind, bytes.fromhex(occurrence), arguments.tenant(tenant_id)
-    )
-    row = read()
-    if row is not None and not _is_shown(row, plane.now()):
+    arguments.tenant(tenant_id)
+    # A time-out can lose to a stopped turn, whose ending the next round signs.
+    for _ in range(3):
+        if (row := _starting_with(plane, kind, bytes.fromhex(occurrence), tenant_id)) is None:
+            break
+        if _is_shown(row, now := plane.now()):
+            return _prompt(plane, row, f"{row.changed}.0", now, plane.token_ttl)
         # It has ended, and only its record is missing. The caller is owed how it ended.
         _delivering.deliver(plane, _ending.finish(plane, [row])[1])
-        row = read()
-    if row is None or not _is_shown(row, now := plane.now()):
-        return None
-    return _prompt(plane, row, f"{row.changed}.0", now, plane.token_ttl)
+    return None
 
 
 def _starting_with(plane: Plane, kind: Kind, prefix: bytes, tenant_id: str) -> Row | None:

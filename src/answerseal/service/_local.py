@@ -121,9 +121,8 @@ class LocalBackend:
                 case "release":
                     return rules.release(run, holder.id, now)
                 case "complete":
-                    # A withdrawn request does not keep its run from ending.
-                    blocked = run.blocked and pages.has_open(sql, tenant_id, run_id)
-                    return rules.complete(replace(run, blocked=blocked), holder.id, now)
+                    has_open = run.blocked and pages.has_open(sql, tenant_id, run_id)
+                    return rules.complete(run, holder.id, has_open, now)
 
         run = self._change(tenant_id, run_id, apply)
         return None if run is None else rules.is_held(run, holder.id)

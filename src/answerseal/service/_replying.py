@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from answerseal import _limits
 from answerseal._encoding.digest import digest
-from answerseal._errors import InvalidInputError, VerificationError
+from answerseal._errors import AnswersealError, InvalidInputError, VerificationError
 from answerseal._model import Answer, Decision, Occurrence, Responder, ToolCall, fields
 from answerseal._model.decision import EDGE_VERDICTS
 from answerseal._verification.edge import EdgePublicKey, EdgeVerifier
@@ -17,7 +17,7 @@ from answerseal._worker import arguments
 from answerseal._worker.errors import NotAllowedError, damaged
 from answerseal._worker.values import Kind, Request
 from answerseal.service import _delivering, _ending, _settling, _tokens
-from answerseal.service._plane import Plane
+from answerseal.service._plane import Plane, log
 from answerseal.service._rules import requests as rules
 from answerseal.service._settling import Signed
 from answerseal.service._store import keys, requests
@@ -46,6 +46,8 @@ def respond(plane: Plane, kind: Kind, reply: Reply) -> Outcome:
     # live at the record's date.
     now = plane.now()
     if rules.phase(row.standing, now) == "open":
+        if row.request.policy is not None:
+            raise NotAllowedError("not_allowed", "the request has a policy, so it takes only votes")
         _check_assertion(row.request, reply, now)
         authorise(plane, row.request, reply.responder, reply.choice)
         signed = sign(plane, row, reply, submission, now)
@@ -84,8 +86,6 @@ def from_a_person(field: str, answer: object) -> Answer:
 
 
 def _check_assertion(request: Request, reply: Reply, now: int) -> None:
-    if request.policy is not None:
-        raise NotAllowedError("not_allowed", "the request has a policy, so it takes only votes")
     at, choice, _, who, _, assertion, edge_key = reply
     if assertion is not None and edge_key and who and isinstance(choice, Decision):
         verifier = EdgeVerifier(edge_key, clock=lambda: now)
@@ -132,15 +132,26 @@ def commit(plane: Plane, signed: Signed) -> Outcome | None:
     won, run = _settling.commit(plane, signed)
     if not won:
         return None
-    row, queued = signed.row, [run] if run else []
-    if signed.outcome == "abort":
-        tenant = keys.tenant(row.request.occurrence.tenant_id)
-        queued += _ending.finish_closed(plane, tenant)
-        # The abort's own run may have waited for the other requests of its turn.
-        if not run and (run := next((r for r in queued if r.run_id == row.request.run_id), None)):
-            plane.store._write(tenant, lambda sql: requests.mark_resumed(sql, row.identity))
-    _delivering.deliver(plane, queued)
-    return _outcome(row, signed.settlement, run is not None)
+    _delivering.deliver(plane, [run] if run else [])
+    resumed = signed.outcome == "abort" and _finish_turn(plane, signed.row)
+    return _outcome(signed.row, signed.settlement, resumed or run is not None)
+
+
+def _finish_turn(plane: Plane, aborted: Row) -> bool:
+    """Sign the endings of an aborted turn. True if that queued the abort's own run.
+
+    The abort is already on record, so a failure here is only logged, and left to the sweep.
+    """
+    tenant = keys.tenant(aborted.request.occurrence.tenant_id)
+    try:
+        queued = _ending.finish_closed(plane, tenant)
+        _delivering.deliver(plane, queued)
+        if resumed := any(run.run_id == aborted.request.run_id for run in queued):
+            plane.store._write(tenant, lambda sql: requests.mark_resumed(sql, aborted.identity))
+    except AnswersealError as error:
+        log.warning("the endings of an aborted turn await the next sweep: %s", error)
+        return False
+    return resumed
 
 
 def lost(plane: Plane, row: Row, token: str, submission: str | None) -> Outcome:

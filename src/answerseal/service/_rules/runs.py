@@ -57,8 +57,6 @@ def move(run: RunRow, event: Event, due_at: int, holder: bytes | None = None) ->
     state = TRANSITIONS.get((run.state, event))
     if state is None:
         raise RunError("wrong_state", f"cannot {event} a run that is {run.state}")
-    if event == "complete" and run.blocked:
-        raise RunError("requests_open", "the run has open requests; park it, or cancel it")
     return RunRow(
         run.tenant_id,
         run.run_id,
@@ -147,12 +145,18 @@ def renew(run: RunRow, worker: bytes, now: int, lease_end: int) -> RunRow:
     return replace(require_held(run, worker), holder=worker, due_at=lease_end)
 
 
-def complete(run: RunRow, worker: bytes, now: int) -> RunRow:
-    """Only its last holder may end a queued run. Any other would drop work that it never saw."""
+def complete(run: RunRow, worker: bytes, has_open: bool, now: int) -> RunRow:
+    """Only its last holder may end a queued run. Any other would drop work that it never saw.
+
+    `has_open` leaves out closed requests. They await only their record, and hold up no ending.
+    """
     if run.state == "ended" and not run.cancelled:
         return run
     run = hold(run, worker, now, now) if run.holder in (None, worker) else lapse(run, now)
-    return move(require_held(run, worker), "complete", now)
+    require_held(run, worker)
+    if has_open:
+        raise RunError("requests_open", "the run has open requests; park it, or cancel it")
+    return move(run, "complete", now)
 
 
 def is_held(run: RunRow, worker: bytes) -> bool:

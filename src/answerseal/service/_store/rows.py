@@ -1,12 +1,13 @@
 """A request as it is stored. People's text is kept only inside ASCII JSON."""
 
 import json
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from answerseal._model import Occurrence, Question, Responder, ToolCall, stored
+from answerseal._model import Decision, Occurrence, Question, Responder, ToolCall, stored
 from answerseal._wire.values import RequestContext
 from answerseal._worker.errors import damaged
 from answerseal._worker.values import Kind, Request
@@ -61,7 +62,10 @@ class Settlement(NamedTuple):
         if proposed is None or not self.approves:
             return None
         edit = self.edited_args
-        return proposed if edit is None else stored.call(proposed.name, edit)
+        try:
+            return proposed if edit is None else stored.call(proposed.name, edit)
+        except (TypeError, ValueError):
+            raise damaged() from None
 
     def encode(self) -> str:
         return dump({name: value for name, value in zip(self._fields, self, strict=True) if value})
@@ -156,7 +160,7 @@ def decode(columns: Columns) -> Row | Purged:
             run_id=data["run_id"],
             allow_edits=data["allow_edits"] is True,
             responders=None if allowed is None else tuple(Responder(**who) for who in allowed),
-            created_at=data["created_at"],
+            created_at=operator.index(data["created_at"]),
             deadline=data["deadline"],
             policy=None if columns.policy is None else _decode_policy(columns.policy),
             context=None if context is None else RequestContext(**context),
@@ -171,12 +175,14 @@ def decode(columns: Columns) -> Row | Purged:
             Standing(columns.phase, columns.deadline),
             None if columns.settlement is None else decode_settlement(columns.settlement),
             bool(columns.resumed),
-            None if columns.ending is None else json.loads(columns.ending),
-            () if columns.votes is None else json.loads(columns.votes),
+            None if columns.ending is None else Decision.cancel(json.loads(columns.ending)).reason,
+            () if columns.votes is None else _artifacts(json.loads(columns.votes)),
             columns.log_index,
         )
-    except (AttributeError, KeyError, TypeError, ValueError):
+    except (AttributeError, KeyError, RecursionError, TypeError, ValueError):
         raise damaged() from None
+    if (request.question is None) == (request.call is None):
+        raise damaged()
     # Otherwise a row copied from elsewhere would bring its valid record with it.
     if row.identity != (columns.occurrence_id, columns.kind):
         raise damaged()
@@ -186,10 +192,14 @@ def decode(columns: Columns) -> Row | Purged:
 def decode_settlement(text: str) -> Settlement:
     """Raises `TypeError` or `ValueError` for text that `Settlement.encode` did not write."""
     settlement = Settlement(**json.loads(text))
-    texts = [settlement.record, settlement.assertion or "", *settlement.votes]
+    _artifacts([settlement.record, settlement.assertion or "", *settlement.votes])
+    return settlement
+
+
+def _artifacts(texts: list[str]) -> list[str]:
     if not all(isinstance(each, str) and each.isascii() for each in texts):
         raise ValueError("an artifact is ASCII text")
-    return settlement
+    return texts
 
 
 def decode_all(found: Sequence[Columns]) -> list[Row]:

@@ -1,0 +1,70 @@
+"""What becomes of signed records that reach one transaction together, with no I/O.
+
+They are judged as if they had come one after another. The first record of a request wins. An abort
+stops its turn for the records behind it. The last record that a waiting run needs queues that run.
+"""
+
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Generic, NamedTuple, TypeVar
+
+from answerseal.service._rules import requests, runs
+from answerseal.service._rules.requests import Event, Standing
+from answerseal.service._rules.runs import RunRow
+
+Key = TypeVar("Key", bound=Hashable)
+
+
+class Candidate(NamedTuple, Generic[Key]):
+    """What the rules need to know of a signed record."""
+
+    request: Key
+    turn: Hashable
+    event: Event
+    aborts: bool = False
+    counted_at: int | None = None  # for a record made from votes, the change that was counted
+
+
+class Current(NamedTuple):
+    """A request as a transaction finds it, without its text."""
+
+    standing: Standing
+    changed: int
+    run: RunRow | None  # its run, if that is waiting
+    unsettled: int  # how many unsettled requests that run has, counted up to a batch and one
+
+
+class Result(NamedTuple):
+    won: bool = False
+    queued: RunRow | None = None  # the run that this record queued
+
+
+def judge(batch: Iterable[Candidate[Key]], found: Mapping[Key, Current], now: int) -> list[Result]:
+    """A result for each record, in order."""
+    results: list[Result] = []
+    won: set[Key] = set()
+    aborted: set[Hashable] = set()
+    unsettled: dict[str, int] = {}
+    for record in batch:
+        current = None if record.request in won else found.get(record.request)
+        if current is None or not _wins(record, current, record.turn in aborted, now):
+            results.append(Result())
+            continue
+        won.add(record.request)
+        if record.aborts:
+            aborted.add(record.turn)
+        queued = None
+        if run := current.run:
+            unsettled[run.run_id] = left = unsettled.get(run.run_id, current.unsettled) - 1
+            if (moved := runs.after_settlement(run, left, now)) is not run:
+                queued = moved
+        results.append(Result(True, queued))
+    return results
+
+
+def _wins(record: Candidate[Key], current: Current, stopped: bool, now: int) -> bool:
+    if record.counted_at not in (None, current.changed):
+        return False
+    standing = current.standing
+    if stopped:
+        standing = requests.apply(standing, "stop", now) or standing
+    return requests.apply(standing, record.event, now) is not None
