@@ -25,7 +25,9 @@ CALLS = [
 class Script(BaseChatModel):
     """Stands in for a model: it makes each call in turn, then repeats what it was told."""
 
-    _llm_type = "script"
+    @property
+    def _llm_type(self):
+        return "script"
 
     def bind_tools(self, tools, **kwargs):
         return self

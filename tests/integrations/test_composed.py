@@ -56,7 +56,7 @@ def test_an_abort_in_one_branch_does_not_wait_for_the_other(scene, person, build
 
     with person.meanwhile(abort_one_of_two), pytest.raises(TurnAbortedError):
         build(scene).with_helper(wait=None)
-    assert (scene.refunds, scene.told) == ([], [])
+    assert (scene.refunds, scene.told, person.calls()) == ([], [], [])
 
 
 def test_a_stop_is_raised_beside_a_sibling_that_pauses(scene):

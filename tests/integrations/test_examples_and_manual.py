@@ -11,11 +11,13 @@ import time
 
 import pytest
 
-from answerseal import Answer, Decision
+from answerseal import Answer, Decision, Occurrence
 from tests.integrations.harness import Person
+from tests.integrations.test_rules import MANAGERS, who
 from tests.support import ROOT
 
 EXAMPLES = {
+    "A loop of your own": ROOT / "examples" / "plain_loop.py",
     "LangGraph": ROOT / "examples" / "langgraph_agent.py",
     "Pydantic AI": ROOT / "examples" / "pydantic_ai_agent.py",
     "OpenAI Agents": ROOT / "examples" / "openai_agent.py",
@@ -79,21 +81,38 @@ def test_an_example_without_keys_says_to_start_the_server(tmp_path):
 def test_the_manuals_code_runs(tmp_path, monkeypatch, person, title):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(ROOT / "examples")
+    monkeypatch.setattr(sys, "argv", ["example"])
     names = {"__name__": __name__}
     # The example up to its last part gives the model, the tool and the worker.
     exec(EXAMPLES[title].read_text().split("\ntry:\n")[0].replace("] * 3", "] * 6"), names)
     section = MANUAL.split(f"\n## {title}\n")[1].split("\n## ")[0]
     blocks = re.findall(r"```python\n(.*?)```", section, re.DOTALL)
-    assert len(blocks) == 2
+    assert blocks
     for block in blocks:
         names["result"] = None
         with person.at_the_inbox(Answer.select(1)):
             outcome = eval(compile(block, title, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT), names)
             if inspect.iscoroutine(outcome):
                 asyncio.run(outcome)
-        assert "Refunded 100 on order A-17." in str(names["result"])
+        if "result = " in block:  # The others set agents up, as test_matrix.py does.
+            assert "Refunded 100 on order A-17." in str((names["result"], names.get("reply")))
 
 
 def test_the_manual_shows_the_answers_as_the_model_gets_them():
     assert f"```json\n{LATE}\n```" in MANUAL
-    assert MANUAL.count("```python") == 2 * len(EXAMPLES)
+
+
+def test_the_manuals_rules_choose_as_it_says(worker, person):
+    [block] = re.findall(r"```python\n(.*?)```", MANUAL.split("\n## Rules\n")[1], re.DOTALL)
+    names = {"worker": worker, "managers": MANAGERS, "on_call": [who("ann")]}
+    exec(block, names)
+    calls = [("refund", {"amount": n}) for n in (5, 500, 5000)] + [("db_read", {}), ("db_drop", {})]
+    for index, call in enumerate(calls):
+        at = Occurrence(conversation_id="c1", turn_id="t1", call_id=str(index))
+        names["gate"].claim(at, call, wait=0, caller="cy")
+    demands = [(p.occurrence.call_id, p.policy, p.responders) for p in person.calls()]
+    assert demands == [
+        ("1", None, None),
+        ("2", MANAGERS.without("cy"), None),
+        ("4", None, (who("ann"),)),
+    ]

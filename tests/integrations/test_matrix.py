@@ -64,4 +64,4 @@ def test_what_cannot_be_held_is_stopped_with_the_remedy(scene, person, way, driv
     build, remedy = STOPPED[way]
     with pytest.raises(InvalidInputError, match=remedy):
         getattr(build(scene), driver)()
-    assert (scene.refunds, scene.told) == ([], [])
+    assert (scene.refunds, scene.told, person.calls()) == ([], [], [])

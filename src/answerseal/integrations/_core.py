@@ -17,7 +17,9 @@ from typing import Any
 from answerseal._errors import InvalidInputError
 from answerseal._model import Occurrence, Question, Responder, ToolCall
 from answerseal._model.tool_call import Args
-from answerseal._worker import arguments, as_async, as_blocking
+from answerseal._worker import BaseAsyncWorker, BaseWorker, arguments, as_async, as_blocking
+from answerseal._worker.errors import ClaimError, ConflictError, RunError, ServiceError
+from answerseal._worker.values import ApprovalState
 from answerseal.integrations import _questions, _scope, _steps
 from answerseal.integrations._errors import TurnAbortedError
 from answerseal.integrations._rules import (
@@ -29,7 +31,7 @@ from answerseal.integrations._rules import (
     Rules,
     log,
 )
-from answerseal.integrations._schemas import Parameters
+from answerseal.integrations._schemas import Parameters, Schema
 from answerseal.integrations._steps import (
     Approved,
     Exempt,
@@ -38,15 +40,6 @@ from answerseal.integrations._steps import (
     Step,
     Stop,
     Tell,
-)
-from answerseal.service import (
-    ApprovalState,
-    AsyncWorker,
-    ClaimError,
-    ConflictError,
-    RunError,
-    ServiceError,
-    Worker,
 )
 
 _REFUSALS = {
@@ -59,7 +52,7 @@ _REFUSALS = {
 class GateCore:
     def __init__(
         self,
-        worker: Worker | AsyncWorker,
+        worker: BaseWorker | BaseAsyncWorker,
         options: Mapping[str, Any],
         known: Collection[str] = tuple(Options.__annotations__),
     ) -> None:
@@ -93,13 +86,13 @@ class GateCore:
             rule = place.defaults  # Once a person has been asked, their decision stands.
         elif refusal := self._request(place, call, rule, tool):
             return refusal
+        if state is not None and state.withdrawn:
+            return self._unless_cancelled(place, Tell(_REFUSALS["cancelled"]))
         if state is None or state.decision is None:
             return Pause((place.at,))
         if state.call is None:
             text = _REFUSALS[state.status] + _steps.because(state.decision.reason)
             return self._unless_cancelled(place, Tell(text))
-        if not _allows(rule, state.decision.responder):
-            return Tell(_steps.NOT_ALLOWED)
         if state.call == call:
             return Approved(call, False, rule)
         return self._review_edit(place, state.call, rule, state.decision.responder, tool)
@@ -121,8 +114,6 @@ class GateCore:
     def _request(
         self, place: Place, call: ToolCall, rule: Rule, tool: Parameters
     ) -> Tell | Stop | None:
-        if rule.policy is not None:
-            return Tell("Not run: this worker cannot check a policy.")
         try:
             self._worker.request_approval(
                 place.at,
@@ -131,6 +122,9 @@ class GateCore:
                 allow_edits=bool(rule.allow_edits),
                 timeout=rule.timeout,
                 responders=rule.responders,
+                policy=rule.policy,
+                context=rule.context,
+                edit_schema=_for_edges(tool.schema) if rule.allow_edits else None,
             )
         except (ConflictError, RunError) as error:
             return self._cannot_request(place, error, "Not run")
@@ -146,9 +140,10 @@ class GateCore:
             return _steps.invalid_edit(error)
         except RuleFailedError:
             return _steps.invalid_edit("The tool's rule could not be evaluated on it.")
-        if all(each.allow_edits and _allows(each, editor) for each in (rule, own or rule)):
-            return Approved(edit, True, rule)
-        return _steps.forbidden_edit(edit)
+        if not all(each.allow_edits and _allows(each, editor) for each in (rule, own or rule)):
+            return _steps.forbidden_edit(edit)
+        # The claim reads the record again, and must find the editor whom both rules allow.
+        return Approved(edit, True, Rule(responders=[editor] if editor else None))
 
     def edit_of(self, place: Place, call: ToolCall) -> ToolCall | None:
         """What was approved in place of exactly this call, if it was edited."""
@@ -162,12 +157,15 @@ class GateCore:
         if not isinstance(step, Approved):
             return step
         try:
-            return replace(step, approval=self._worker.claim(place.at, step.call))
+            approval = self._worker.claim(
+                place.at, step.call, responders=step.rule.responders, policy=step.rule.policy
+            )
         except ClaimError as error:
             state = self._worker.get_approval(place.at)
             if error.code == "already_claimed" and state is not None:
                 return _replay(state)
             return self._unless_cancelled(place, Tell(f"Not run: {error.detail}."))
+        return replace(step, approval=approval)
 
     def keep(self, at: Occurrence, encode: Callable[[], object]) -> None:
         """Store a result for replays. The tool has run, so no failure here may lose its result."""
@@ -198,11 +196,14 @@ class GateCore:
                 run_id=place.run_id,
                 timeout=place.defaults.timeout,
                 responders=place.defaults.responders,
+                context=place.defaults.context,
             )
         except (ConflictError, RunError) as error:
             return self._cannot_request(place, error, "Not asked")
         occurrences = tuple(replace(place.at, index=index) for index in range(len(requests)))
-        states = map(self._worker.get_answer, occurrences, questions)
+        states = list(map(self._worker.get_answer, occurrences, questions))
+        if any(state and state.withdrawn for state in states):
+            return self._unless_cancelled(place, Tell("Not answered: the question was cancelled."))
         answers = tuple(state.answer for state in states if state and state.answer)
         if len(answers) < len(questions):
             return Pause(occurrences)
@@ -220,6 +221,32 @@ class GateCore:
             found.append(question)
         return found
 
+    def withdraw(self, at: Occurrence) -> bool:
+        """Take back whatever one call has open."""
+        withdrawn = [self._worker.withdraw(each) for each in self.requests_at(at)]
+        return any(withdrawn)
+
+    def withdraw_all(self, conversation_id: str, tenant_id: str) -> int:
+        """Take back a conversation's open requests that this gate could have made."""
+        requests = self._worker.pending(conversation_id=conversation_id, tenant_id=tenant_id)
+        return sum(
+            self._worker.withdraw(request.occurrence)
+            for request in requests
+            if (self.rules.chooses(request.call.name) if request.call else self.rules.asks())
+        )
+
+    def withdraws_stale(self) -> bool:
+        """A sub-agent's prompt is no new message from the user."""
+        return self.rules.withdraw_stale and not _scope.current().in_tool
+
+    def on_new_message(self, caller: object, conversation_id: object) -> None:
+        """What is still open would never run. A run that needs no approval must not fail here."""
+        if conversation_id and self.withdraws_stale():
+            try:
+                self.withdraw_all(str(conversation_id), self.rules.setting("tenant_id", caller, ""))
+            except Exception as error:
+                log.warning("open requests were not withdrawn: %s", type(error).__name__)
+
     def raise_if_a_branch_aborted(self, waiting: Sequence[Occurrence]) -> None:
         """Sub-agents that run side by side have turns of their own. One abort ends them all."""
         if len({at.turn_id for at in waiting}) < 2:
@@ -227,6 +254,8 @@ class GateCore:
         for at in waiting:
             state = self._worker.get_approval(at)
             if state is not None and state.decision is not None and state.status == "abort":
+                for other in waiting:
+                    self._worker.withdraw(other)
                 raise TurnAbortedError(at, state.decision.reason)
 
     def wait(self, occurrences: Sequence[Occurrence], seconds: float | None) -> bool:
@@ -252,9 +281,14 @@ class GateCore:
 
 
 def _allows(rule: Rule, who: Responder | None) -> bool:
-    if rule.responders is None:
-        return True
-    return who is not None and arguments.identity(who) in map(arguments.identity, rule.responders)
+    return arguments.is_among(who, rule.responders)
+
+
+def _for_edges(schema: Schema | None) -> dict[str, Any] | None:
+    """The schema only helps an edge, so one that is too large to send is left out."""
+    with suppress(InvalidInputError):
+        return arguments.edit_schema(schema)
+    return None
 
 
 def _replay(state: ApprovalState) -> Replay | Tell:

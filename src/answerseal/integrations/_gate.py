@@ -20,13 +20,12 @@ from answerseal._errors import InvalidInputError
 from answerseal._model import Occurrence, Question, ToolCall, fields
 from answerseal._model.tool_call import Args
 from answerseal._verification.results import VerifiedApproval
-from answerseal._worker import arguments
+from answerseal._worker import BaseAsyncWorker, BaseWorker, arguments
 from answerseal.integrations import _questions, _results, _schemas
 from answerseal.integrations._core import GateCore
 from answerseal.integrations._errors import TurnAbortedError
 from answerseal.integrations._rules import ASK_QUESTION, GateOptions
 from answerseal.integrations._steps import Exempt, Pause, Replay, Step, Stop, Tell
-from answerseal.service import AsyncWorker, Worker
 
 Call: TypeAlias = ToolCall | tuple[str, Args]
 Tool: TypeAlias = Callable[..., Any]
@@ -62,7 +61,9 @@ class GateResult:
 
 
 class _Gate:
-    def __init__(self, worker: Worker | AsyncWorker, **options: Unpack[GateOptions]) -> None:
+    def __init__(
+        self, worker: BaseWorker | BaseAsyncWorker, **options: Unpack[GateOptions]
+    ) -> None:
         self._core = GateCore(worker, options, GateOptions.__annotations__)
 
     def covers(self, name: str) -> bool:
@@ -179,6 +180,14 @@ class Gate(_Gate):
         """Ask questions of your own. Once all are settled, `value` holds the verified answers."""
         return self._settle(self._asking(at, questions, caller), wait)
 
+    def withdraw(self, at: Occurrence) -> bool:
+        """Take back a call's open request, or its open questions. False if none was open."""
+        return self._core.withdraw(at)
+
+    def withdraw_all(self, conversation_id: str, tenant_id: str = "") -> int:
+        """Take back what is open for this gate's tools, as on a new user message, and count it."""
+        return self._core.withdraw_all(conversation_id, tenant_id)
+
     def _settle(self, attempt: Attempt, wait: float | None) -> GateResult:
         waits = _waits(wait)
         step = attempt()
@@ -239,6 +248,14 @@ class AsyncGate(_Gate):
     ) -> GateResult:
         """As `Gate.ask`."""
         return await self._settle(self._asking(at, questions, caller), wait)
+
+    async def withdraw(self, at: Occurrence) -> bool:
+        """As `Gate.withdraw`."""
+        return await asyncio.to_thread(self._core.withdraw, at)
+
+    async def withdraw_all(self, conversation_id: str, tenant_id: str = "") -> int:
+        """As `Gate.withdraw_all`."""
+        return await asyncio.to_thread(self._core.withdraw_all, conversation_id, tenant_id)
 
     async def _settle(self, attempt: Attempt, wait: float | None) -> GateResult:
         waits = _waits(wait)

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, MutableMapping
 from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, NoReturn
+from weakref import WeakKeyDictionary
 
 from agents import (
     AgentsException,
@@ -34,6 +35,8 @@ from answerseal.integrations._scope import Guard
 from answerseal.integrations._steps import Approved, Exempt, Pause, Replay, Step, Stop, Tell
 
 _TURNS = "answerseal"
+# The text that the model wrote in each run's latest step.
+SAID: WeakKeyDictionary[RunContextWrapper[Any], str] = WeakKeyDictionary()
 
 
 class _TurnAbortedError(TurnAbortedError, AgentsException):
@@ -103,7 +106,8 @@ class Guarded:
                 "resume with a new context, use the guard's `run`, or `wake(state, context=...)`"
             )
             raise InvalidInputError("context", problem)
-        return self.gate.rules.locate(context, conversation_id, turn_id, call_id)
+        names, said = (conversation_id, turn_id, call_id), SAID.get(context)
+        return self.gate.rules.locate(context, *names, agent=self._agent_name, said=said)
 
     async def _needs_approval(
         self, context: RunContextWrapper[Any], args: dict[str, Any], call_id: str

@@ -22,6 +22,7 @@ from agents import (
     AgentsException,
     FunctionTool,
     HostedMCPTool,
+    ItemHelpers,
     ModelResponse,
     RunContextWrapper,
     Tool,
@@ -32,7 +33,7 @@ from openai.types.responses import ResponseFunctionToolCall
 from answerseal._errors import InvalidInputError
 from answerseal.integrations import _scope
 from answerseal.integrations._core import GateCore
-from answerseal.integrations._openai_tools import Guarded, beneath, is_agent, member
+from answerseal.integrations._openai_tools import SAID, Guarded, beneath, is_agent, member
 from answerseal.integrations._rules import Rules
 from answerseal.integrations._scope import Guard
 
@@ -85,11 +86,21 @@ class TurnHooks(AgentHooks[Any]):
         qualified = self._guarded.get(f"{namespace}.{name}")
         return qualified or (self._guarded.get(name) if namespace in (None, "", name) else None)
 
+    async def on_llm_start(
+        self, context: RunContextWrapper[Any], agent: Any, system_prompt: Any, input_items: Any
+    ) -> None:
+        await self._inner.on_llm_start(context, agent, system_prompt, input_items)
+        # A resumed run's input ends in a tool's result, and a handoff's run has spoken before.
+        if context not in SAID and input_items and member(input_items[-1], "role") == "user":
+            conversation_id = member(context.context, "conversation_id")
+            await asyncio.to_thread(self.gate.on_new_message, context, conversation_id)
+
     async def on_llm_end(
         self, context: RunContextWrapper[Any], agent: Any, response: ModelResponse
     ) -> None:
         await self._inner.on_llm_end(context, agent, response)
         turn_id = uuid.uuid4().hex
+        SAID[context] = "".join(ItemHelpers.extract_text(item) or "" for item in response.output)
         for item in response.output:
             if isinstance(item, ResponseFunctionToolCall) and (guarded := self.find(item)):
                 guarded.stamp(context, item, turn_id)

@@ -9,6 +9,7 @@ goes through. The wrapper runs the tool in a scope, and ends the run if:
 - a delegate paused on the gate, and the tool took the pause for a result.
 """
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import cache, wraps
@@ -43,9 +44,11 @@ async def beneath(ctx: RunContext[Any]) -> AsyncIterator[None]:
     with _scope.entered(Guard(each._gate.rules, ctx) for each in _gates(ctx)) as scope:
         yield
         if scope.pauses and scope.error is None:
+            for at, gate in list(scope.pauses.items()):
+                await asyncio.to_thread(gate.withdraw, at)
             problem = (
-                "paused inside a tool, which took the pause for a result. "
-                "Run a delegate with `await approvals.run(delegate, ...)`, which waits"
+                "paused inside a tool, which took the pause for a result, so its requests are "
+                "withdrawn. Run a delegate with `await approvals.run(delegate, ...)`, which waits"
             )
             raise scope.halt(InvalidInputError("delegate", problem))
 

@@ -19,7 +19,9 @@ from typing import Any, Literal, TypeAlias, TypedDict, TypeVar
 
 from answerseal._errors import InvalidInputError
 from answerseal._model import Occurrence, Responder, fields
+from answerseal._wire.values import RequestContext
 from answerseal._worker import arguments
+from answerseal.policy import Policy
 
 ASK_QUESTION = "ask_question"
 log = logging.getLogger("answerseal.integrations")
@@ -30,7 +32,9 @@ _CHECKS: dict[str, Callable[[Any], object]] = {
     "timeout": partial(arguments.deadline, now=0),
     "responders": arguments.responders,
     "allow_edits": partial(fields.flag, "allow_edits"),
+    "context": lambda value: value is None or fields.instance("context", value, RequestContext),
 }
+_ABOUT_CHARACTERS = 1000  # At four bytes each, they fit a field of a `RequestContext`.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,16 +47,18 @@ class Rule:
     """
 
     responders: Sequence[Responder] | None = None
-    policy: Any = None
+    policy: Policy | None = None
     allow_edits: bool | None = None
     timeout: float | None = None
-    context: Any = None
+    context: RequestContext | None = None
 
     def __post_init__(self) -> None:
         for name in _CHECKS.keys() & vars(self).keys():
             if vars(self)[name] is not None:
                 _CHECKS[name](vars(self)[name])
         vars(self)["responders"] = arguments.responders(self.responders)
+        if self.policy is not None:
+            fields.instance("policy", self.policy, Policy)
         if self.policy is not None and self.allow_edits:
             raise InvalidInputError("allow_edits", "cannot go with a policy: all vote on one call")
         if self.policy is not None and self.responders is not None:
@@ -73,12 +79,14 @@ class GateOptions(TypedDict, total=False):
     timeout: Setting[float | None]
     responders: Setting[Sequence[Responder] | None]
     allow_edits: Setting[bool]
+    context: Setting[RequestContext | None]
 
 
 class Options(GateOptions, total=False):
     """The keywords of an adapter, which makes each occurrence itself and so needs the tenant."""
 
     tenant_id: Setting[str]
+    withdraw_stale: bool
 
 
 @dataclass(frozen=True)
@@ -114,6 +122,7 @@ class Rules:
                 _plain(name, value)
             else:
                 _CHECKS[name](value)
+        self.withdraw_stale = fields.flag("withdraw_stale", options.get("withdraw_stale", True))
         self._names_checked = False
 
     @property
@@ -161,6 +170,7 @@ class Rules:
         if not isinstance(choice, Rule):
             return place.defaults
         own = {field: value for field, value in vars(choice).items() if value is not None}
+        own["context"] = _merged(place.defaults.context, choice.context)
         if choice.policy is not None:
             own.update(responders=None, allow_edits=False)
         return replace(place.defaults, **own)
@@ -171,23 +181,33 @@ class Rules:
             _CHECKS[name](value := value(caller))
         return value
 
-    def place(self, at: Occurrence, caller: object) -> Place:
+    def place(self, at: Occurrence, caller: object, known: RequestContext | None = None) -> Place:
         defaults = Rule(
             responders=self.setting("responders", caller),
             allow_edits=self.setting("allow_edits", caller, False),
             timeout=self.setting("timeout", caller),
+            context=_merged(known, self.setting("context", caller)),
         )
         return Place(at, caller, self.setting("run_id", caller), defaults)
 
-    def locate(self, caller: object, conversation_id: Any, turn_id: Any, call_id: Any) -> Place:
-        """`place`, for an adapter, which knows the ids and leaves the tenant to the setting."""
+    def locate(
+        self,
+        caller: object,
+        conversation_id: Any,
+        turn_id: Any,
+        call_id: Any,
+        *,
+        agent: str | None,
+        said: str | None,
+    ) -> Place:
+        """`place`, for an adapter. `said` is the text that the model wrote beside the call."""
         at = Occurrence(
             conversation_id=conversation_id,
             turn_id=turn_id,
             call_id=call_id,
             tenant_id=self.setting("tenant_id", caller, ""),
         )
-        return self.place(at, caller)
+        return self.place(at, caller, RequestContext(summary=_brief(said), agent=_brief(agent)))
 
     def unique_ids(self, calls: Sequence[tuple[str, str | None]]) -> list[str | None]:
         """The ids of a step's (name, id) pairs, renewed where ours are missing or doubled."""
@@ -210,6 +230,19 @@ class Rules:
             self._names_checked = True
             if absent := self.absent_from(tools):
                 warnings.warn(f"approve names tools that the agent lacks: {absent}", stacklevel=2)
+
+
+def _merged(
+    general: RequestContext | None, specific: RequestContext | None
+) -> RequestContext | None:
+    given = [each.to_dict() for each in (general, specific) if each is not None]
+    filled = {name: text for each in given for name, text in each.items() if text}
+    return RequestContext(**filled) if filled else None
+
+
+def _brief(text: str | None) -> str:
+    text = (text or "").strip().encode(errors="replace").decode()
+    return text if len(text) <= _ABOUT_CHARACTERS else text[:_ABOUT_CHARACTERS] + "…"
 
 
 def _table(given: object) -> dict[str, Choice]:

@@ -14,7 +14,6 @@ UNKNOWN = (
     "effect. It was not run again. Check before you repeat it."
 )
 NO_ID = "Not run: the call has no id of its own in this step."
-NOT_ALLOWED = "Not run: the approval came from someone who may not give it."
 RULE_FAILED = "Not run: the tool's rule could not be evaluated on these arguments."
 NOT_KEPT = "This call has already run, and was not run again. Its result could not be kept."
 

@@ -10,6 +10,7 @@ from typing import Annotated, Any, NotRequired, TypeVar, Unpack
 
 from answerseal._errors import InvalidInputError
 from answerseal._model import Occurrence
+from answerseal._worker import BaseAsyncWorker, BaseWorker
 from answerseal.integrations import _questions, _scope, _steps
 from answerseal.integrations._core import GateCore
 from answerseal.integrations._errors import TurnAbortedError, missing_extra
@@ -17,7 +18,6 @@ from answerseal.integrations._rules import ASK_QUESTION, Options, Place
 from answerseal.integrations._scope import Guard
 from answerseal.integrations._steps import Approved, Exempt, Pause, Replay, Stop, Tell
 from answerseal.integrations._waiting import Waiter
-from answerseal.service import AsyncWorker, Worker
 
 try:
     from langchain.agents.middleware import (
@@ -31,8 +31,10 @@ try:
     from langchain_core.messages import AIMessage, ToolMessage
     from langchain_core.runnables import Runnable, RunnableConfig
     from langchain_core.tools import BaseTool, StructuredTool
+    from langgraph.checkpoint.base import BaseCheckpointSaver
+    from langgraph.config import get_config
     from langgraph.errors import GraphInterrupt
-    from langgraph.prebuilt import ToolNode
+    from langgraph.prebuilt import ToolNode, ToolRuntime
     from langgraph.runtime import Runtime
     from langgraph.types import Command, interrupt
 
@@ -76,7 +78,7 @@ class ApprovalMiddleware(AgentMiddleware[Any, Any, Any]):
 
     state_schema = _State
 
-    def __init__(self, worker: Worker | AsyncWorker, **options: Unpack[Options]) -> None:
+    def __init__(self, worker: BaseWorker | BaseAsyncWorker, **options: Unpack[Options]) -> None:
         self._gate = GateCore(worker, options)
         self.tools = [_ask_tool()] if self._gate.rules.asks() else []
 
@@ -103,8 +105,12 @@ class ApprovalMiddleware(AgentMiddleware[Any, Any, Any]):
         """
         waiter = Waiter(self._gate, wait)
         with watched(Guard(self._gate.rules, None), in_tool=False):
+            if self._supersedes(input):
+                self._withdraw(self._paused(agent, config))
             result = agent.invoke(input, config, **kwargs)
             while (waiting := self.waiting(result)) and waiter.wait(waiting):
+                if _moved_on(waiting, self._paused(agent, _at_latest(config))):
+                    break
                 result = agent.invoke(None, _at_latest(config), **kwargs)
         return result
 
@@ -120,8 +126,12 @@ class ApprovalMiddleware(AgentMiddleware[Any, Any, Any]):
         """`run`, on `agent.ainvoke`."""
         waiter = Waiter(self._gate, wait)
         with watched(Guard(self._gate.rules, None), in_tool=False):
+            if self._supersedes(input):
+                await asyncio.to_thread(self._withdraw, await self._apaused(agent, config))
             result = await agent.ainvoke(input, config, **kwargs)
             while (waiting := self.waiting(result)) and await waiter.wait_async(waiting):
+                if _moved_on(waiting, await self._apaused(agent, _at_latest(config))):
+                    break
                 result = await agent.ainvoke(None, _at_latest(config), **kwargs)
         return result
 
@@ -141,6 +151,9 @@ class ApprovalMiddleware(AgentMiddleware[Any, Any, Any]):
 
     def before_agent(self, state: Any, runtime: Runtime[Any]) -> dict[str, Any] | None:
         """New input puts an end to what the thread's last run left open or stopped."""
+        info = runtime.execution_info
+        if info is not None and "|" not in info.checkpoint_ns:  # A nested graph has a longer one.
+            self._gate.on_new_message(_as_tool_runtime(state, runtime), info.thread_id)
         return {_STOPPED: {}} if state.get(_STOPPED) else None
 
     def after_agent(self, state: Any, runtime: Runtime[Any]) -> None:
@@ -187,6 +200,21 @@ class ApprovalMiddleware(AgentMiddleware[Any, Any, Any]):
         except TurnAbortedError as error:
             return _stop(request, Stop(error.occurrence, error.reason))
         return await asyncio.to_thread(self._finish, entry, result) if guards else result
+
+    def _supersedes(self, input: object) -> bool:
+        """A graph of one's own has no `before_agent`, so `run` also withdraws on new input."""
+        return not (input is None or isinstance(input, Command)) and self._gate.withdraws_stale()
+
+    def _withdraw(self, waiting: list[Occurrence] | None) -> None:
+        for at in waiting or ():
+            self._gate.withdraw(at)
+
+    def _paused(self, agent: Any, config: RunnableConfig) -> list[Occurrence] | None:
+        """What the thread is paused on now, or None if the agent cannot say."""
+        return self.waiting(agent.get_state(config)) if _has_state(agent, config) else None
+
+    async def _apaused(self, agent: Any, config: RunnableConfig) -> list[Occurrence] | None:
+        return self.waiting(await agent.aget_state(config)) if _has_state(agent, config) else None
 
     def _guards(self, request: ToolCallRequest) -> bool:
         self._gate.rules.warn_of_absent(tool.name for tool in request.runtime.tools)
@@ -257,7 +285,22 @@ class ApprovalMiddleware(AgentMiddleware[Any, Any, Any]):
             raise InvalidInputError("messages", problem)
         if not call_id or [call["id"] for call in step.tool_calls].count(call_id) != 1:
             return None
-        return self._gate.rules.locate(request.runtime, str(info.thread_id), step.id, call_id)
+        names, agent = (str(info.thread_id), step.id, call_id), step.name
+        return self._gate.rules.locate(request.runtime, *names, agent=agent, said=step.text)
+
+
+def _as_tool_runtime(state: Any, runtime: Runtime[Any]) -> ToolRuntime[Any, Any]:
+    """Settings are functions of a `ToolRuntime`, also where no tool is called."""
+    return ToolRuntime(
+        state=state,
+        context=runtime.context,
+        config=get_config(),
+        stream_writer=runtime.stream_writer,
+        tool_call_id=None,
+        store=runtime.store,
+        execution_info=runtime.execution_info,
+        server_info=runtime.server_info,
+    )
 
 
 def _ask_tool() -> BaseTool:
@@ -314,6 +357,16 @@ def _discard_resume_values() -> None:
     with suppress(GraphInterrupt):
         while True:
             interrupt(None)
+
+
+def _has_state(agent: object, config: RunnableConfig) -> bool:
+    saves = isinstance(getattr(agent, "checkpointer", None), BaseCheckpointSaver)
+    return saves and "thread_id" in config.get("configurable", {}) and not _scope.current().in_tool
+
+
+def _moved_on(waiting: list[Occurrence], now: list[Occurrence] | None) -> bool:
+    """New input has paused the thread elsewhere, or is running. It is not ours to resume."""
+    return now is not None and set(waiting).isdisjoint(now)
 
 
 def _at_latest(config: RunnableConfig) -> RunnableConfig:

@@ -6,6 +6,7 @@ from typing import Any, Unpack
 
 from answerseal._errors import InvalidInputError
 from answerseal._model import Occurrence, fields
+from answerseal._worker import BaseAsyncWorker, BaseWorker
 from answerseal.integrations import _scope
 from answerseal.integrations._core import GateCore
 from answerseal.integrations._errors import missing_extra
@@ -13,7 +14,6 @@ from answerseal.integrations._rules import ASK_QUESTION, Options
 from answerseal.integrations._scope import Guard
 from answerseal.integrations._steps import Pause
 from answerseal.integrations._waiting import Waiter
-from answerseal.service import AsyncWorker, Worker
 
 try:
     from agents import (
@@ -43,7 +43,7 @@ class ApprovalGuard:
     `RunContextWrapper`. docs/integrations.md lists the options.
     """
 
-    def __init__(self, worker: Worker | AsyncWorker, **options: Unpack[Options]) -> None:
+    def __init__(self, worker: BaseWorker | BaseAsyncWorker, **options: Unpack[Options]) -> None:
         self._gate = GateCore(worker, options)
         install()
 

@@ -9,13 +9,13 @@ from typing import Any, NoReturn, Self, Unpack
 
 from answerseal._errors import InvalidInputError
 from answerseal._model import Occurrence, ToolCall
+from answerseal._worker import BaseAsyncWorker, BaseWorker
 from answerseal.integrations import _questions, _schemas, _scope, _steps
 from answerseal.integrations._core import GateCore
 from answerseal.integrations._errors import TurnAbortedError, missing_extra
 from answerseal.integrations._rules import ASK_QUESTION, Options, Place
 from answerseal.integrations._steps import Approved, Exempt, Pause, Replay, Stop, Tell
 from answerseal.integrations._waiting import Waiter
-from answerseal.service import AsyncWorker, Worker
 
 try:
     from pydantic import TypeAdapter, ValidationError
@@ -35,6 +35,7 @@ try:
         ToolFailed,
         ToolReturn,
         ToolsetTool,
+        UserPromptPart,
         WrapperToolset,
     )
     from pydantic_ai.agent import AbstractAgent
@@ -69,10 +70,11 @@ class ApprovalCapability(Gated):
     the `RunContext`. docs/integrations.md lists the options.
     """
 
-    def __init__(self, worker: Worker | AsyncWorker, **options: Unpack[Options]) -> None:
+    def __init__(self, worker: BaseWorker | BaseAsyncWorker, **options: Unpack[Options]) -> None:
         self._gate = GateCore(worker, options)
         self._seen: dict[str | None, _Seen] = {}
         self._stop: Stop | None = None
+        self._asked_model = False
         install()
 
     def waiting(self, result: AgentRunResult[Any] | DeferredToolRequests) -> list[Occurrence]:
@@ -152,7 +154,7 @@ class ApprovalCapability(Gated):
 
     async def for_run(self, ctx: RunContext[Any]) -> Self:
         own = copy.copy(self)
-        own._seen, own._stop = {}, None
+        own._seen, own._stop, own._asked_model = {}, None, False
         return own
 
     def get_toolset(self) -> AbstractToolset[Any] | None:
@@ -173,6 +175,10 @@ class ApprovalCapability(Gated):
         # Raised only once every call has its result, and past hooks that swallow tools' errors.
         self._raise_if_stopped()
         self._seen.clear()
+        last = request_context.messages[-1].parts
+        if not self._asked_model and any(isinstance(part, UserPromptPart) for part in last):
+            await asyncio.to_thread(self._gate.on_new_message, ctx, ctx.conversation_id)
+        self._asked_model = True
         return request_context
 
     async def after_run(
@@ -271,7 +277,11 @@ class ApprovalCapability(Gated):
                 "paused run's DeferredToolRequests, and resume with `approvals.wake(requests)`"
             )
             raise InvalidInputError("message_history", problem)
-        return self._gate.rules.locate(ctx, ctx.conversation_id, turn_id, call.tool_call_id)
+        names, agent = (
+            (ctx.conversation_id, turn_id, call.tool_call_id),
+            ctx.agent.name if ctx.agent else None,
+        )
+        return self._gate.rules.locate(ctx, *names, agent=agent, said=step.text)
 
     def _raise_if_stopped(self) -> None:
         if self._stop is not None:

@@ -52,7 +52,7 @@ class Top:
             }
             step = self.scene.next_calls(calls, results)
             step = [function_call(name, args, call_id=id) for name, args, id in step]
-            return step or [assistant_message("finished")]
+            return [assistant_message("On it." if step else "finished"), *step]
 
         return Agent(name, model=ScriptedModel([ModelStep.respond(respond)] * 20), **options)
 
