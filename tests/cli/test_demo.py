@@ -21,7 +21,14 @@ def test_the_tour_shows_each_misuse_refused_for_its_own_reason():
     result = run("demo", "--json")
     codes = [misuse["code"] for misuse in json_lines(result)[0]["misuses"]]
     assert result.exit_code == 0
-    assert codes == ["wrong_occurrence", "wrong_request", "expired", "wrong_domain"]
+    assert codes == [
+        "wrong_occurrence",
+        "wrong_request",
+        "expired",
+        "wrong_domain",
+        *["quorum_not_met"] * 2,
+    ]
+    assert "counts: ada and bob" in result.stdout
 
 
 def test_the_demos_fail_if_the_verifier_lets_a_misuse_through(monkeypatch):

@@ -19,7 +19,8 @@ from answerseal import (
 )
 from answerseal.cli._demo_calls import replay_calls
 from answerseal.cli._output import REJECTED, emit, json_option
-from answerseal.signing import Keyring, Signer
+from answerseal.policy import Approver, Policy, PolicyVerifier
+from answerseal.signing import EdgeKey, EdgeSigner, Keyring, Signer
 
 
 @click.command()
@@ -27,7 +28,7 @@ from answerseal.signing import Keyring, Signer
 @json_option
 @click.pass_context
 def demo(ctx: click.Context, calls: str | None) -> None:
-    """Walk a question and an approval through server, edge and worker."""
+    """Walk a question, an approval and a two-person rule through server, edge and worker."""
     ctx.exit(_tour() if calls is None else replay_calls(calls))
 
 
@@ -71,7 +72,26 @@ def _tour() -> int:
     approval = worker.verify_approval(record, at, call)
     step("worker", f"verifies the record, and may run {call.name} {approval.call.args_json}")
 
-    lines += "", "Four misuses"
+    lines += "", "A two-person rule"
+    bob = Responder("teams", "acme", "29:1b", "Bob")
+    slack_key, teams_key = EdgeKey.generate(), EdgeKey.generate()
+    roster = [
+        Approver("ada", vouched=[(slack_key.public_key(), ada)]),
+        Approver("bob", vouched=[(teams_key.public_key(), bob)]),
+    ]
+    count = PolicyVerifier(Policy(roster, threshold=2)).verify_quorum
+    step("worker", "holds its own policy: both Ada, on Slack, and Bob, on Teams, must approve")
+    from_ada = EdgeSigner(slack_key).sign_vote(at, call, Decision.approve(), ada)
+    from_bob = EdgeSigner(teams_key).sign_vote(at, call, Decision.approve(), bob)
+    step("edge", "each edge signs its own person's vote on that call")
+    quorum = count([from_ada, from_bob], at, call)
+    step("worker", f"verifies the votes, and counts: {' and '.join(quorum.approvers)}")
+
+    lines += "", "Six misuses"
+    ada_again = EdgeSigner(slack_key).sign_vote(at, call, Decision.approve(reason="Yes"), ada)
+    in_their_names = [
+        server.sign_approval(at, call, Decision.approve(), responder=who) for who in (ada, bob)
+    ]
     an_hour_on = Verifier(public_keys, clock=lambda: time.time() + 3600)
     larger = ToolCall("refund", {"amount": 999})
     misuses = {
@@ -83,6 +103,8 @@ def _tour() -> int:
         ),
         "the token, an hour later": _refusal(an_hour_on.verify_approval_token, token, at, call),
         "the approval, offered as an answer": _refusal(worker.verify_answer, record, at, question),
+        "two votes, both from Ada": _refusal(count, [from_ada, ada_again], at, call),
+        "the server, in both their names": _refusal(count, in_their_names, at, call),
     }
     for attempt, code in misuses.items():
         lines.append(f"  {attempt:36}{f'refused: {code}' if code else 'ACCEPTED'}")

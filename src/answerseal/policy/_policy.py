@@ -19,8 +19,8 @@ from answerseal._verification.key_set import Entry
 from answerseal.policy._approver import Approver, refusal
 from answerseal.policy._passkey import Passkey
 
-# A thousand approvers with sixteen of the largest passkeys each fit within this.
-FILE_BYTES = 64 * 1024 * 1024
+# This is room for 1,000 approvers with 16 credentials of 4 KiB each.
+_FILE_BYTES = 64 * 1024 * 1024
 
 Identity: TypeAlias = tuple[str, str, str]
 Key = TypeVar("Key")
@@ -96,7 +96,7 @@ class Policy(Value):
     @classmethod
     def load(cls, path: _files.StrPath) -> Self:
         """Read a policy file, once. Raises `InvalidInputError` with the cause."""
-        return cls.from_json(_files.read_text(path, cls._name, FILE_BYTES))
+        return cls.from_json(_files.read_text(path, cls._name, _FILE_BYTES))
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Self:

@@ -25,10 +25,16 @@ def write_secret(path: _files.StrPath, text: str, *, overwrite: bool) -> None:
             _write(target, text, 0o600, overwrite=overwrite)
 
 
-def write_public(path: _files.StrPath, text: str) -> None:
+def write_public(path: _files.StrPath, text: str, *, overwrite: bool = True) -> None:
     """Write a file that anyone may read, such as a web server."""
     with _writing(path) as target:
-        _write(target, text, 0o644, overwrite=True)
+        _write(target, text, 0o644, overwrite=overwrite)
+
+
+def rewrite_public(path: _files.StrPath, text: str) -> None:
+    """Replace a `locked` file that holds no secret. It keeps its mode."""
+    with _writing(path) as target:
+        _write(target, text, stat.S_IMODE(os.stat(target).st_mode), overwrite=True)
 
 
 def rewrite_secret(path: _files.StrPath, text: str) -> None:
