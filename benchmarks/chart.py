@@ -6,12 +6,15 @@ from matplotlib.figure import Figure
 OURS, PEER, INK = "#1f6feb", "#afb8c1", "#24292f"
 
 
-def draw(path, signed, floor, macs):
+def draw(path, signed, approvals, floor, macs):
     """Write an SVG at `path` and a PNG beside it. Times are microseconds by contender."""
     matplotlib.rcParams.update({"svg.hashsalt": "answerseal", "font.size": 10, "text.color": INK})
-    figure = Figure(figsize=(7.5, 4.4), layout="constrained")
-    top, bottom = figure.subplots(2, height_ratios=[len(signed) + 1, len(macs)])
+    figure = Figure(figsize=(7.5, 5.4), layout="constrained")
+    heights = [len(signed) + 1, len(approvals), len(macs)]
+    top, middle, bottom = figure.subplots(3, height_ratios=heights)
     _panel(top, "Signed tokens (Ed25519)", signed)
+    _panel(middle, "Signed approvals, hashing the call too", approvals)
+    middle.set_xlim(top.get_xlim())
     _panel(bottom, "MAC tokens, on their own scale", macs)
     top.vlines(floor, -0.9, len(signed) - 0.5, INK, linestyles="dashed", linewidth=0.9)
     top.annotate(f" bare libsodium, {floor:.1f}", (floor, -0.6), fontsize=9)

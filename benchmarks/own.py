@@ -10,6 +10,7 @@ from benchmarks.workload import Answerseal, bare_libsodium
 ROUNDS = 200
 VERIFY, SIGN = "libsodium verification", "libsodium signature"
 ANSWER_TOKEN, APPROVAL_TOKEN = "`verify_answer_token`", "`verify_approval_token`"
+FROM_ARGUMENTS = "`verify_approval`, building the `ToolCall` too"
 
 
 def plan(ours):
@@ -24,8 +25,9 @@ def plan(ours):
     return [
         (ANSWER_TOKEN, ours.answer_token.verifying(), VERIFY, 1.2),
         (APPROVAL_TOKEN, ours.approval_token.verifying(), VERIFY, 1.2),
-        ("`verify_answer`", ours.answer.verifying(), VERIFY, 1.35),
-        ("`verify_approval`", ours.approval.verifying(), VERIFY, 1.35),
+        ("`verify_answer`", ours.answer.verifying(), VERIFY, 1.3),
+        ("`verify_approval`", ours.approval.verifying(), VERIFY, 1.3),
+        (FROM_ARGUMENTS, ours.approval_from_arguments.verifying(), VERIFY, 1.45),
         ("`mint_answer_token`", ours.answer_token.minting(), SIGN, 1.5),
         ("`mint_approval_token`", ours.approval_token.minting(), SIGN, 1.5),
         ("`mint_compact_token`", ours.compact.minting(), SIGN, 1.5),

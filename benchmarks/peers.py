@@ -13,7 +13,7 @@ from datetime import UTC, datetime, timedelta
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from benchmarks.workload import QUESTION, Contender
+from benchmarks.workload import ARGUMENTS, CALL, QUESTION, Contender
 
 AUDIENCE = "answer-token"
 REQUEST = urlsafe_b64encode(QUESTION._digest).decode().rstrip("=")
@@ -136,6 +136,34 @@ def biscuit(ttl):
     return Contender(mint, check)
 
 
+def tenuo(ttl):
+    """An approval of a call, which is hashed each time. The ids stand in for a warrant's id."""
+    import tenuo_core
+
+    key = tenuo_core.SigningKey.generate()
+    trusted = [key.public_key]
+
+    def request_hash(ids):
+        return tenuo_core.py_compute_request_hash(":".join(ids), CALL.name, ARGUMENTS)
+
+    def check(approval, *ids):
+        read = tenuo_core.SignedApproval.from_bytes(approval)
+        tenuo_core.verify_approvals(request_hash(ids), [read], trusted)
+
+    return Contender(lambda *ids: tenuo_approval(request_hash(ids), key, ttl), check)
+
+
+def tenuo_approval(request_hash, key, ttl):
+    """The bytes of an approval that expires `ttl` seconds from now."""
+    from tenuo_core import ApprovalPayload, SignedApproval
+
+    expires_at = int(time.time()) + ttl
+    payload = ApprovalPayload(
+        request_hash, os.urandom(16), "U042QX9ZK", expires_at - 3600, expires_at
+    )
+    return SignedApproval.create(payload, key).to_bytes()
+
+
 def itsdangerous(ttl):
     from itsdangerous import URLSafeTimedSerializer
 
@@ -179,8 +207,12 @@ def prove_it_checks(name, make, ids):
     wrong = [(live, token, (*ids[:i], "other", *ids[i + 1 :])) for i in range(len(ids))]
     wrong += [(live, make(3600).mint(*ids), ids), (stale, stale.mint(*ids), ids)]
     for peer, offered, expected in wrong:
-        try:
-            peer.check(offered, *expected)
-        except Exception:  # each library has its own errors
-            continue
-        raise AssertionError(f"{name} accepted a token that it must refuse")
+        must_refuse(name, peer.check, offered, *expected)
+
+
+def must_refuse(name, check, *arguments):
+    try:
+        check(*arguments)
+    except Exception:  # each library has its own errors
+        return
+    raise AssertionError(f"{name} accepted what it must refuse")

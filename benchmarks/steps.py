@@ -1,17 +1,17 @@
-"""Where `verify_answer_token`'s time goes, found by adding one step at a time to bare libsodium."""
+"""Where a verification's time goes, found by adding one step at a time to bare libsodium."""
 
 from statistics import median
 
 from nacl.bindings import crypto_sign_open
 
-from answerseal import Decision, Occurrence, Verifier
+from answerseal import Decision, Occurrence, ToolCall, Verifier
 from answerseal._encoding import base64url
 from answerseal._format import envelope, payloads
 from answerseal._format.domains import ANSWER_TOKEN
 from answerseal.signing import Keyring, Signer
 from benchmarks import report
 from benchmarks.timing import Job, interleave
-from benchmarks.workload import CALL, IDS, QUESTION, RESPONDER
+from benchmarks.workload import ARGUMENTS, CALL, IDS, QUESTION, RESPONDER
 
 
 def main():
@@ -47,7 +47,7 @@ def main():
         Occurrence(tenant_id=a, conversation_id=b, turn_id=c, call_id=d)
         _, signed, body = envelope.unseal(ANSWER_TOKEN, token)
         crypto_sign_open(signed, public)
-        payloads.read(ANSWER_TOKEN, body)
+        payloads.read_token(body)
 
     def whole(token, signed, a, b, c, d):
         at = Occurrence(tenant_id=a, conversation_id=b, turn_id=c, call_id=d)
@@ -56,6 +56,10 @@ def main():
     def outcome(record, a, b, c, d):
         at = Occurrence(tenant_id=a, conversation_id=b, turn_id=c, call_id=d)
         verifier.verify_approval(record, at, CALL)
+
+    def from_arguments(record, a, b, c, d):
+        at = Occurrence(tenant_id=a, conversation_id=b, turn_id=c, call_id=d)
+        verifier.verify_approval(record, at, ToolCall("refund", ARGUMENTS))
 
     steps = {
         "the signature, in libsodium": signature,
@@ -66,7 +70,8 @@ def main():
         "the key, binding, clock and result": whole,
     }
     jobs = {name: Job(run, cases, 64) for name, run in steps.items()}
-    jobs["in a record: decoding, checking and re-encoding its outcome"] = Job(outcome, records, 64)
+    jobs["in an approval: reading its verdict and responder"] = Job(outcome, records, 64)
+    jobs["building a `ToolCall` with three arguments"] = Job(from_arguments, records, 64)
     timings = interleave(jobs, 400)
     rows, before = [], None
     for name, seconds in timings.samples.items():

@@ -6,14 +6,15 @@ from benchmarks import chart, own, peers, report
 from benchmarks.workload import IDS, TTL, Answerseal
 
 COMPACT = "`verify_compact_token`"
+TENUO = "tenuo, hashing the call too"
 TARGETS = {"PyJWT": ("at least", 2.0), "itsdangerous": ("at least", 2.8)}
 
 
 def main():
-    packages = "PyJWT joserfc pyseto cwt biscuit-python itsdangerous"
+    packages = "PyJWT joserfc pyseto cwt biscuit-python itsdangerous tenuo"
     report.machine("PyNaCl", "cbor2", "cryptography", *packages.split())
     ours, contenders = Answerseal(), {}
-    for name, make in (peers.SIGNED | peers.MACS).items():
+    for name, make in (peers.SIGNED | peers.MACS | {TENUO: peers.tenuo}).items():
         peers.prove_it_checks(name, make, IDS[0])
         contenders[name] = make(TTL)
     jobs = {name: contender.verifying() for name, contender in contenders.items()}
@@ -22,10 +23,14 @@ def main():
     # The slower of our two token verifications stands for both.
     token = max(own.ANSWER_TOKEN, own.APPROVAL_TOKEN, key=timings.micros)
     rows = [(COMPACT, report.duration(timings.micros(COMPACT)), "", "", "", "")]
-    for name in contenders:
+    for name in peers.SIGNED | peers.MACS:
         rival, target = (token, ("above", 1.0)) if name in peers.SIGNED else (COMPACT, ())
         figures = timings.micros(name), f"peer / {rival}", timings.ratio(name, rival)
         rows.append(report.row(name, *figures, *TARGETS.get(name, target)))
+    for rival in (own.FROM_ARGUMENTS, own.VERIFY):
+        rows.append(
+            report.row(TENUO, timings.micros(TENUO), f"peer / {rival}", timings.ratio(TENUO, rival))
+        )
     report.ratios(rows)
 
     sized = {
@@ -40,6 +45,7 @@ def main():
         [
             (name, f"{mean(len(contender.mint(*ids)) for ids in IDS[:100]):.0f}")
             for name, contender in (sized | contenders).items()
+            if name != TENUO  # Its approvals are bytes, not text.
         ],
     )
 
@@ -49,6 +55,10 @@ def main():
     chart.draw(
         report.OUTPUT / "performance.svg",
         signed=bars(token, peers.SIGNED),
+        approvals={
+            "answerseal": timings.micros(own.FROM_ARGUMENTS),
+            "tenuo": timings.micros(TENUO),
+        },
         floor=timings.micros(own.VERIFY),
         macs=bars(COMPACT, peers.MACS),
     )

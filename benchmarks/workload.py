@@ -24,7 +24,8 @@ from benchmarks.timing import Job
 
 TTL = 3600
 QUESTION = Question("Deploy where?", options=["staging", "production"])
-CALL = ToolCall("refund", {"order": "W2378156", "amount": 100, "currency": "USD"})
+ARGUMENTS = {"order": "W2378156", "amount": 100, "currency": "USD"}
+CALL = ToolCall("refund", ARGUMENTS)
 RESPONDER = Responder("slack", "T024BE7LD", "U042QX9ZK", "Ada Lovelace")
 
 
@@ -92,6 +93,14 @@ class Answerseal:
         )
         self.answer = _ours(sign_answer, verifier.verify_answer, QUESTION)
         self.approval = _ours(sign_approval, verifier.verify_approval, CALL)
+
+        def check_from_arguments(record, tenant, conversation, turn, call):
+            at = Occurrence(
+                tenant_id=tenant, conversation_id=conversation, turn_id=turn, call_id=call
+            )
+            return verifier.verify_approval(record, at, ToolCall("refund", ARGUMENTS))
+
+        self.approval_from_arguments = Contender(self.approval.mint, check_from_arguments)
         self.compact = _ours(signer.mint_compact_token, signer.verify_compact_token, QUESTION)
 
     def refusing(self, make_token, code):
