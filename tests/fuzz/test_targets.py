@@ -7,7 +7,7 @@ import pytest
 
 from answerseal import ToolCall
 from answerseal._encoding import base64url
-from answerseal._format import compact, payloads
+from answerseal._format import compact, merkle, payloads
 from answerseal._verification import jwk
 from answerseal.policy import _policy, _webauthn
 from tools.fuzz import TARGETS, common
@@ -95,3 +95,11 @@ def test_a_policy_in_which_two_people_share_an_identity_is_caught(monkeypatch):
     assert_caught(
         "policies", data, lambda: monkeypatch.setattr(_policy, "_reserve", lambda *_: None)
     )
+
+
+def test_a_proof_check_that_ignores_extra_hashes_is_caught(monkeypatch):
+    def lax(old_size, old_root, size, root, proof):
+        return old_root == root
+
+    data = b"\3\6" + bytes(32)
+    assert_caught("log", data, lambda: monkeypatch.setattr(merkle, "extends", lax))

@@ -15,7 +15,7 @@ from tests.support import ROOT, need
 HERE = Path(__file__).resolve().parent
 RELEASED = ROOT / "vectors" / "v1"
 OLDEST_NODE = (20, 19)  # what @noble/curves asks for
-NOT_IMPLEMENTED = ("votes", "passkeys", "policies", "quorums")
+NOT_IMPLEMENTED = ("votes", "passkeys", "policies", "quorums", "log")
 
 
 def node_version():

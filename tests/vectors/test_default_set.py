@@ -4,7 +4,7 @@ import hmac
 import json
 import re
 import shutil
-from base64 import b32hexdecode, urlsafe_b64decode
+from base64 import b32hexdecode, b64encode, urlsafe_b64decode
 from hashlib import sha256
 from itertools import permutations
 
@@ -15,9 +15,11 @@ from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
 from answerseal import Answer, Decision, Occurrence, Question, Responder, ToolCall
+from answerseal._format.checkpoint import Head
 from answerseal._format.compact import KINDS
 from answerseal._format.domains import DOMAINS
 from answerseal.signing import EdgeKey, EdgeSigner, Keyring, Signer
+from answerseal.signing._checkpoint import sign_checkpoint
 from answerseal.signing._key import PrivateKey
 from answerseal.vectors import check, generate
 from answerseal.vectors._schema import CODES, OPERATIONS
@@ -76,9 +78,8 @@ def test_a_checkout_keeps_the_bytes():
 
 
 def test_every_code_and_every_operation_appears():
-    of_the_log = {"wrong_log", "not_included", "not_consistent"}
     seen = {case["expect"].get("code") for case in cases()}
-    assert seen == {*CODES, None} - of_the_log
+    assert seen == {*CODES, None}
     for accepted in (True, False):
         seen = {case["operation"] for case in cases() if ("result" in case["expect"]) is accepted}
         assert seen == set(OPERATIONS)
@@ -162,6 +163,12 @@ def test_each_traced_step_follows_from_the_one_before():
             assert signed == trace["to_be_signed"]
             assert cbor2.loads(trace["envelope"])[1:] == [trace[name] for name in PASSKEY_VOTE]
             assert trace["envelope"] == urlsafe_b64decode(case["input"]["artifact"] + "==")
+        elif "checkpoint_text" in trace:
+            key = Ed25519PublicKey.from_public_bytes(trace["public_key"])
+            key.verify(trace["signature"], trace["checkpoint_text"])
+            line = b64encode(trace["key_hash"] + trace["signature"])
+            assert trace["checkpoint_text"] in case["input"]["artifact"].encode()
+            assert line in case["input"]["artifact"].encode()
         elif "artifact" in case["input"]:
             protected, payload, signature = trace["protected"], trace["payload"], trace["signature"]
             signed = cbor2.dumps(["Signature1", protected, trace["external_aad"], payload])
@@ -174,8 +181,16 @@ def test_each_traced_step_follows_from_the_one_before():
 
 def test_the_signer_writes_every_valid_artifact_byte_for_byte():
     signed = [(c, t) for c, t in traced() if "artifact" in c["input"] and "challenge" not in t]
+    signed = [(c, t) for c, t in signed if "checkpoint_text" not in t]
     differing = [c["id"] for c, t in signed if sign(c, t) != c["input"]["artifact"]]
     assert differing == ["signatures/verify_answer_token/another-nonce"]
+
+
+def test_the_signer_writes_a_checkpoint_byte_for_byte():
+    [(case, trace)] = [each for each in traced() if each[0]["id"] == "log/verify_checkpoint/plain"]
+    result, keyring = case["expect"]["result"], Keyring._of(PrivateKey(trace["private_key"]))
+    head = Head(case["input"]["origin"], result["size"], bytes.fromhex(result["root"]))
+    assert sign_checkpoint(keyring, head) == (case["input"]["artifact"], result["kid"])
 
 
 def sign(case, trace):

@@ -97,7 +97,7 @@ def test_junk_in_any_input_fails_the_case_or_the_file_and_nothing_else(tmp_path,
     samples = {each["operation"]: each for each in reversed(cases()) if "trace" in each}
     for sample in samples.values():
         for name, value in sample["input"].items():
-            if junk is None and value is None:
+            if junk == value:
                 continue
             spoiled = sample | {"input": sample["input"] | {name: junk}}
             try:

@@ -12,6 +12,7 @@ from answerseal.vectors._cases import (
     compact,
     envelope,
     keys,
+    log,
     passkeys,
     payloads,
     policies,
@@ -49,7 +50,7 @@ def generate(out: _files.StrPath, *, seed: str = SEED, count: int = COUNT) -> li
 
 def _place(topic: str, case_id: str) -> tuple[str, str]:
     """A case's file and its id there. Votes stand apart, since not every verifier counts them."""
-    if "vote" not in case_id or topic in ("passkeys", "policies", "quorums"):
+    if "vote" not in case_id or topic in ("passkeys", "policies", "quorums", "log"):
         return topic, case_id
     return "votes", case_id.replace("/", f"/{topic}-", 1)
 
@@ -74,4 +75,5 @@ def _topics(seed: str, count: int) -> dict[str, tuple[str, Iterator[Json]]]:
         "passkeys": ("The layout and assertion of passkey votes.", passkeys.cases(seed)),
         "policies": ("Policies and the keys of passkeys.", policies.cases(seed)),
         "quorums": ("Approvers, and counting their votes.", quorums.cases(seed)),
+        "log": ("Entries, checkpoints and proofs (section 11).", log.cases(seed)),
     }

@@ -10,6 +10,7 @@ from answerseal._verification.verifier import Verifier
 from answerseal.policy import Policy, PolicyVerifier
 from answerseal.signing import Keyring, Signer
 from answerseal.signing._key import PrivateKey
+from answerseal.vectors import _ours_log
 from answerseal.vectors._schema import INVALID, OPERATIONS, Json
 
 
@@ -45,6 +46,12 @@ def _perform(operation: str, given: Json) -> Json:
                 "approvers": [approver.name for approver in policy.approvers],
                 "passkey_ids": [key.id for each in policy.approvers for key in each.passkeys],
             }
+        case "log_origin":
+            return _ours_log.origin(given)
+        case "log_entry":
+            return _ours_log.entry(given)
+        case "verify_checkpoint" | "verify_consistency" | "verify_inclusion":
+            return _ours_log.verify(operation, given)
     verified: Json = _verify(operation, given).to_dict()
     return verified
 

@@ -25,6 +25,8 @@ def _operation(inputs: str, results: str, domain: str | None = None) -> Operatio
 _SIGNED = "artifact now leeway occurrence"
 _LIVE = "kid issued_at expires_at"
 _DECIDED = f"{_LIVE} edited reason responder edge_kid"
+_LOGGED = "artifact keys origin"
+_HEAD = "kid size root"
 
 OPERATIONS = {
     "verify_answer_token": _operation(f"{_SIGNED} keys question", _LIVE, "answer-token"),
@@ -53,6 +55,11 @@ OPERATIONS = {
     "read_key_set": _operation("keys", "live retired revoked"),
     "read_edge_key": _operation("key", "kid"),
     "read_policy": _operation("policy", "threshold approvers passkey_ids"),
+    "verify_checkpoint": _operation(_LOGGED, _HEAD),
+    "verify_consistency": _operation(f"{_LOGGED} kept proof", _HEAD),
+    "verify_inclusion": _operation(f"{_LOGGED} occurrence record", f"{_HEAD} index time"),
+    "log_origin": _operation("store_id tenant_id", "origin"),
+    "log_entry": _operation("kind time occurrence record assertion votes", "entry leaf_hash"),
 }
 
 _VALUES = {
@@ -63,6 +70,7 @@ _VALUES = {
     "decision": ("verdict", "args", "reason"),
     "responder": ("provider", "scope", "external_id", "display_name"),
     "private_keys": ("live", "retired", "revoked"),
+    "kept": ("size", "root"),
 }
 
 _TRACE = (
@@ -74,6 +82,7 @@ _TRACE = (
     *("hkdf_info", "compact_key", "head", "mac_input", "mac"),
     *("passkey_preimage", "passkey_id", "challenge_preimage", "challenge"),
     *("authenticator_data", "client_data_json"),
+    *("tenant_preimage", "record_preimage", "evidence_preimage", "checkpoint_text", "key_hash"),
 )
 
 
