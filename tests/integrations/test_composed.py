@@ -4,7 +4,7 @@ import asyncio
 import json
 
 import pytest
-from agents import Agent, HostedMCPTool, Runner
+from agents import Agent, HostedMCPTool, Runner, RunState, function_tool
 from pydantic_ai import DeferredToolResults
 
 from answerseal import Decision, InvalidInputError
@@ -197,3 +197,19 @@ def test_a_question_that_strays_from_the_schema_is_still_asked(make, person, que
     make([(name, {"questions": questions}, call_id)], ask_question=True).start()
     [prompt] = person.questions()
     assert (prompt.question.prompt, prompt.question.options[0].label) == ("Why?", "Late")
+
+
+@pytest.mark.parametrize("kind", ["always", "function", "mcp"])
+def test_a_tool_that_is_not_chosen_keeps_the_sdks_own_approvals(worker, mode, kind):
+    async def ask_always(*_):
+        return True
+
+    top = openai_agents.Top(scene := Scene(worker, mode, approve=[], ask_question=True))
+    tool = function_tool(scene.refund, needs_approval=ask_always if kind == "function" else True)
+    bank = openai_agents.Bank(scene, require_approval="always")
+    top.of(top.clerk(tools=[], mcp_servers=[bank]) if kind == "mcp" else top.clerk(tools=[tool]))
+    saved = top.with_helper().to_state().to_string()
+    assert scene.refunds == []
+    state = asyncio.run(RunState.from_string(top.agent, saved))
+    state.approve(state.get_interruptions()[0])
+    assert (top.invoke(state).final_output, scene.refunds) == ("finished", [100])

@@ -63,7 +63,7 @@ class GateCore:
     def review(self, place: Place, name: str, args: Args, tool: Parameters) -> Step:
         """Request approval if the call needs it, and say where it stands. It claims nothing."""
         if self.rules.asks(name):
-            return self.ask_from_model(place, args)
+            return self._ask_from_model(place, args)
         state = self._worker.get_approval(place.at)
         if state is not None and state.decision is not None and state.status == "abort":
             return Stop(place.at, state.decision.reason)
@@ -178,7 +178,7 @@ class GateCore:
             if error.code != "not_claimed":  # An exempt call has no replay.
                 log.warning("the result at occurrence %s was not stored: %s", at.id, error.code)
 
-    def ask_from_model(self, place: Place, args: Args) -> Pause | Tell | Stop:
+    def _ask_from_model(self, place: Place, args: Args) -> Pause | Tell | Stop:
         try:
             return self.ask(place, _questions.parse(ToolCall(ASK_QUESTION, args)))
         except InvalidInputError as error:

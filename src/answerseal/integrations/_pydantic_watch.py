@@ -62,6 +62,7 @@ def install() -> None:
         self: ToolManager[Any], validated: ValidatedToolCall[Any], **options: Any
     ) -> Any:
         name, gates, above = validated.call.tool_name, _gates(validated.ctx), _scope.current()
+        above.raise_if_halted()
         if above.chooses(name) and not any(each._gate.rules.chooses(name) for each in gates):
             problem = (
                 f"names {name!r}, which a delegate called without passing the gate, and it was not "

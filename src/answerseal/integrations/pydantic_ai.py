@@ -174,6 +174,7 @@ class ApprovalCapability(Gated):
     ) -> ModelRequestContext:
         # Raised only once every call has its result, and past hooks that swallow tools' errors.
         self._raise_if_stopped()
+        _scope.current().raise_if_halted()
         self._seen.clear()
         last = request_context.messages[-1].parts
         if not self._asked_model and any(isinstance(part, UserPromptPart) for part in last):
@@ -318,11 +319,6 @@ class _GuardedToolset(WrapperToolset[Any]):
         if seen is None or seen.args is None or seen.args != tool_args:
             owner._hold_back(Tell(_steps.CHANGED))
         place, proposed, validated_args = seen.place, seen.proposed, seen.args
-        if gate.rules.asks(proposed.name):
-            asked = await asyncio.to_thread(gate.ask_from_model, place, proposed.args_json)
-            if isinstance(asked, Tell) and not asked.failed:
-                return asked.text
-            owner._hold_back(asked)
 
         def parse(call: ToolCall, edited: bool) -> dict[str, Any]:
             # A tool that is made from a JSON schema, as MCP's are, has no validator of its own.
@@ -349,8 +345,7 @@ class _GuardedToolset(WrapperToolset[Any]):
             step = Pause((place.at,))  # the edit landed after validation, so go round again
         if isinstance(step, Exempt):
             return await super().call_tool(name, tool_args, ctx, tool)
-        if isinstance(step, Approved):
-            step = await asyncio.to_thread(gate.claim, place, step)
+        step = await asyncio.to_thread(gate.claim, place, step)
         if isinstance(step, Replay):
             return _decode(step.result)
         if isinstance(step, Tell) and not step.failed:

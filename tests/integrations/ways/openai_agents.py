@@ -20,8 +20,8 @@ class Bank(MCPServer):
 
     name = "bank"
 
-    def __init__(self, scene):
-        super().__init__()
+    def __init__(self, scene, **options):
+        super().__init__(**options)
         self.scene = scene
 
     async def list_tools(self, *_):
@@ -114,6 +114,12 @@ def behind_a_handoff(scene):
 def mcp_tool(scene):
     top = Top(scene)
     return top.of(top.clerk(tools=[], mcp_servers=[Bank(scene)]))
+
+
+@held
+def mcp_tool_that_its_server_also_holds(scene):
+    top = Top(scene)
+    return top.of(top.clerk(tools=[], mcp_servers=[Bank(scene, require_approval="always")]))
 
 
 @held

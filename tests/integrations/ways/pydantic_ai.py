@@ -109,6 +109,18 @@ def delegate_under_hooks_that_recover(scene):
 
 
 @held
+def delegate_that_a_tool_retries(scene):
+    top = Top(scene)
+    attempt = as_tool(top.approvals.run, top.clerk(top.approvals))
+
+    async def clerk() -> str:
+        result = await attempt()
+        return await attempt() if "failed" in result else result
+
+    return top.boss(clerk, top.approvals)
+
+
+@held
 def delegate_of_an_unguarded_parent(scene):
     top = Top(scene)
     return top.boss(as_tool(top.approvals.run, top.clerk(top.approvals)))
