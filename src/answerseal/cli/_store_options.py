@@ -36,13 +36,14 @@ def tenant_option(command: F) -> F:
 def load_store(store_url: str | None, *, create: bool = False) -> "Store":
     """The store, closed when the command ends."""
     from answerseal.service import StoreError, open_store
+    from answerseal.service._store.urls import sqlite_path
 
     url = (
         store_url if store_url is not None else _files.setting("ANSWERSEAL_STORE") or DEFAULT_STORE
     )
-    path = url.removeprefix("sqlite:///")
+    path = sqlite_path(url)
     # In the wrong folder, an empty new store would look like one with nothing in it.
-    if not create and path != url and not os.path.exists(path):
+    if not create and path and not os.path.exists(path):
         problem = f"there is no {_files.describe(path)}; `answerseal serve` creates it"
         raise InvalidInputError("store", problem)
     try:

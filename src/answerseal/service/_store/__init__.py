@@ -1,8 +1,9 @@
-"""A store per database, behind one interface."""
+"""A store for each database, behind one interface."""
 
 from answerseal import _limits
 from answerseal._errors import InvalidInputError
 from answerseal._model import fields
+from answerseal.service._store import urls
 from answerseal.service._store.base import Store
 
 __all__ = ["Store", "open_store"]
@@ -14,15 +15,15 @@ def open_store(url: str) -> Store:
     The schema is created or migrated. Raises `InvalidInputError` for a bad URL, and `StoreError`
     for a database that cannot be reached or that a newer answerseal wrote.
     """
-    if fields.text("url", url, _limits.ID_BYTES).startswith("sqlite:///"):
+    if (path := urls.sqlite_path(fields.text("url", url, _limits.ID_BYTES))) is not None:
         from answerseal.service._store.sqlite import SqliteStore
 
-        return SqliteStore(url.removeprefix("sqlite:///"))
-    if url.startswith(("postgresql://", "postgres://")):
+        return SqliteStore(path)
+    if postgres := urls.postgres_url(url):
         try:
             from answerseal.service._store.postgres import PostgresStore
         except ImportError:
             problem = "PostgreSQL needs psycopg; install answerseal with its [postgres] extra"
             raise InvalidInputError("url", problem) from None
-        return PostgresStore(url)
+        return PostgresStore(postgres)
     raise InvalidInputError("url", "must start with sqlite:/// or postgresql://")

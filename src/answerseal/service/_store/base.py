@@ -8,13 +8,14 @@ when that passes.
 """
 
 import os
+import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Self, TypeVar
 
-from answerseal._worker.errors import StoreError
-from answerseal.service._store.changes import Changes
+from answerseal.service._errors import StoreError
+from answerseal.service._store.changes import TOPIC_BYTES, Changes
 from answerseal.service._store.shared import SharedCommits
 from answerseal.service._store.sql import Sql
 
@@ -24,18 +25,24 @@ Item = TypeVar("Item")
 READ_SECONDS = 10.0
 WRITE_SECONDS = 30.0
 READY_SECONDS = 3.0
+READY_KEY = b"\xff" * 32  # no tenant's key
+
+
+def seconds_until(deadline: float) -> float:
+    return min(max(deadline - time.monotonic(), 0), threading.TIMEOUT_MAX)
 
 
 class Store(ABC):
     """The database that workers and control planes share. Get one from `open_store`.
 
-    It is safe to share between threads and event loops, but not across a fork.
+    It is safe to share between threads and event loops. A forked child must open its own.
     """
 
     def __init__(self) -> None:
         self._pid = os.getpid()
         self._closed = False
-        self._changes = Changes(self._listen)
+        self._changes = Changes(self._listen, self._check_usable)
+        self._sender = os.urandom(TOPIC_BYTES)  # By this the listener knows our own wake-ups.
         self._shared = SharedCommits()
 
     def _read(self, work: Callable[[Sql], T]) -> T:
@@ -71,13 +78,17 @@ class Store(ABC):
     def _check_ready(self) -> None:
         """Raise `StoreError` unless the store can take a write now."""
         self._check_usable()
-        self._transact(_READY_LOCK, _write_nothing, time.monotonic() + READY_SECONDS)
+        self._transact(READY_KEY, self._probe, time.monotonic() + READY_SECONDS)
 
     @abstractmethod
     def _query(self, work: Callable[[Sql], T], deadline: float) -> T: ...
 
     @abstractmethod
     def _transact(self, tenant_key: bytes, work: Callable[[Sql], T], deadline: float) -> T: ...
+
+    @abstractmethod
+    def _probe(self, sql: Sql) -> None:
+        """Work that fails if the database cannot be written to."""
 
     @abstractmethod
     def _listen(self) -> None:
@@ -104,11 +115,3 @@ class Store(ABC):
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-
-_READY_LOCK = b"\xff" * 32  # no tenant's key
-
-
-def _write_nothing(sql: Sql) -> None:
-    # A database that is read-only refuses this, although it matches no row.
-    sql.execute("DELETE FROM answerseal_schema WHERE version < 0")

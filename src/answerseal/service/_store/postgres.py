@@ -1,236 +1,204 @@
-"""The shared store: PostgreSQL, for any number of stateless replicas."""
+"""The shared store: PostgreSQL, for any number of stateless replicas.
+
+- A tenant's writers take turns by an advisory lock, which lasts for one transaction.
+- Work that cannot have been committed moves on to another connection when its own has died, or
+  leads to a node that a failover left read-only.
+- Behind a transaction pooler, nothing may outlive a transaction. So no statement is prepared, each
+  transaction makes its own settings, and waiters poll.
+"""
 
 import contextlib
+import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache
-from typing import Any, TypeVar
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import TypeVar
 from weakref import WeakValueDictionary
 
 import psycopg
-from psycopg.conninfo import conninfo_to_dict
-from psycopg_pool import ConnectionPool
+from psycopg.errors import ReadOnlySqlTransaction
+from psycopg.pq import TransactionStatus
 
 from answerseal._encoding.display import printable
 from answerseal._errors import InvalidInputError
-from answerseal._worker.errors import StoreError
-from answerseal.service._store import schema
-from answerseal.service._store.base import Store
-from answerseal.service._store.changes import TOPIC_BYTES, shorten, split
-from answerseal.service._store.sql import Cursor, Sql, Values
+from answerseal.service._errors import StoreError
+from answerseal.service._store import base, schema
+from answerseal.service._store.changes import POLL_SECONDS, split
+from answerseal.service._store.postgres_pool import SIZE, Connection, Pool
+from answerseal.service._store.postgres_settings import settings_for
+from answerseal.service._store.postgres_statements import CHANNEL, Statements, is_read_only, setup
+from answerseal.service._store.sql import Sql
+from answerseal.service._store.urls import PostgresUrl
+from answerseal.service._store.watchdog import Watchdog
 
 T = TypeVar("T")
 
-_POOL_SIZE = 8
-_WAIT_SECONDS = 10
-_DEFAULTS: dict[str, Any] = {
-    "application_name": "answerseal",
-    "connect_timeout": _WAIT_SECONDS,
-    "keepalives_idle": 15,
-    "keepalives_interval": 5,
-    "keepalives_count": 3,
-    "tcp_user_timeout": 30_000,
-}
-# A commit must be on disk before it is acknowledged, and a frozen replica must not keep a
-# tenant's lock.
-_SESSION = """
-    SELECT set_config('synchronous_commit', 'on', false)
-    WHERE current_setting('synchronous_commit') = 'off';
-    SET idle_in_transaction_session_timeout = '15s';
-    SET lock_timeout = '30s'
+_HEARTBEAT_SECONDS = 5.0
+_CLOSE_SECONDS = 2.0
+_NO_TIME_LIMITS = """
+    SET LOCAL statement_timeout = 0; SET LOCAL lock_timeout = 0;
+    SET LOCAL idle_in_transaction_session_timeout = 0;
 """
 
 
-class PostgresStore(Store):
-    def __init__(self, url: str) -> None:
+class PostgresStore(base.Store):
+    def __init__(self, url: PostgresUrl) -> None:
         super().__init__()
-        self._settings: dict[str, Any] = {**_DEFAULTS, **_parse(url), "autocommit": True}
+        self._settings = settings_for(url)
+        self._watchdog = Watchdog()
+        self._writers: WeakValueDictionary[bytes, threading.Semaphore] = WeakValueDictionary()
         try:
             # The pool would retry for a while and hide the cause, so the first connection is ours.
-            with psycopg.connect(**self._settings) as connection:
-                _migrate(connection)
+            with self._connect() as connection:
+                with self._watched(connection, time.monotonic() + base.READ_SECONDS):
+                    self._pooled = _is_pooled(connection) if url.pooled is None else url.pooled
+                    current = _is_current(Statements(connection))
+                if not current:
+                    self._migrate(connection)
         except psycopg.Error as error:
             raise self._failure(error) from None
         except UnicodeError:
             raise InvalidInputError("url", "does not hold a valid host name") from None
-        self._writers: WeakValueDictionary[bytes, threading.Semaphore] = WeakValueDictionary()
-        self._pool = ConnectionPool(
-            kwargs=self._settings,
-            configure=_configure,
-            min_size=1,
-            max_size=_POOL_SIZE,
-            timeout=_WAIT_SECONDS,
-            reconnect_timeout=3,  # or its back-off would outlast an outage; callers retry
-            open=True,
-        )
+        self._setup = setup(local=True) if self._pooled else ""
+        self._pool = Pool(self._settings, self._watchdog, pooled=self._pooled)
+
+    def _connect(self) -> contextlib.closing[Connection]:
+        return contextlib.closing(psycopg.connect(**self._settings, prepare_threshold=None))
+
+    def _migrate(self, connection: Connection) -> None:
+        statements = Statements(connection)
+        statements.begin(schema.LOCK, setup(local=True) + _NO_TIME_LIMITS)
+        schema.migrate(statements, "BYTEA")
+        statements.commit(self._sender)
 
     @contextlib.contextmanager
-    def _connection(self) -> Iterator[psycopg.Connection[Any]]:
-        self._check_usable()
+    def _watched(self, connection: Connection, deadline: float) -> Iterator[None]:
+        """Hold the block to a deadline. Afterwards the connection is fit for use, or closed."""
+        self._watchdog.watch(connection, deadline)
         try:
-            connection = self._pool.getconn()
-            try:
-                yield connection
-            finally:
-                self._pool.putconn(connection)
+            yield
+        except psycopg.Error:
+            self._check_usable()
+            if time.monotonic() >= deadline:
+                raise self._failure("no answer came in time") from None
+            raise
+        finally:
+            whole = self._watchdog.release(connection)
+            if not whole or connection.pgconn.transaction_status != TransactionStatus.IDLE:
+                connection.close()
+
+    def _use(self, action: Callable[[Statements], T], deadline: float) -> T:
+        """Run `action` on a connection, or on a later one if that is safe and may help."""
+        spare, moved = SIZE, False  # After a restart, every pooled connection is dead.
+        try:
+            while True:
+                connection = self._pool.take(deadline, self._check_usable)
+                statements = Statements(connection)
+                try:
+                    with self._watched(connection, deadline):
+                        return action(statements)
+                except ReadOnlySqlTransaction:
+                    self._pool.retire_all()
+                    if moved:
+                        raise
+                    moved = True
+                except psycopg.Error:
+                    if statements.committing or not connection.closed or (spare := spare - 1) < 0:
+                        raise
+                finally:
+                    self._pool.give_back(connection)
         except psycopg.Error as error:
+            self._check_usable()
             raise self._failure(error) from None
 
-    # After a restart of the server every pooled connection is dead. Work that cannot have been
-    # committed moves on to the next one.
-
     def _query(self, work: Callable[[Sql], T], deadline: float) -> T:
-        spare = _POOL_SIZE
-        while True:
-            with self._connection() as connection:
-                try:
-                    return work(_Statements(connection))
-                except psycopg.Error:
-                    if not connection.broken or (spare := spare - 1) < 0:
-                        raise
+        return self._use(work, deadline)
 
     def _transact(self, tenant_key: bytes, work: Callable[[Sql], T], deadline: float) -> T:
         # One writes and one waits in the database, so a busy tenant cannot use up the pool.
-        with self._writers.setdefault(tenant_key, threading.Semaphore(2)):
-            return self._commit(tenant_key, work)
+        turn = self._writers.setdefault(tenant_key, threading.Semaphore(2))
+        if not turn.acquire(timeout=base.seconds_until(deadline)):
+            raise self._failure("timed out behind the tenant's other writes")
+        try:
+            return self._use(partial(self._commit, tenant_key, work), deadline)
+        finally:
+            turn.release()
 
-    def _commit(self, tenant: bytes, work: Callable[[Sql], T]) -> T:
-        spare = _POOL_SIZE
-        while True:
-            with self._connection() as connection:
-                statements = _Statements(connection)
-                try:
-                    statements.begin(tenant)
-                    result = work(statements)
-                except BaseException as error:
-                    statements.roll_back()
-                    dropped = isinstance(error, psycopg.Error) and connection.broken
-                    if not dropped or (spare := spare - 1) < 0:
-                        raise
-                else:
-                    statements.commit()
-                    return result
+    def _commit(self, tenant_key: bytes, work: Callable[[Sql], T], statements: Statements) -> T:
+        try:
+            statements.begin(tenant_key, self._setup)
+            result = work(statements)
+            statements.commit(self._sender)
+        except BaseException:
+            statements.roll_back()
+            if statements.committing:
+                # The commit may stand, even later. The listener must not pass over its notice.
+                self._sender = os.urandom(len(self._sender))
+            raise
+        finally:
+            if statements.committing:
+                self._changes.publish(statements.topics)
+        return result
+
+    def _probe(self, sql: Sql) -> None:
+        if is_read_only(sql):
+            raise ReadOnlySqlTransaction("the database is read-only")
 
     def _listen(self) -> None:
-        while True:
-            try:
-                with psycopg.connect(**self._settings) as connection:
-                    connection.execute("LISTEN answerseal")
-                    self._changes.wake_all()  # for whatever came while nobody listened
-                    while self._changes.wanted():
-                        for notice in connection.notifies(timeout=0.2):
-                            with contextlib.suppress(ValueError):
-                                self._changes.publish(split(bytes.fromhex(notice.payload)))
-                    return
-            except psycopg.Error:  # the waiters' own reads report it
-                self._changes.wake_all()
-                self._changes.stopped.wait(0.2)
-                if not self._changes.wanted():
-                    return
+        while self._changes.wanted():
+            if not self._pooled:
+                # The waiters' own reads report what is wrong.
+                with contextlib.suppress(psycopg.Error, StoreError), self._connect() as connection:
+                    return self._hear(connection)
+                self._changes.set_hearing(False)
+            self._changes.stopped.wait(POLL_SECONDS)
+        return None
+
+    def _hear(self, connection: Connection) -> None:
+        """Publish other processes' notices until nobody wants them."""
+        heartbeat = 0.0
+        while self._changes.wanted():
+            if time.monotonic() >= heartbeat:
+                self._renew_listening(connection)
+                heartbeat = time.monotonic() + _HEARTBEAT_SECONDS
+            for notice in connection.notifies(timeout=0.2):
+                with contextlib.suppress(ValueError):  # Any program may notify on the channel.
+                    sender, *topics = split(bytes.fromhex(notice.payload))
+                    if sender != self._sender:
+                        self._changes.publish(topics)
+
+    def _renew_listening(self, connection: Connection) -> None:
+        """Silence could also mean that the server is paused, or is no longer the primary."""
+        with self._watched(connection, time.monotonic() + _HEARTBEAT_SECONDS):
+            statements = Statements(connection)
+            if is_read_only(statements):
+                self._pool.retire_all()
+                raise ReadOnlySqlTransaction
+            statements.execute(f"LISTEN {CHANNEL}")
+        self._changes.set_hearing(True)
 
     def _release(self) -> None:
+        self._watchdog.end_all_by(time.monotonic() + _CLOSE_SECONDS)
         self._pool.close()
 
-    def _failure(self, error: psycopg.Error) -> StoreError:
-        # The first line only: the detail that follows can quote a row.
-        cause = str(error).partition("\n")[0]
+    def _failure(self, cause: object) -> StoreError:
+        line = str(cause).partition("\n")[0]  # The detail that follows can quote a row.
         if password := self._settings.get("password"):
-            cause = cause.replace(password, "***")
-        return StoreError("store_unavailable", f"PostgreSQL: {printable(cause)}")
+            line = line.replace(password, "***")
+        return StoreError("store_unavailable", f"PostgreSQL: {printable(line)}")
 
     def __repr__(self) -> str:
         return "<Store postgresql>"
 
 
-def _parse(url: str) -> dict[str, Any]:
-    # libpq's own messages quote the URL, and it reads the rest of a password with "@" or "/" in
-    # it as a host or a port, which later errors would then print.
-    with contextlib.suppress(psycopg.Error, ValueError):
-        settings: dict[str, Any] = conninfo_to_dict(url)
-        strays = settings.get("host", "") + settings.get("port", "") + settings.get("dbname", "")
-        if "@" not in strays:
-            return settings
-    problem = "is not a valid PostgreSQL URL; percent-encode any @, / or % in its password"
-    raise InvalidInputError("url", problem)
+def _is_pooled(connection: Connection) -> bool:
+    """A pooler greets its client with a process id of its own making."""
+    [backend] = Statements(connection).execute("SELECT pg_backend_pid()").fetchone()
+    return bool(backend != connection.info.backend_pid)
 
 
-def _configure(connection: psycopg.Connection[Any]) -> None:
-    connection.execute(_SESSION, prepare=False)
-
-
-def _migrate(connection: psycopg.Connection[Any]) -> None:
-    statements = _Statements(connection)
-    # Looking first lets a role with no right to create tables open a store that is current.
-    exists = statements.execute("SELECT to_regclass('answerseal_schema')").fetchone()[0]
-    if not (exists and schema.is_current(schema.version(statements))):
-        statements.begin(schema.LOCK)
-        schema.migrate(statements, "BYTEA")
-        statements.commit()
-
-
-class _Statements:
-    """One use of a connection. Writes that nothing has read yet travel with the commit."""
-
-    def __init__(self, connection: psycopg.Connection[Any]) -> None:
-        self._connection = connection
-        self._cursor = connection.cursor()
-        self._deferred: list[tuple[str, Sequence[Values]]] = []
-        self._topics: set[bytes] = set()
-
-    def begin(self, tenant: bytes) -> None:
-        # Under READ COMMITTED, each later statement sees what the lock's last holder wrote.
-        lock = int.from_bytes(tenant[:7]) ^ 0x616E_7377_6572_7365
-        statement = f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({lock})"
-        self._cursor.execute(statement.encode(), prepare=False)
-
-    def commit(self) -> None:
-        packed, step = b"".join(self._topics), 400 * TOPIC_BYTES
-        parts = [packed[start : start + step] for start in range(0, len(packed), step)]
-        ending = [*(f"NOTIFY answerseal, '{part.hex()}'" for part in parts), "COMMIT"]
-        try:
-            if self._deferred:
-                self._flush(*ending)
-            else:
-                self._cursor.execute("; ".join(ending).encode(), prepare=False)
-        except BaseException:
-            self.roll_back()
-            raise
-
-    def roll_back(self) -> None:
-        # Not as a statement: psycopg must also forget what an aborted pipeline never prepared.
-        with contextlib.suppress(psycopg.Error):
-            self._connection.rollback()
-
-    def execute(self, statement: str, values: Values = ()) -> Cursor:
-        if self._deferred:
-            self._flush()
-        return self._cursor.execute(_placeholders(statement), values, binary=True)
-
-    def execute_many(self, statement: str, rows: Sequence[Values]) -> int:
-        if not rows:
-            return 0
-        if self._deferred:
-            self._flush()
-        self._cursor.executemany(_placeholders(statement), rows)
-        return self._cursor.rowcount
-
-    def defer(self, statement: str, rows: Sequence[Values]) -> None:
-        if rows:
-            self._deferred.append((statement, rows))
-
-    def wake(self, *topics: bytes) -> None:
-        self._topics |= shorten(topics)
-
-    def _flush(self, *ending: str) -> None:
-        writes, self._deferred = self._deferred, []
-        with self._connection.pipeline():
-            for statement, rows in writes:
-                for values in rows:
-                    self._connection.execute(_placeholders(statement), values)
-            for statement in ending:
-                self._cursor.execute(statement.encode(), prepare=False)
-
-
-@lru_cache(maxsize=256)
-def _placeholders(statement: str) -> bytes:
-    return statement.replace("?", "%s").encode()
+def _is_current(sql: Sql) -> bool:
+    """Looking first lets a role with no right to create tables open a store that is current."""
+    [exists] = sql.execute("SELECT to_regclass('answerseal_schema') IS NOT NULL").fetchone()
+    return bool(exists) and schema.is_current(schema.version(sql))

@@ -1,0 +1,107 @@
+"""Statements and transactions on one PostgreSQL connection."""
+
+import contextlib
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import psycopg
+
+from answerseal.service._store.changes import TOPIC_BYTES, shorten
+from answerseal.service._store.sql import Cursor, Sql, Values
+
+CHANNEL = "answerseal"
+_NOTICE_BYTES = 400 * TOPIC_BYTES  # In hex, this stays under PostgreSQL's limit of 8,000.
+
+
+def setup(*, local: bool) -> str:
+    """The statements that make our settings, for one transaction or for the session.
+
+    A commit must be on disk before it is acknowledged, and a frozen replica must not keep a
+    tenant's lock.
+    """
+    return f"""
+        SELECT set_config('synchronous_commit', 'on', {local})
+        WHERE current_setting('synchronous_commit') = 'off';
+        SELECT set_config('idle_in_transaction_session_timeout', '15s', {local}),
+            set_config('lock_timeout', '30s', {local});
+    """
+
+
+def is_read_only(sql: Sql) -> bool:
+    [setting] = sql.execute("SELECT current_setting('transaction_read_only')").fetchone()
+    return bool(setting == "on")
+
+
+class Statements:
+    """One use of a connection. Deferred writes travel with the commit."""
+
+    def __init__(self, connection: psycopg.Connection[Any]) -> None:
+        self._connection = connection
+        self._cursor = connection.cursor()
+        self._deferred: list[tuple[str, Sequence[Values]]] = []
+        self.topics: set[bytes] = set()
+        self.committing = False  # From then on, a failure leaves the outcome unknown.
+
+    def begin(self, tenant_key: bytes, first: str) -> None:
+        """Begin a transaction, run `first`, and wait for the tenant's lock."""
+        # Under READ COMMITTED, each later statement sees what the lock's last holder wrote.
+        lock = int.from_bytes(tenant_key[:7]) ^ 0x616E_7377_6572_7365
+        self._run_text(
+            f"BEGIN ISOLATION LEVEL READ COMMITTED; {first} SELECT pg_advisory_xact_lock({lock})"
+        )
+
+    def commit(self, sender: bytes) -> None:
+        packed = b"".join(self.topics)
+        ending = [
+            f"NOTIFY {CHANNEL}, '{sender.hex()}{packed[start : start + _NOTICE_BYTES].hex()}'"
+            for start in range(0, len(packed), _NOTICE_BYTES)
+        ]
+        ending.append("COMMIT")
+        self.committing = True
+        if self._deferred:
+            self._flush(*ending)
+        else:
+            self._run_text("; ".join(ending))
+
+    def roll_back(self) -> None:
+        # This is no statement, because psycopg must forget what an aborted pipeline never prepared.
+        with contextlib.suppress(psycopg.Error):
+            self._connection.rollback()
+
+    def execute(self, statement: str, values: Values = ()) -> Cursor:
+        if self._deferred:
+            self._flush()
+        return self._cursor.execute(_placeholders(statement), values, binary=True)
+
+    def execute_many(self, statement: str, rows: Sequence[Values]) -> int:
+        if len(rows) < 2:
+            return self.execute(statement, rows[0]).rowcount if rows else 0
+        if self._deferred:
+            self._flush()
+        self._cursor.executemany(_placeholders(statement), rows)
+        return self._cursor.rowcount
+
+    def defer(self, statement: str, rows: Sequence[Values]) -> None:
+        if rows:
+            self._deferred.append((statement, rows))
+
+    def wake(self, *topics: bytes) -> None:
+        self.topics |= shorten(topics)
+
+    def _run_text(self, statements: str) -> None:
+        self._cursor.execute(statements.encode(), prepare=False)
+
+    def _flush(self, *ending: str) -> None:
+        writes, self._deferred = self._deferred, []
+        with self._connection.pipeline():
+            for statement, rows in writes:
+                for values in rows:
+                    self._cursor.execute(_placeholders(statement), values)
+            for statement in ending:
+                self._run_text(statement)
+
+
+@lru_cache(maxsize=256)
+def _placeholders(statement: str) -> bytes:
+    return statement.replace("%", "%%").replace("?", "%s").encode()
