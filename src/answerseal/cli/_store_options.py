@@ -33,14 +33,18 @@ def tenant_option(command: F) -> F:
     )(command)
 
 
+def chosen_url(store_url: str | None) -> str:
+    if store_url is not None:
+        return store_url
+    return _files.setting("ANSWERSEAL_STORE") or DEFAULT_STORE
+
+
 def load_store(store_url: str | None, *, create: bool = False) -> "Store":
     """The store, closed when the command ends."""
     from answerseal.service import StoreError, open_store
     from answerseal.service._store.urls import sqlite_path
 
-    url = (
-        store_url if store_url is not None else _files.setting("ANSWERSEAL_STORE") or DEFAULT_STORE
-    )
+    url = chosen_url(store_url)
     path = sqlite_path(url)
     # In the wrong folder, an empty new store would look like one with nothing in it.
     if not create and path and not os.path.exists(path):

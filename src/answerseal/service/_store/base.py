@@ -7,6 +7,7 @@ A write is acknowledged only when it is on disk. Every call has a deadline, and 
 when that passes.
 """
 
+import math
 import os
 import threading
 import time
@@ -57,6 +58,11 @@ class Store(ABC):
         """
         self._check_usable()
         return self._transact(tenant_key, work, time.monotonic() + WRITE_SECONDS)
+
+    def _write_at_length(self, tenant_key: bytes, work: Callable[[Sql], T]) -> T:
+        """Like `_write`, but with no deadline. It is for an operator's work on the whole store."""
+        self._check_usable()
+        return self._transact(tenant_key, work, math.inf)
 
     def _write_shared(
         self, tenant_key: bytes, work: Callable[[Sql, list[Item]], list[T]], item: Item

@@ -167,5 +167,3 @@ class Changes:
         self.wake_all()
         if listener := self._listener:
             listener.join(timeout=2)
-
-

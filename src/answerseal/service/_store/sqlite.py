@@ -5,7 +5,6 @@ wake-ups, which each process reads every 10 ms while it has waiters.
 """
 
 import contextlib
-import math
 import os
 import shutil
 import sqlite3
@@ -65,7 +64,7 @@ class SqliteStore(base.Store):
 
         # Another process's migration may take long, so there is no deadline behind it.
         if not self._read(_is_current):
-            self._transact(schema.LOCK, migrate, math.inf)
+            self._write_at_length(schema.LOCK, migrate)
 
     def _use(self, action: Callable[[sqlite3.Connection], T], deadline: float) -> T:
         """Run `action` on a connection, and again for as long as another process is in the way."""
