@@ -15,7 +15,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Self, TypeVar
 
-from answerseal.service._errors import StoreError
+from answerseal._worker.errors import StoreError
 from answerseal.service._store.changes import TOPIC_BYTES, Changes
 from answerseal.service._store.shared import SharedCommits
 from answerseal.service._store.sql import Sql

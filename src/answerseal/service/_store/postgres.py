@@ -22,7 +22,7 @@ from psycopg.pq import TransactionStatus
 
 from answerseal._encoding.display import printable
 from answerseal._errors import InvalidInputError
-from answerseal.service._errors import StoreError
+from answerseal._worker.errors import StoreError
 from answerseal.service._store import base, schema
 from answerseal.service._store.changes import POLL_SECONDS, split
 from answerseal.service._store.postgres_pool import SIZE, Connection, Pool

@@ -16,7 +16,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from answerseal import _files
-from answerseal.service._errors import StoreError
+from answerseal._worker.errors import StoreError
 from answerseal.service._store import base, schema, urls
 from answerseal.service._store.changes import shorten, split
 from answerseal.service._store.sql import Cursor, Sql, Values

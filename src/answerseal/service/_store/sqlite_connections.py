@@ -16,7 +16,7 @@ import threading
 from pathlib import Path
 from weakref import WeakSet
 
-from answerseal.service._errors import StoreError
+from answerseal._worker.errors import StoreError
 
 WAL_BYTES = 4 * 1024 * 1024  # A write-ahead log that is longer is due for a checkpoint.
 _BUSY_SECONDS = 0.05  # Callers try again until their deadline.
