@@ -34,6 +34,10 @@ def versions(store):
     return sorted(version for (version,) in sql(store, "SELECT version FROM answerseal_schema"))
 
 
+def pragma(store, text):
+    return store._read(lambda sql: sql.execute(f"PRAGMA {text}").fetchone())
+
+
 def test_processes_that_start_together_migrate_once(store_url):
     program = (
         "import sys, answerseal.service as s; print(flush=True); input();"
@@ -133,8 +137,8 @@ def test_no_postgres_error_holds_the_password(password):
 
 def test_sqlite_is_private_durable_and_in_wal_mode(tmp_path):
     with open_store(f"sqlite:///{tmp_path / 'a.db'}") as store:
-        assert store._writer.execute("PRAGMA journal_mode").fetchone() == ("wal",)
-        assert store._writer.execute("PRAGMA synchronous").fetchone() == (2,)
+        assert pragma(store, "journal_mode") == ("wal",)
+        assert pragma(store, "synchronous") == (2,)
         assert {path.stat().st_mode & 0o777 for path in tmp_path.iterdir()} == {0o600}
 
 
@@ -172,7 +176,7 @@ def test_a_full_sqlite_disk_is_our_error_and_loses_nothing(tmp_path, verifier):
     url, big = f"sqlite:///{tmp_path / 'a.db'}", ToolCall("write", {"text": "x" * 50_000})
     with open_store(url) as store:
         worker, stored = Worker(store, verifier), []
-        store._writer.execute("PRAGMA max_page_count = 100")  # SQLITE_FULL, as from the disk
+        pragma(store, "max_page_count = 100")  # SQLITE_FULL, as from the disk
 
         def fill():
             for n in range(100):
@@ -180,7 +184,7 @@ def test_a_full_sqlite_disk_is_our_error_and_loses_nothing(tmp_path, verifier):
 
         with pytest.raises(StoreError, match="full"):
             fill()
-        store._writer.execute("PRAGMA max_page_count = 100000")
+        pragma(store, "max_page_count = 100000")
         stored.append(worker.request_approval(place("after"), big, run_id="r1"))
     with open_store(url) as store:
         assert Worker(store, verifier).pending(run_id="r1") == stored
@@ -209,7 +213,7 @@ def test_a_full_postgres_disk_is_our_error_and_loses_nothing(
 def test_failed_writes_leave_a_postgres_connection_usable(
     postgres, verifier, signer, clock, call, monkeypatch
 ):
-    monkeypatch.setattr("answerseal.service._store.postgres._POOL_SIZE", 1)
+    monkeypatch.setattr("answerseal.service._store.postgres_pool.SIZE", 1)
     with open_store(postgres.new_store_url()) as store:
         worker, server = Worker(store, verifier, clock=clock), ControlPlane(store, signer)
         sql(store, "ALTER TABLE answerseal_requests ADD CHECK (length(settlement) < 2000)")
@@ -226,7 +230,7 @@ def test_failed_writes_leave_a_postgres_connection_usable(
 def test_a_postgres_crash_is_our_error_and_the_store_comes_back_whole(
     postgres, verifier, signer, clock, at, call, monkeypatch
 ):
-    monkeypatch.setattr("answerseal.service._store.postgres._WAIT_SECONDS", 1)
+    monkeypatch.setattr("answerseal.service._store.postgres_pool.WAIT_SECONDS", 1)
     own = Postgres()
     try:
         with open_store(own.new_store_url()) as store:
@@ -237,7 +241,7 @@ def test_a_postgres_crash_is_our_error_and_the_store_comes_back_whole(
             with refused("store_unavailable", StoreError):
                 worker.claim(at, call)
             own.start()
-            store._pool.timeout = 60
+            monkeypatch.setattr("answerseal.service._store.postgres_pool.WAIT_SECONDS", 60)
             assert worker.claim(at, call).call == call
     finally:
         own.close()
@@ -258,7 +262,7 @@ def test_one_tenants_blocked_writers_leave_connections_for_the_others(postgres):
 def test_plans_that_postgres_made_on_an_empty_table_read_few_rows_of_a_full_one(
     postgres, verifier, signer, clock, call, monkeypatch
 ):
-    monkeypatch.setattr("answerseal.service._store.postgres._POOL_SIZE", 1)
+    monkeypatch.setattr("answerseal.service._store.postgres_pool.SIZE", 1)
     rows_read = """SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class
         WHERE relnamespace = current_schema()::regnamespace"""
     with open_store(

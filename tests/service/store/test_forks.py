@@ -57,6 +57,41 @@ join()
         assert numbers(store) == list(range(21))
 
 
+def test_a_parent_and_its_child_cannot_both_claim_an_approval(store_url):
+    program = """
+from answerseal import Decision, Occurrence, ToolCall, Verifier
+from answerseal.service import ClaimError, ControlPlane, Worker
+from answerseal.signing import Keyring, Signer
+
+keyring, call = Keyring.generate(), ToolCall("refund", {})
+at = Occurrence(conversation_id="c", turn_id="t", call_id="1")
+def claim(store):
+    try:
+        Worker(store, Verifier(keyring)).claim(at, call)
+        print("passed", flush=True)
+    except ClaimError as error:
+        print(error.code, flush=True)
+
+Worker(store, Verifier(keyring)).request_approval(at, call)
+token = Signer(keyring).mint_approval_token(at, call)
+ControlPlane(store, Signer(keyring)).approvals.respond(at, Decision.approve(), token)
+opened, closed = os.pipe(), os.pipe()
+if not os.fork():
+    own = open_store(url)
+    os.write(opened[1], b".")
+    os.read(closed[0], 1)
+    claim(own)
+    os._exit(0)
+os.read(opened[0], 1)
+store.close()
+os.write(closed[1], b".")
+join()
+with open_store(url) as again:
+    claim(again)
+"""
+    assert run(program, store_url).split() == ["passed", "already_claimed"]
+
+
 def test_a_parent_that_is_writing_and_waiting_can_fork(store_url):
     with_numbers(open_store(store_url)).close()
     program = """

@@ -6,9 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from answerseal.service import StoreError, open_store
+from answerseal.service import ControlPlane, StoreError, Worker, open_store
 from answerseal.service._store import base, postgres_pool
 from answerseal.service._store import postgres as driver
+from tests.service.helpers import decide, refused
 from tests.service.store.helpers import (
     PATIENCE,
     TENANT,
@@ -103,6 +104,38 @@ def test_waiters_are_woken_while_the_server_is_paused(primary, monkeypatch):
                 subscription.reset()
                 assert subscription.wait(PATIENCE)
         until(lambda: store._changes._hearing)
+
+
+@pauses
+def test_a_wait_on_a_paused_server_ends_and_a_longer_one_is_told_why(
+    primary, pool, verifier, clock, at, call, monkeypatch
+):
+    monkeypatch.setattr(driver, "_HEARTBEAT_SECONDS", 1)
+    with open_store(primary.url) as store:
+        worker = Worker(store, verifier, clock=clock)
+        worker.request_approval(at, call)
+        long = pool.submit(worker.wait, [at], timeout=10 * PATIENCE)
+        until(lambda: store._changes._hearing)
+        with short_deadlines(), primary.paused():
+            short = pool.submit(worker.wait, [at], timeout=2)
+            assert short.exception(PATIENCE).code == "store_unavailable"
+            assert long.exception(PATIENCE).code == "store_unavailable"
+
+
+def test_an_approval_passes_once_across_a_failover(
+    primary, standby, verifier, signer, clock, at, call
+):
+    url = f"postgresql://test@127.0.0.1:{primary.port},127.0.0.1:{standby.port}/postgres"
+    with open_store(url) as store:
+        worker = Worker(store, verifier, clock=clock)
+        worker.request_approval(at, call)
+        decide(ControlPlane(store, signer), at)
+        caught_up(primary, standby)
+        primary.restart_as_standby()
+        standby.promote()
+        assert worker.claim(at, call).call == call
+        with refused("already_claimed"):
+            worker.claim(at, call)
 
 
 def test_a_url_with_both_hosts_follows_a_failover(primary, standby):

@@ -6,13 +6,15 @@ from concurrent.futures import ThreadPoolExecutor
 import psycopg
 import pytest
 
-from answerseal.service import open_store
+from answerseal import ToolCall
+from answerseal.service import ControlPlane, Worker, open_store
+from tests.service.helpers import decide, place
 from tests.service.store.helpers import (
     PATIENCE,
     TENANT,
-    add,
     add_all,
     numbers,
+    until,
     with_numbers,
 )
 from tests.support import need
@@ -57,15 +59,40 @@ def test_every_transaction_through_a_pooler_is_durable_and_leaves_nothing_behind
         assert {neighbour.execute(left).fetchone() for _ in range(6)} == {("off", "0", 0, 0)}
 
 
-def test_waiters_behind_a_pooler_poll(pooled_url):
-    with open_store(pooled_url) as store, store._changes.subscribe([TENANT]) as subscription:
-        for _ in range(3):
-            subscription.reset()
-            assert subscription.wait(PATIENCE)
+def cycle(worker, server, at, call):
+    worker.request_approval(at, call, run_id=at.call_id)
+    assert worker.park(run_id=at.call_id)
+    assert decide(server, at).resumed
+    assert worker.claim(at, call).call == call
+    worker.store_result(at, "naïve")
+    assert worker.get_approval(at).result == "naïve"
+    worker.complete(run_id=at.call_id)
 
 
-def test_text_in_an_sql_ascii_database_is_read_as_text(ascii_url, monkeypatch):
+def test_the_service_works_through_a_pooler(pooled_url, verifier, signer, clock, call):
+    with open_store(pooled_url) as store, ThreadPoolExecutor(4) as pool:
+        worker, server = Worker(store, verifier, clock=clock), ControlPlane(store, signer)
+        places = [place(str(n), conversation_id=str(n)) for n in range(60)]
+        assert len(list(pool.map(lambda at: cycle(worker, server, at, call), places))) == 60
+
+
+def test_a_worker_behind_a_pooler_learns_of_a_decision_made_elsewhere(
+    pooled_url, verifier, signer, clock, at, call
+):
+    with open_store(pooled_url) as store, open_store(pooled_url) as elsewhere:
+        worker = Worker(store, verifier, clock=clock)
+        worker.request_approval(at, call)
+        with ThreadPoolExecutor() as pool:
+            waiting = pool.submit(worker.wait, [at], timeout=10 * PATIENCE)
+            until(lambda: store._changes._subscriptions)
+            decide(ControlPlane(elsewhere, signer), at)
+            assert waiting.result(PATIENCE)
+
+
+def test_the_service_works_on_an_sql_ascii_database(
+    ascii_url, verifier, signer, clock, monkeypatch
+):
     monkeypatch.setenv("PGCLIENTENCODING", "SQL_ASCII")
     with open_store(ascii_url) as store:
-        add(with_numbers(store), 1)
-        assert store._read(lambda sql: sql.execute("SELECT 'a'::text").fetchone()) == ("a",)
+        worker, server = Worker(store, verifier, clock=clock), ControlPlane(store, signer)
+        cycle(worker, server, place("été"), ToolCall("grüßen", {"name": "世界"}))
