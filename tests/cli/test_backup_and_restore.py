@@ -9,8 +9,8 @@ import threading
 import pytest
 
 from answerseal import Decision
-from answerseal.service import ControlPlane, Worker, open_store
-from answerseal.service._store import restoring, schema
+from answerseal.service import ControlPlane, Worker, _restoring, open_store
+from answerseal.service._store import schema
 from tests.cli.shell import run
 from tests.service.helpers import answer, decide, place, refused
 from tests.support.postgres import find_binaries
@@ -65,7 +65,7 @@ def story(verifier, signer, clock, call, question):
                 worker.claim(APPROVED, call)
             token = signer.mint_approval_token(OPEN, call)
             assert not server.approvals.respond(OPEN, Decision.approve(), token).persisted
-            assert worker.get_approval(OPEN).decision.reason == restoring.REASON
+            assert worker.get_approval(OPEN).decision.reason == _restoring.REASON
             assert worker.next_resume(tenant_id="b", timeout=0).run_id == "r1"
             assert answer(server, place("ask")).persisted
             worker.request_approval(again := place("again"), call)

@@ -42,14 +42,13 @@ def restore(file: str | None, in_place: bool, store_url: str | None) -> None:
     Calls in a backup may have run since. So unclaimed approvals are voided, and open calls are
     cancelled. Stop every server and worker first.
     """
-    from answerseal.service import open_store
-    from answerseal.service._store import restoring
+    from answerseal.service import _restoring, open_store
     from answerseal.service._store.sqlite_copy import copying
 
     if in_place == (file is not None):
         raise click.UsageError("Give either a backup FILE or --in-place.")
     if file is None:
-        done = restoring.restore(load_store(store_url), int(time.time()))
+        done = _restoring.restore(load_store(store_url), int(time.time()))
     else:
         remedy = "for PostgreSQL, run pg_restore and then `answerseal restore --in-place`"
         # The store appears under its name only once it is safe.
@@ -57,7 +56,7 @@ def restore(file: str | None, in_place: bool, store_url: str | None) -> None:
             copying(file, _sqlite_file(store_url, remedy)) as copy,
             open_store(f"sqlite:///{copy}") as store,
         ):
-            done = restoring.restore(store, int(time.time()))
+            done = _restoring.restore(store, int(time.time()))
     emit(
         {"ok": True, **done._asdict()},
         f"Unclaimed decisions voided: {done.voided:,}. Open calls cancelled: {done.cancelled:,}.",

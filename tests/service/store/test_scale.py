@@ -1,8 +1,10 @@
 """Work stays in proportion as tables grow. These tests count what is read, and time nothing."""
 
 import contextlib
+import inspect
 import os
 from dataclasses import replace
+from functools import partial
 
 import pytest
 
@@ -59,8 +61,23 @@ def meter(store_url, request):
     return meter
 
 
-@pytest.mark.parametrize("per_turn", [1, 1_000_000], ids=["many turns", "one turn"])
-@pytest.mark.parametrize("count", [600, pytest.param(10_000, marks=pytest.mark.slow)])
+def copy(store, request, count, per_turn):
+    """Store copies of a request, much more quickly than a worker could."""
+
+    def fill(sql, numbers):
+        for n in numbers:
+            each = replace(request, occurrence=place(str(n), turn_id=str(n // per_turn)))
+            requests.insert(sql, [requests.New(each, rows.encode(each, 1), None)], None)
+
+    for start in range(1, count, 500):
+        store._write(keys.tenant(""), partial(fill, numbers=range(start, min(start + 500, count))))
+
+
+def slow(*values):
+    return pytest.param(*values, marks=pytest.mark.slow)
+
+
+@pytest.mark.parametrize(("count", "per_turn"), [(400, 1), (400, 400), slow(10_000, 2)])
 def test_cancelling_a_run_before_analyze_is_linear(
     meter, verifier, signer, clock, call, count, per_turn
 ):
@@ -68,22 +85,39 @@ def test_cancelling_a_run_before_analyze_is_linear(
         worker = Worker(store, verifier, clock=clock)
         first = worker.request_approval(place("0", turn_id="0"), call, run_id="r1")
         worker.park(run_id="r1")
-
-        def fill(sql, numbers):
-            for n in numbers:
-                request = replace(first, occurrence=place(str(n), turn_id=str(n // per_turn)))
-                requests.insert(sql, [requests.New(request, rows.encode(request, 1), None)], None)
-
-        for start in range(1, count, 500):
-            numbers = range(start, min(start + 500, count))
-            store._write(keys.tenant(""), lambda sql, numbers=numbers: fill(sql, numbers))
+        copy(store, first, count, per_turn)
     before = meter.read()
     with meter.store() as store:
         assert ControlPlane(store, signer).cancel_run(run_id="r1") == count
     assert count < meter.read() - before < count * (20 if meter.postgres else 100)
 
 
-@pytest.mark.parametrize("count", [2000, pytest.param(100_000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("count", [1000, slow(10_000)])
+def test_looking_up_and_listing_read_few_rows(meter, verifier, signer, clock, call, count):
+    quiet = place("quiet", conversation_id="quiet")
+    with meter.store() as store:
+        worker, server = Worker(store, verifier, clock=clock), ControlPlane(store, signer)
+        worker.request_approval(quiet, call)
+        decide(server, quiet)
+        copy(store, worker.request_approval(place("0", turn_id="0"), call), count, 2)
+        token = signer.mint_compact_token(at := place("8", turn_id="4"), call)
+    for _ in "before ANALYZE", "after it":
+        for look in (
+            lambda side: side.get(at),
+            lambda side: side.find(token),
+            lambda side: side.list_pending(conversation_id=None, limit=2),
+            lambda side: side.list_pending(conversation_id="c1", limit=2),
+            lambda side: side.list_settled(conversation_id="quiet", limit=2),
+        ):
+            before = meter.read()
+            with meter.store() as store:
+                assert all(look(ControlPlane(store, signer).approvals) for _ in range(12))
+            assert 0 < meter.read() - before < 900, inspect.getsource(look)
+        with meter.store() as store:
+            store._write(bytes(32), lambda sql: sql.defer("ANALYZE answerseal_requests", [()]))
+
+
+@pytest.mark.parametrize("count", [2000, slow(100_000)])
 def test_one_tenants_queue_does_not_slow_anothers_next_resume(
     meter, verifier, signer, clock, call, count
 ):

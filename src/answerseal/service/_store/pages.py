@@ -24,6 +24,11 @@ class Scope(NamedTuple):
     kind: Kind | None = None
 
     @property
+    def column(self) -> str:
+        """The column that holds `key`."""
+        return "tenant_key" if self.conversation_id is None else "conversation_key"
+
+    @property
     def key(self) -> bytes:
         """The key of its conversation or tenant, which is also the topic that a watch follows."""
         if self.conversation_id is None:
@@ -47,8 +52,7 @@ class Due(NamedTuple):
 
 def opened(sql: Sql, scope: Scope, after: int, until: int, limit: int) -> Page:
     """Open requests, oldest first."""
-    owner = "tenant_key" if scope.conversation_id is None else "conversation_key"
-    where = f"{owner} = ? AND {_OPEN} AND opened > ? AND opened <= ?"
+    where = f"{scope.column} = ? AND {_OPEN} AND opened > ? AND opened <= ?"
     return _page(sql, scope, where, [scope.key, after, until], "opened", limit, until)
 
 
@@ -61,9 +65,8 @@ def changed(sql: Sql, scope: Scope, after: int, until: int, limit: int) -> Page:
 
 def settled(sql: Sql, scope: Scope, before: int, limit: int) -> Page:
     """Settled requests, the latest first."""
-    where, values = _changes(scope)
-    where += " AND changed < ? AND settlement IS NOT NULL"
-    return _page(sql, scope, where, [*values, before], "changed DESC", limit, 0)
+    where = f"{scope.column} = ? AND changed < ? AND settlement IS NOT NULL"
+    return _page(sql, scope, where, [scope.key, before], "changed DESC", limit, 0)
 
 
 def _changes(scope: Scope) -> tuple[str, list[object]]:

@@ -36,9 +36,9 @@ T = TypeVar("T")
 
 _HEARTBEAT_SECONDS = 5.0
 _CLOSE_SECONDS = 2.0
-_NO_TIME_LIMITS = """
+_FOR_MIGRATING = """
     SET LOCAL statement_timeout = 0; SET LOCAL lock_timeout = 0;
-    SET LOCAL idle_in_transaction_session_timeout = 0;
+    SET LOCAL idle_in_transaction_session_timeout = 0; SET LOCAL enable_seqscan = on;
 """
 
 
@@ -68,7 +68,7 @@ class PostgresStore(base.Store):
 
     def _migrate(self, connection: Connection) -> None:
         statements = Statements(connection)
-        statements.begin(schema.LOCK, setup(local=True) + _NO_TIME_LIMITS)
+        statements.begin(schema.LOCK, setup(local=True) + _FOR_MIGRATING)
         schema.migrate(statements, "BYTEA")
         statements.commit(self._sender)
 

@@ -18,13 +18,15 @@ def setup(*, local: bool) -> str:
     """The statements that make our settings, for one transaction or for the session.
 
     A commit must be on disk before it is acknowledged, and a frozen replica must not keep a
-    tenant's lock.
+    tenant's lock. A plan that scans a small table would be kept while the table grows, so scans are
+    a last resort. PostgreSQL then takes them to be costly, and would compile them if it could.
     """
     return f"""
         SELECT set_config('synchronous_commit', 'on', {local})
         WHERE current_setting('synchronous_commit') = 'off';
         SELECT set_config('idle_in_transaction_session_timeout', '15s', {local}),
-            set_config('lock_timeout', '30s', {local});
+            set_config('lock_timeout', '30s', {local}),
+            set_config('enable_seqscan', 'off', {local}), set_config('jit', 'off', {local});
     """
 
 

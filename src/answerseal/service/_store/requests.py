@@ -196,6 +196,17 @@ def close_turns(sql: Sql, turns: Sequence[keys.Turn], reason: str, now: int) -> 
     )
 
 
+def void_calls(sql: Sql, reason: str, now: int) -> tuple[int, int]:
+    """Void every tenant's unclaimed calls, and `close` those that are unsettled. Counts each."""
+    where = "kind = 'approval' AND request IS NOT NULL AND claimed_at IS NULL AND voided IS NULL"
+    closed = sql.execute(
+        f"""UPDATE answerseal_requests SET voided = 1, ending = ?, deadline = ?
+        WHERE {where} AND settlement IS NULL""",
+        (rows.dump(reason), now),
+    ).rowcount
+    return sql.execute(f"UPDATE answerseal_requests SET voided = 1 WHERE {where}").rowcount, closed
+
+
 def claim_of(sql: Sql, occurrence_id: bytes) -> Claim | None:
     found = sql.execute(
         f"""SELECT {PHASE}, deadline, CASE WHEN result IS NULL THEN attempt END, coalesce((
