@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import sqlite3
 import subprocess
 import threading
@@ -13,6 +14,7 @@ from answerseal.service import ControlPlane, Worker, _restoring, open_store
 from answerseal.service._store import schema
 from tests.cli.shell import run
 from tests.service.helpers import answer, decide, place, refused
+from tests.support import ROOT
 from tests.support.postgres import find_binaries
 from tests.support.stores import sql
 
@@ -169,3 +171,9 @@ def test_a_mistake_is_named_and_changes_nothing(live, tmp_path, arguments, cause
     assert cause in result.output
     assert "hunter2" not in result.output
     assert files() == before
+
+
+def test_the_manuals_commands_run(live):
+    manual = (ROOT / "docs" / "stores.md").read_text("utf-8")
+    commands = re.findall(r"```bash\n\s*answerseal (.*)", manual)
+    assert [run(*command.split()).exit_code for command in commands] == [0, 0]

@@ -38,6 +38,14 @@ class Meter:
             with open_store(url) as store:
                 yield store
 
+    def before_and_after_analyze(self):
+        yield
+        if self.postgres:  # Nothing analyzes an SQLite store.
+            with self.store() as store:
+                analyze = "ANALYZE answerseal_requests, answerseal_runs"
+                store._write(bytes(32), lambda sql: sql.defer(analyze, [()]))
+            yield
+
     def step(self):
         self.steps += 1
 
@@ -101,7 +109,7 @@ def test_looking_up_and_listing_read_few_rows(meter, verifier, signer, clock, ca
         decide(server, quiet)
         copy(store, worker.request_approval(place("0", turn_id="0"), call), count, 2)
         token = signer.mint_compact_token(at := place("8", turn_id="4"), call)
-    for _ in "before ANALYZE", "after it":
+    for _ in meter.before_and_after_analyze():
         for look in (
             lambda side: side.get(at),
             lambda side: side.find(token),
@@ -113,8 +121,6 @@ def test_looking_up_and_listing_read_few_rows(meter, verifier, signer, clock, ca
             with meter.store() as store:
                 assert all(look(ControlPlane(store, signer).approvals) for _ in range(12))
             assert 0 < meter.read() - before < 900, inspect.getsource(look)
-        with meter.store() as store:
-            store._write(bytes(32), lambda sql: sql.defer("ANALYZE answerseal_requests", [()]))
 
 
 @pytest.mark.parametrize("count", [2000, slow(100_000)])
@@ -128,11 +134,11 @@ def test_one_tenants_queue_does_not_slow_anothers_next_resume(
             queued = [(os.urandom(32), keys.tenant("a")) for _ in range(2000)]
             store._write(bytes(32), lambda sql, queued=queued: sql.execute_many(insert, queued))
         worker = Worker(store, verifier, clock=clock)
-        for n in range(12):  # This is enough for PostgreSQL to prepare a generic plan.
+        for n in range(12):
             worker.request_approval(at := place(str(n), tenant_id="b"), call, run_id=str(n))
             worker.park(run_id=str(n), tenant_id="b")
             decide(ControlPlane(store, signer), at)
-    for _ in "before ANALYZE", "after it":
+    for _ in meter.before_and_after_analyze():
         before = meter.read()
         with meter.store() as store:
             worker = Worker(store, verifier, clock=clock)
@@ -140,5 +146,3 @@ def test_one_tenants_queue_does_not_slow_anothers_next_resume(
                 assert worker.next_resume(tenant_id="b", timeout=0).tenant_id == "b"
                 assert worker.next_resume(tenant_id="c", timeout=0) is None
         assert 0 < meter.read() - before < 1000
-        with meter.store() as store:
-            store._write(bytes(32), lambda sql: sql.defer("ANALYZE answerseal_runs", [()]))
