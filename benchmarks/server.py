@@ -15,7 +15,7 @@ from statistics import median, quantiles
 from answerseal import Decision
 from answerseal._wire.generated import control_plane_connect as connect
 from answerseal._wire.generated import control_plane_pb as pb
-from answerseal.dialer._protocol import decision_request
+from answerseal.dialer._requests import decision as decision_request
 from answerseal.server import App, Edges, _uvicorn
 from answerseal.service import ControlPlane, open_store
 from answerseal.signing import Keyring, Signer

@@ -77,6 +77,8 @@ def test_the_generated_code_is_current(tmp_path):
         env=os.environ | {"PATH": f"{tools}{os.pathsep}{os.environ['PATH']}"},
         check=True,
     )
-    for name in ("control_plane_pb.py", "control_plane_connect.py"):
+    for name in [
+        f"{a}_{b}.py" for a in ("control_plane", "worker", "log") for b in ("pb", "connect")
+    ]:
         committed = ROOT / "src/answerseal/_wire/generated" / name
         assert committed.read_text() == (tmp_path / name).read_text(), "run `make proto`"

@@ -1,4 +1,4 @@
-"""The `site` fixture: the app on a real socket, over SQLite, with one registered edge."""
+"""The `site` fixture: the app on a real socket, over SQLite, with one edge and one worker."""
 
 import http.client
 import json
@@ -11,13 +11,15 @@ from tests.support.servers import hosted
 
 class Site:
     def __init__(self, store, signer, verifier, clock):
-        from answerseal.server import App, Edges
+        from answerseal.server import App, Edges, Workers
 
         self.store, self.edges = store, Edges(store)
         self.worker = Worker(store, verifier, clock=clock)
         self.plane = ControlPlane(store, signer)
         self.app = App(self.plane, max_streams_per_edge=3)
         self.bearer = self.edges.add("bot")
+        self.workers = Workers(store)
+        self.worker_bearer = self.workers.add("agent")
 
     def send(self, method, path, body=None, headers=(), url=None):
         connection = http.client.HTTPConnection(
@@ -40,6 +42,17 @@ class Site:
         body = json.dumps(message) if isinstance(message, dict) else message
         response = self.send("POST", f"/answerseal.v1.{name}", body, sent, url)
         return response.status, json.loads(response.body or "{}")
+
+
+@pytest.fixture
+def remote(site, verifier, clock):
+    """A worker that reaches the site over RPC."""
+    from answerseal.dialer import RemoteWorker
+
+    with RemoteWorker(
+        site.url, bearer=site.worker_bearer, verifier=verifier, clock=clock
+    ) as worker:
+        yield worker
 
 
 @pytest.fixture

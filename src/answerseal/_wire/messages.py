@@ -1,18 +1,23 @@
 """Values to and from protobuf messages. Reading one checks it, and raises `InvalidInputError`."""
 
+import json
+from functools import lru_cache
 from typing import Any
 
 from protobuf import Oneof
 
+from answerseal._encoding.jcs import parse_document
 from answerseal._errors import InvalidInputError
 from answerseal._model import Answer, Decision, Occurrence, Option, Question, Responder, ToolCall
 from answerseal._wire.generated import control_plane_pb as pb
-from answerseal._wire.values import ApprovalPrompt, Outcome, QuestionPrompt, Status
+from answerseal._wire.values import ApprovalPrompt, Outcome, QuestionPrompt, RequestContext, Status
+from answerseal.policy import Policy
 
 _STATUSES: dict[Status, pb.Status] = {
     "recorded": pb.Status.RECORDED,
     "already_decided": pb.Status.ALREADY_DECIDED,
     "unknown": pb.Status.UNKNOWN,
+    "counted": pb.Status.COUNTED,
 }
 
 
@@ -87,6 +92,43 @@ def read_responder(message: pb.Responder | None) -> Responder | None:
     return Responder(message.provider, message.scope, message.external_id, message.display_name)
 
 
+def read_responders(listed: list[pb.Responder]) -> tuple[Responder, ...] | None:
+    return tuple(who for who in map(read_responder, listed) if who is not None) or None
+
+
+def write_context(context: RequestContext | None) -> pb.RequestContext | None:
+    return None if context is None else pb.RequestContext(**context.to_dict())
+
+
+def read_context(message: pb.RequestContext | None) -> RequestContext | None:
+    if message is None:
+        return None
+    return RequestContext(message.summary, message.asked_by, message.agent, message.link)
+
+
+# Many requests share one policy, and its keys are slow to write and to check.
+@lru_cache(maxsize=32)
+def write_policy(policy: Policy | None) -> str | None:
+    return None if policy is None else json.dumps(policy.to_dict(), separators=(",", ":"))
+
+
+@lru_cache(maxsize=32)
+def read_policy(text: str | None) -> Policy | None:
+    return None if text is None else Policy.from_json(text)
+
+
+def write_schema(schema: dict[str, Any] | None) -> str | None:
+    return None if schema is None else json.dumps(schema, separators=(",", ":"))
+
+
+def read_schema(text: str | None) -> dict[str, Any] | None:
+    if text is None:
+        return None
+    if not isinstance(schema := parse_document(text, "edit_schema"), dict):
+        raise InvalidInputError("edit_schema", "must be a JSON object")
+    return schema
+
+
 def write_answer(answer: Answer) -> pb.Answer:
     if answer.state == "declined":
         return pb.Answer(choice=_case("decline", pb.Answer.Decline()))
@@ -148,6 +190,7 @@ def _write_prompt(prompt: QuestionPrompt | ApprovalPrompt) -> dict[str, Any]:
         "created_at": prompt.created_at,
         "deadline": prompt.deadline,
         "cursor": prompt.cursor,
+        "context": write_context(prompt.context),
     }
 
 
@@ -157,10 +200,11 @@ def _read_prompt(message: pb.QuestionPrompt | pb.ApprovalPrompt) -> dict[str, An
         "token": message.token,
         "compact_token": message.compact_token,
         "record": optional(message, "record"),
-        "responders": tuple(map(read_responder, message.responders)) or None,
+        "responders": read_responders(message.responders),
         "created_at": message.created_at,
         "deadline": optional(message, "deadline"),
         "cursor": message.cursor,
+        "context": read_context(message.context),
     }
 
 
@@ -177,6 +221,11 @@ def write_approval_prompt(prompt: ApprovalPrompt) -> pb.ApprovalPrompt:
         call=write_call(prompt.call),
         allow_edits=prompt.allow_edits,
         approved_call=write_call(prompt.approved_call),
+        edit_schema_json=write_schema(prompt.edit_schema),
+        policy_json=write_policy(prompt.policy),
+        votes=list(prompt.votes),
+        voted=list(prompt.voted),
+        votes_needed=prompt.votes_needed,
         **_write_prompt(prompt),
     )
 
@@ -186,6 +235,11 @@ def read_approval_prompt(message: pb.ApprovalPrompt) -> ApprovalPrompt:
         call=read_call(message.call),
         allow_edits=message.allow_edits,
         approved_call=None if message.approved_call is None else read_call(message.approved_call),
+        edit_schema=read_schema(optional(message, "edit_schema_json")),
+        policy=read_policy(optional(message, "policy_json")),
+        votes=tuple(message.votes),
+        voted=tuple(message.voted),
+        votes_needed=message.votes_needed,
         **_read_prompt(message),
     )
 

@@ -5,15 +5,19 @@ import sys
 import time
 import uuid
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import click
 
 from answerseal import InvalidInputError, Question, Verifier, _files
 from answerseal._encoding.display import printable
 from answerseal.cli._key_options import keys_option, load_keys
-from answerseal.cli._output import REJECTED, emit, json_option, wants_json
+from answerseal.cli._output import REJECTED, emit, json_option, needs_extra, wants_json
 from answerseal.cli._store_options import DEFAULT_KEYS, load_store, store_option, tenant_option
 from answerseal.cli._value_options import question_shape_options
+
+if TYPE_CHECKING:
+    from answerseal._worker import BaseWorker
 
 _GRACE_SECONDS = 10
 
@@ -28,6 +32,10 @@ _GRACE_SECONDS = 10
 @click.option("--call-id", metavar="ID", help="Repeat it to ask only once. Default: a new one.")
 @tenant_option
 @store_option
+@click.option("--server", metavar="URL", help="Ask through this server, and not a store.")
+@click.option(
+    "--bearer-file", metavar="PATH", help="The worker's secret. Default: ANSWERSEAL_WORKER_BEARER."
+)
 @keys_option
 @json_option
 def ask(
@@ -40,6 +48,8 @@ def ask(
     call_id: str | None,
     tenant_id: str,
     store_url: str | None,
+    server: str | None,
+    bearer_file: str | None,
     keys_source: str | None,
 ) -> None:
     """Ask a person a question.
@@ -48,16 +58,10 @@ def ask(
     none. Without, it prints the call id, with which to ask again later.
     """
     from answerseal._worker.arguments import YEAR
-    from answerseal.service import Worker
 
-    question, store = make_question(prompt), load_store(store_url)
-    if (
-        keys_source is None
-        and not _files.setting("ANSWERSEAL_KEYS")
-        and os.path.exists(DEFAULT_KEYS)
-    ):
-        keys_source = DEFAULT_KEYS
-    worker = Worker(store, Verifier(load_keys(keys_source)))
+    question = make_question(prompt)
+    make_worker = _workers(store_url, server, bearer_file, keys_source)
+    worker = make_worker()
     [request] = worker.ask(
         [question],
         conversation_id=conversation,
@@ -78,7 +82,7 @@ def ask(
         problem = "passed, and no server timed the question out; is `answerseal serve` running?"
         raise InvalidInputError("--timeout", problem)
     # The keys are read again, as they may have rotated during the wait.
-    state = Worker(store, Verifier(load_keys(keys_source))).get_answer(at, question)
+    state = make_worker().get_answer(at, question)
     answer = state and state.answer
     lines = [*answer.labels, *filter(None, [answer.text])] if answer else []
     if wants_json():
@@ -90,3 +94,37 @@ def ask(
             click.echo(printable(line) if sys.stdout.isatty() else line, color=True)
     if not lines:
         raise click.exceptions.Exit(REJECTED)
+
+
+def _workers(
+    store_url: str | None, server: str | None, bearer_file: str | None, keys_source: str | None
+) -> "Callable[[], BaseWorker]":
+    """Each worker that this makes reads the keys afresh."""
+    if server is not None and store_url is not None:
+        raise InvalidInputError("--server", "cannot go with --store")
+    bearer = _files.setting("ANSWERSEAL_WORKER_BEARER")
+    if bearer_file is not None:
+        bearer = _files.read_text(bearer_file, "--bearer-file").strip()
+    # ANSWERSEAL_SERVER alone may be meant for `inbox`, so it counts only with a worker's secret.
+    if server is None and store_url is None and bearer:
+        server = _files.setting("ANSWERSEAL_SERVER") or None
+    if server is None and bearer_file is not None:
+        raise InvalidInputError("--bearer-file", "needs --server or ANSWERSEAL_SERVER")
+    if keys_source is None and not _files.setting("ANSWERSEAL_KEYS"):
+        if server is not None:
+            keys_source = server.rstrip("/") + "/.well-known/jwks.json"
+        elif os.path.exists(DEFAULT_KEYS):
+            keys_source = DEFAULT_KEYS
+
+    if server is None:
+        from answerseal.service import Worker
+
+        store = load_store(store_url)
+        return lambda: Worker(store, Verifier(load_keys(keys_source)))
+
+    with needs_extra("dialer"):
+        from answerseal.dialer import RemoteWorker
+    if not bearer:
+        remedy = "export ANSWERSEAL_WORKER_BEARER=$(answerseal workers add shell)"
+        raise InvalidInputError("bearer", f"give --bearer-file, or run `{remedy}`")
+    return lambda: RemoteWorker(server, bearer=bearer, verifier=Verifier(load_keys(keys_source)))

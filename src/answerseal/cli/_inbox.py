@@ -9,7 +9,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import click
 
@@ -127,7 +127,7 @@ class _Edge:
     responder: Responder | None
     signer: "EdgeSigner | None"
 
-    def open_now(self, where: dict[str, str | None]) -> list[Prompt]:
+    def open_now(self, where: dict[str, Any]) -> list[Prompt]:
         prompts: list[Prompt] = [
             *self.questions.list_pending(**where),
             *self.approvals.list_pending(**where),
@@ -136,7 +136,7 @@ class _Edge:
             say("Nothing is waiting.")
         return sorted(prompts, key=lambda prompt: prompt.created_at)
 
-    def arrivals(self, where: dict[str, str | None]) -> Iterator[Prompt]:
+    def arrivals(self, where: dict[str, Any]) -> Iterator[Prompt]:
         """Open prompts as they come, less those that were settled elsewhere before their turn."""
         events: queue.SimpleQueue[Prompt | Exception] = queue.SimpleQueue()
 

@@ -1,12 +1,10 @@
-"""What a dialer sends, and how it checks what comes back. There is no I/O here."""
+"""How a dialer checks what the server sends. There is no I/O here."""
 
 import contextlib
-import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import Any, Generic, TypeVar
 
-from answerseal import _limits
 from answerseal._errors import InvalidInputError, VerificationError
 from answerseal._format import compact
 from answerseal._model import Answer, Decision, Occurrence, Question, Responder, ToolCall, fields
@@ -22,6 +20,7 @@ PromptT = TypeVar("PromptT", QuestionPrompt, ApprovalPrompt)
 
 
 class Protocol(ABC, Generic[PromptT]):
+    prompt_class: type[PromptT]
     client: Any
     async_client: Any
 
@@ -54,7 +53,7 @@ class Protocol(ABC, Generic[PromptT]):
 
     def prompt(self, message: Any, request: Any) -> PromptT:
         """The prompt in a reply to `request`, verified if there is a verifier."""
-        with _bad_response():
+        with bad_response():
             prompt = self._read(message)
         at = prompt.occurrence
         for name in ("tenant_id", "conversation_id"):
@@ -63,6 +62,8 @@ class Protocol(ABC, Generic[PromptT]):
                 getattr(at, name),
             ):
                 raise VerificationError("wrong_occurrence", f"the prompt has another {name}")
+        if isinstance(request, pb.GetRequest) and at.id != request.occurrence_id:
+            raise VerificationError("wrong_occurrence", "the prompt is for another occurrence")
         if self.verifier is not None:
             if prompt.record is None:
                 self._verify_token(self.verifier, prompt.token, at, prompt._subject)
@@ -76,11 +77,12 @@ class Protocol(ABC, Generic[PromptT]):
     def prompts(self, response: Any, request: Any) -> list[PromptT]:
         return [self.prompt(message, request) for message in response.prompts]
 
-    def found(self, response: Any, request: pb.FindRequest) -> PromptT | None:
+    def found(self, response: Any, request: pb.FindRequest | pb.GetRequest) -> PromptT | None:
         return None if response.prompt is None else self.prompt(response.prompt, request)
 
-    def outcome(self, response: Any, request: Any, choice: Answer | Decision) -> Outcome:
-        with _bad_response():
+    def outcome(self, response: Any, request: Any, choice: Answer | Decision | None) -> Outcome:
+        """`choice` is None for a vote, whose record speaks for all the voters."""
+        with bad_response():
             outcome = messages.read_outcome(response)
         if self.verifier is not None and outcome.record is not None:
             at, subject = messages.read_occurrence(request.occurrence), outcome._subject
@@ -88,15 +90,19 @@ class Protocol(ABC, Generic[PromptT]):
                 self.verifier, outcome.record, at, subject, outcome.approved_call
             )
             self._check_bound(self.verifier, request.token, at, subject)
-            responder = messages.read_responder(request.responder)
-            if outcome.persisted and found != self._sent(choice, subject, responder):
-                raise VerificationError("wrong_request", "the record is not of the reply sent")
+            if outcome.persisted and choice is not None:
+                responder = messages.read_responder(request.responder)
+                if found != self._sent(choice, subject, responder):
+                    raise VerificationError("wrong_request", "the record is not of the reply sent")
         return outcome
 
     def _check_bound(self, verifier: Verifier, token: str, at: Occurrence, subject: Any) -> None:
         """The server names the question or call. The edge's own token ties it to what was shown."""
         if len(token) == compact.CHARS:
-            if compact.decode(token)[compact.LOCATOR] != at._digest[: compact.LOCATOR_SIZE]:
+            if (
+                compact.decode(token)[compact.LOCATOR]
+                != bytes.fromhex(at.id)[: compact.LOCATOR_SIZE]
+            ):
                 raise VerificationError("wrong_occurrence", "the token is for another occurrence")
             return
         try:
@@ -107,6 +113,7 @@ class Protocol(ABC, Generic[PromptT]):
 
 
 class Questions(Protocol[QuestionPrompt]):
+    prompt_class = QuestionPrompt
     client = connect.QuestionServiceClientSync
     async_client = connect.QuestionServiceClient
 
@@ -132,6 +139,7 @@ class Questions(Protocol[QuestionPrompt]):
 
 
 class Approvals(Protocol[ApprovalPrompt]):
+    prompt_class = ApprovalPrompt
     client = connect.ApprovalServiceClientSync
     async_client = connect.ApprovalServiceClient
 
@@ -158,89 +166,8 @@ class Approvals(Protocol[ApprovalPrompt]):
         return choice.verdict, approved_call(subject, choice), choice.reason, responder
 
 
-def scope(conversation_id: str | None, tenant_id: str | None) -> dict[str, Any]:
-    if conversation_id is not None:
-        fields.text("conversation_id", conversation_id, _limits.ID_BYTES, required=True)
-    return {"conversation_id": conversation_id, "tenant_id": _tenant(tenant_id)}
-
-
-def turn_page(request: pb.ListPendingRequest, response: Any) -> bool:
-    """Point `request` at the next page. False if there is none."""
-    if not response.next_page_token:
-        return False
-    if response.next_page_token == request.page_token:
-        raise CallError("internal", "bad_response", "the server gave the same page again")
-    request.page_token = response.next_page_token
-    return True
-
-
-def find_request(token: str, tenant_id: str | None) -> pb.FindRequest:
-    return pb.FindRequest(token=_artifact("token", token), tenant_id=_tenant(tenant_id))
-
-
-def watch_request(
-    conversation_id: str | None, tenant_id: str | None, after: str | None
-) -> pb.WatchRequest:
-    cursor = "" if after is None else fields.text("after", after, _limits.TEXT_BYTES, required=True)
-    return pb.WatchRequest(cursor=cursor, **scope(conversation_id, tenant_id))
-
-
-def answer_request(
-    occurrence: Occurrence,
-    answer: Answer,
-    token: str,
-    responder: Responder | None,
-    submission_id: str | None,
-) -> pb.RespondToQuestionRequest:
-    return pb.RespondToQuestionRequest(
-        answer=messages.write_answer(fields.instance("answer", answer, Answer)),
-        **_reply(occurrence, token, responder, submission_id),
-    )
-
-
-def decision_request(
-    occurrence: Occurrence,
-    decision: Decision,
-    token: str,
-    responder: Responder | None,
-    assertion: str | None,
-    submission_id: str | None,
-) -> pb.RespondToApprovalRequest:
-    return pb.RespondToApprovalRequest(
-        decision=messages.write_decision(fields.instance("decision", decision, Decision)),
-        assertion=None if assertion is None else _artifact("assertion", assertion),
-        **_reply(occurrence, token, responder, submission_id),
-    )
-
-
-def _reply(
-    occurrence: Occurrence, token: str, responder: Responder | None, submission_id: str | None
-) -> dict[str, Any]:
-    if submission_id is None:
-        submission_id = secrets.token_hex(16)  # the same in every retry of this reply
-    if responder is not None:
-        fields.instance("responder", responder, Responder)
-    at = fields.instance("occurrence", occurrence, Occurrence)
-    return {
-        "occurrence": messages.write_occurrence(at),
-        "token": _artifact("token", token),
-        "responder": messages.write_responder(responder),
-        "submission_id": fields.text(
-            "submission_id", submission_id, _limits.TEXT_BYTES, required=True
-        ),
-    }
-
-
-def _artifact(field: str, text: str) -> str:
-    return fields.text(field, text, _limits.ARTIFACT_CHARS, required=True)
-
-
-def _tenant(tenant_id: str | None) -> str | None:
-    return None if tenant_id is None else fields.text("tenant_id", tenant_id, _limits.ID_BYTES)
-
-
 @contextlib.contextmanager
-def _bad_response() -> Iterator[None]:
+def bad_response() -> Iterator[None]:
     try:
         yield
     except InvalidInputError as error:

@@ -21,6 +21,7 @@ _HOST = re.compile(r"[a-z0-9._-]+|[0-9a-f:.]+")
 _RESPONSE_BYTES = 64 * 1024 * 1024
 _SILENCE_SECONDS = 30.0  # three of the server's heartbeats
 _PASSING = frozenset({"unavailable", "deadline_exceeded", "canceled"})
+_FROM_A_PROXY = frozenset({"internal", "unknown", "unimplemented", "not_found"})
 
 
 class Settings:
@@ -76,36 +77,43 @@ class Settings:
     def stream_options(self) -> dict[str, Any]:
         return {"headers": {"authorization": f"Bearer {self._bearer}"} if self._bearer else {}}
 
-    def call_options(self) -> dict[str, Any]:
-        return self.stream_options() | {"timeout_ms": int(self._timeout * 1000)}
+    def call_options(self, wait: float = 0) -> dict[str, Any]:
+        """`wait` is how long the server has been asked to hold its reply back."""
+        return self.stream_options() | {"timeout_ms": int((self._timeout + wait) * 1000)}
 
     def failure(self, error: ConnectError) -> CallError:
-        code = _our_code(error) or error.code.value
+        code = printable(error_info(error).code[:64]) or error.code.value
         # A proxy's JSON error can hold anything under "message".
         detail = str(error.message).removeprefix(f"{code}: ")
         if self._bearer:
             detail = detail.replace(self._bearer, "***")
         return CallError(error.code.value, code, printable(detail[:500]))
 
-    def pause(self, error: ConnectError, failures: int, *, persist: bool = False) -> float:
-        """Seconds to wait before another try, or raise. `persist`: a stream that has worked."""
-        failure = self.failure(error)
+    def pause(self, error: ConnectError, failures: int, *, persist: bool = False) -> float | None:
+        """Seconds to wait before another try, or None for no more tries.
+
+        `persist` is for a stream or a wait. It outlasts whatever a proxy says while the server
+        is away, and stops only when the server itself refuses it.
+        """
+        ours = error_info(error).code
+        passing = error.code.value in _PASSING or ours == "rate_limited"
         if persist:
-            retry = failure.connect_code in _PASSING | {"internal", "unknown"}
-            retry = retry or failure.code == "too_many_streams"
+            from_a_proxy = not ours and error.code.value in _FROM_A_PROXY
+            retry = passing or from_a_proxy or ours == "too_many_streams"
         else:
-            retry = failure.connect_code in _PASSING and failures <= self._retries
+            retry = passing and failures <= self._retries
         if not retry:
-            raise failure from None
+            return None
         return min(5.0, 0.1 * 2.0 ** min(failures, 8)) * random.uniform(0.5, 1)  # noqa: S311
 
 
-def _our_code(error: ConnectError) -> str:
+def error_info(error: ConnectError) -> pb.ErrorInfo:
+    """What answerseal says of its own refusal. It is empty for anyone else's error."""
     for detail in error.details:
         with contextlib.suppress(ValueError):
             if info := detail.value(pb.ErrorInfo):
-                return printable(info.code[:64])
-    return ""
+                return info
+    return pb.ErrorInfo()
 
 
 def _address(address: object, allow_plain_http: bool) -> tuple[str, str]:
@@ -132,7 +140,9 @@ def _bearer(bearer: object) -> str | None:
     if bearer is None:
         return None
     if not isinstance(bearer, str) or not bearer:
-        raise InvalidBearerError("bearer", "must be an edge's secret, or None to send none")
+        raise InvalidBearerError(
+            "bearer", "must be an edge's or a worker's secret, or None to send none"
+        )
     if not _VISIBLE_ASCII.fullmatch(bearer) or len(bearer) > 4096:
         problem = "must be at most 4,096 visible ASCII characters, with no space or newline"
         raise InvalidBearerError("bearer", problem)

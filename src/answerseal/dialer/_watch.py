@@ -53,4 +53,7 @@ class Watch(Generic[PromptT]):
         """Seconds to wait before reconnecting, or raise. None is a stream that simply ended."""
         self._failures += 1
         error = error or ConnectError(Code.UNAVAILABLE, "the stream ended")
-        return self._settings.pause(error, self._failures, persist=self._has_worked)
+        seconds = self._settings.pause(error, self._failures, persist=self._has_worked)
+        if seconds is None:
+            raise self._settings.failure(error) from None
+        return seconds

@@ -2,5 +2,6 @@
 
 from answerseal.server._app import App
 from answerseal.server._edges import Edge, Edges
+from answerseal.server._workers import WorkerCredential, Workers
 
-__all__ = ["App", "Edge", "Edges"]
+__all__ = ["App", "Edge", "Edges", "WorkerCredential", "Workers"]

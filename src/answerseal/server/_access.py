@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
@@ -11,37 +11,59 @@ from urllib.parse import urlsplit
 from connectrpc.code import Code
 
 from answerseal._errors import InvalidInputError
-from answerseal._model import Responder
+from answerseal._model import Occurrence, Responder
 from answerseal._verification.edge import EdgePublicKey
+from answerseal._wire import messages
 from answerseal._wire.addresses import is_loopback
+from answerseal._wire.generated import control_plane_pb as pb
+from answerseal._worker import arguments
 from answerseal.server._credentials import CACHE_SECONDS, hash_secret
 from answerseal.server._edges import Edge, read_edge
 from answerseal.server._errors import refusal
-from answerseal.service._hosting import Registry
+from answerseal.server._workers import PREFIX, WorkerCredential, read_worker
+from answerseal.service import Store
+from answerseal.service._hosting import Registry, Role
 
 
 @dataclass(frozen=True)
 class Caller:
-    edge: Edge | None  # None only on a server that checks no bearer
+    credential: Edge | WorkerCredential | None  # None only on a server that checks no bearer
+    role: Role = "edge"
     secret_hash: bytes = b""
 
     @property
     def name(self) -> str:
-        return "(anonymous)" if self.edge is None else self.edge.name
+        return "(anonymous)" if self.credential is None else self.credential.name
+
+    @property
+    def edge(self) -> Edge | None:
+        return self.credential if isinstance(self.credential, Edge) else None
+
+    def require_role(self, roles: Collection[Role]) -> None:
+        """An edge never asks or claims, and a worker never replies or sees a token."""
+        if self.credential is not None and self.role not in roles:
+            problem = f"this RPC is not for {self.role}s, and the bearer is one's secret"
+            raise refusal(Code.PERMISSION_DENIED, "wrong_role", problem)
 
     def tenant(self, named: str | None) -> str:
         """The tenant to act in. A request can only choose among its credential's."""
-        if self.edge is None:
-            return named or ""
+        if self.credential is None:
+            return arguments.tenant(named or "")
         if named is None:
-            if len(self.edge.tenants) > 1:
-                raise InvalidInputError("tenant_id", "is needed, as this edge has several tenants")
-            return self.edge.tenants[0]
-        if named not in self.edge.tenants:
+            if len(self.credential.tenants) > 1:
+                problem = f"is needed, as this {self.role} has several tenants"
+                raise InvalidInputError("tenant_id", problem)
+            return self.credential.tenants[0]
+        if named not in self.credential.tenants:
             which = "that tenant" if named else 'the default tenant, "", which was named'
-            problem = f"this edge is not registered for {which}"
+            problem = f"this {self.role} is not registered for {which}"
             raise refusal(Code.PERMISSION_DENIED, "wrong_tenant", problem)
         return named
+
+    def occurrence(self, message: pb.Occurrence | None) -> Occurrence:
+        """The occurrence in a request, which must be in one of the credential's tenants."""
+        tenant_id = "" if message is None else self.tenant(messages.optional(message, "tenant_id"))
+        return messages.read_occurrence(message, tenant_id)
 
     def check_speaks_for(self, who: Responder | None) -> None:
         edge = self.edge
@@ -74,10 +96,10 @@ class _Known:
 
 
 class Gate:
-    def __init__(self, edges: Registry, *, anonymous: bool) -> None:
-        self._edges = edges
+    def __init__(self, store: Store, *, anonymous: bool) -> None:
+        self._registries = {"edge": Registry(store, "edge"), "worker": Registry(store, "worker")}
         self._anonymous = anonymous
-        self._known: dict[bytes, _Known] = {}  # registered edges only, so bounded
+        self._known: dict[bytes, _Known] = {}  # registered secrets only, so bounded
 
     async def admit(self, scope: Mapping[str, Any], headers: Mapping[bytes, bytes]) -> Caller:
         if self._anonymous:
@@ -87,29 +109,35 @@ class Gate:
             return Caller(None)
         scheme, _, secret = headers.get(b"authorization", b"").partition(b" ")
         if scheme.lower() != b"bearer" or not secret.strip():
-            problem = "send an edge's secret as Authorization: Bearer"
+            problem = "send an edge's or a worker's secret as Authorization: Bearer"
             raise refusal(Code.UNAUTHENTICATED, "unauthenticated", problem)
-        return await self._look_up(hash_secret(secret.strip()))
+        role: Role = "worker" if secret.strip().startswith(PREFIX.encode()) else "edge"
+        return await self._look_up(role, hash_secret(secret.strip()))
+
+    async def caller(self) -> Caller:
+        """Checked again, as a client can hold its body back until after its revocation."""
+        await self.confirm(admitted := caller.get())
+        return admitted
 
     async def confirm(self, admitted: Caller) -> None:
-        """Raise if the edge has been revoked since it was admitted."""
-        if admitted.edge is not None:
-            await self._look_up(admitted.secret_hash)
+        """Raise if the credential has been revoked since it was admitted."""
+        if admitted.credential is not None:
+            await self._look_up(admitted.role, admitted.secret_hash)
 
-    async def _look_up(self, secret_hash: bytes) -> Caller:
+    async def _look_up(self, role: Role, secret_hash: bytes) -> Caller:
         now, known = time.monotonic(), self._known.get(secret_hash)
         if known is not None and now < known.expires:
             if known.refreshing or now < known.expires - CACHE_SECONDS / 2:
                 return known.caller
             known.refreshing = True  # one call looks again early, so that the others need not
-        credential = await asyncio.to_thread(self._edges.with_secret, secret_hash)
+        credential = await asyncio.to_thread(self._registries[role].with_secret, secret_hash)
         if credential is None:
             self._known.pop(secret_hash, None)
-            problem = "the bearer is not a registered edge's secret"
+            problem = f"the bearer is not a registered {role}'s secret"
             raise refusal(Code.UNAUTHENTICATED, "unauthenticated", problem)
-        self._known[secret_hash] = known = _Known(
-            Caller(read_edge(credential), secret_hash), now + CACHE_SECONDS
-        )
+        read = read_edge if role == "edge" else read_worker
+        known = _Known(Caller(read(credential), role, secret_hash), now + CACHE_SECONDS)
+        self._known[secret_hash] = known
         return known.caller
 
 

@@ -14,12 +14,16 @@ from connectrpc.errors import ConnectError
 
 from answerseal._model import fields
 from answerseal._wire.generated import control_plane_connect as connect
+from answerseal._wire.generated import log_connect, worker_connect
 from answerseal.server._access import Gate, caller
 from answerseal.server._bodies import OneMemberGzip, StrictJson
 from answerseal.server._errors import as_connect_error, describe, log, refusal
-from answerseal.server._handlers import ApprovalHandlers, QuestionHandlers, Streams
+from answerseal.server._handlers import ApprovalHandlers, QuestionHandlers
+from answerseal.server._log_handlers import LogHandlers
+from answerseal.server._streams import Streams
+from answerseal.server._worker_handlers import WorkerHandlers
 from answerseal.service import AsyncControlPlane, ControlPlane
-from answerseal.service._hosting import Hosted, Registry
+from answerseal.service._hosting import Hosted, Role
 
 Message: TypeAlias = MutableMapping[str, Any]
 Receive: TypeAlias = Callable[[], Awaitable[Message]]
@@ -27,16 +31,22 @@ Send: TypeAlias = Callable[[Message], Awaitable[None]]
 
 QUESTION_BYTES = 2 * 1024 * 1024
 APPROVAL_BYTES = 20 * 1024 * 1024  # 8 MiB of edited arguments, escaped once more as JSON
+WORKER_BYTES = 32 * 1024 * 1024  # a result of 8 MiB, escaped to ASCII
 _SWEEP_SECONDS = 1.0
 
-_STATUS = {Code.UNAUTHENTICATED: 401, Code.RESOURCE_EXHAUSTED: 429, Code.UNAVAILABLE: 503}
+_STATUS = {
+    Code.PERMISSION_DENIED: 403,
+    Code.UNAUTHENTICATED: 401,
+    Code.RESOURCE_EXHAUSTED: 429,
+    Code.UNAVAILABLE: 503,
+}
 
 
 class App:
-    """`QuestionService`, `ApprovalService`, `/.well-known/jwks.json` and `/healthz`.
+    """The services for edges and workers, `/.well-known/jwks.json` and `/healthz`.
 
-    Edges are those registered in the control plane's store. `allow_anonymous` turns the bearer
-    check off, and then only loopback callers are answered.
+    Edges and workers are those registered in the control plane's store. `allow_anonymous` turns
+    the bearer check off, and then only loopback callers are answered.
     """
 
     def __init__(
@@ -48,7 +58,7 @@ class App:
     ) -> None:
         self._service = service = Hosted(control_plane)
         anonymous = fields.flag("allow_anonymous", allow_anonymous)
-        self._gate = gate = Gate(Registry(service.store, "edge"), anonymous=anonymous)
+        self._gate = gate = Gate(service.store, anonymous=anonymous)
         limit = fields.integer("max_streams_per_edge", max_streams_per_edge, 1, 100_000)
         self._streams = streams = Streams(limit)
         codecs = [proto_binary_codec(), StrictJson()]
@@ -63,9 +73,17 @@ class App:
             read_max_bytes=APPROVAL_BYTES,
             **shared,
         )
-        self._services: dict[str, tuple[Any, int]] = {
-            questions.path: (questions, QUESTION_BYTES),
-            approvals.path: (approvals, APPROVAL_BYTES),
+        workers = worker_connect.WorkerServiceASGIApplication(
+            WorkerHandlers(service, gate, streams), read_max_bytes=WORKER_BYTES, **shared
+        )
+        proofs = log_connect.LogServiceASGIApplication(
+            LogHandlers(service, gate), read_max_bytes=QUESTION_BYTES, **shared
+        )
+        self._services: dict[str, tuple[Any, int, tuple[Role, ...]]] = {
+            questions.path: (questions, QUESTION_BYTES, ("edge",)),
+            approvals.path: (approvals, APPROVAL_BYTES, ("edge",)),
+            workers.path: (workers, WORKER_BYTES, ("worker",)),
+            proofs.path: (proofs, QUESTION_BYTES, ("edge", "worker")),
         }
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
@@ -81,9 +99,10 @@ class App:
             if path in ("/.well-known/jwks.json", "/healthz"):
                 return await self._serve_public(path, scope["method"], named, send)
             admitted = await self._gate.admit(scope, named)
-            service, limit = self._services.get(path.rpartition("/")[0], (None, 0))
+            service, limit, roles = self._services.get(path.rpartition("/")[0], (None, 0, ()))
             if service is None:
                 return await _reply(send, 404, {"code": "unimplemented", "message": "no such RPC"})
+            admitted.require_role(roles)
             if named.get(b"content-type", b"").lower().startswith(b"application/grpc"):
                 problem = "this server speaks the Connect protocol, not gRPC"
                 return await _reply(send, 415, {"code": "unimplemented", "message": problem})
@@ -110,6 +129,7 @@ class App:
             "expire": self._service.sign_endings,
             "freeing leases": self._service.free_lapsed,
             "redelivery": self._service.redeliver,
+            "checkpoints": self._service.checkpoint,
         }
         sweeps = [asyncio.create_task(self._sweep(name, job)) for name, job in jobs.items()]
         try:
@@ -121,7 +141,7 @@ class App:
             await asyncio.wait(sweeps)
 
     def _end_streams(self) -> None:
-        self._streams.closing = True
+        self._streams.close()
         self._service.wake_all()
 
     async def _sweep(self, name: str, job: Callable[[], object]) -> None:

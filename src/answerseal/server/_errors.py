@@ -1,14 +1,16 @@
 """Every failure as a Connect error with our own code. None becomes a 500."""
 
+import contextlib
 import logging
 import traceback
+from collections.abc import Iterator
 
 from connectrpc.code import Code
 from connectrpc.errors import ConnectError
 
 from answerseal._errors import AnswersealError, InvalidInputError, VerificationError
 from answerseal._wire.generated import control_plane_pb as pb
-from answerseal.service import NotAllowedError
+from answerseal.service import NotAllowedError, StoreError
 
 log = logging.getLogger("answerseal.server")
 
@@ -20,21 +22,31 @@ _VERIFICATION = {
 }
 
 
-def refusal(connect_code: Code, code: str, detail: str) -> ConnectError:
-    return ConnectError(connect_code, f"{code}: {detail}", [pb.ErrorInfo(code=code)])
+def refusal(connect_code: Code, code: str, detail: str, kind: str = "") -> ConnectError:
+    return ConnectError(connect_code, f"{code}: {detail}", [pb.ErrorInfo(code=code, kind=kind)])
+
+
+@contextlib.contextmanager
+def connect_errors() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise as_connect_error(error) from None
 
 
 def as_connect_error(error: Exception) -> ConnectError:
     if isinstance(error, ConnectError):
         return error
     if isinstance(error, InvalidInputError):
-        return refusal(Code.INVALID_ARGUMENT, "invalid_input", str(error))
+        return refusal(Code.INVALID_ARGUMENT, "invalid_input", str(error), "input")
     if isinstance(error, VerificationError):
         connect_code = _VERIFICATION.get(error.code, Code.PERMISSION_DENIED)
         return refusal(connect_code, error.code, error.detail)
     if isinstance(error, NotAllowedError):
         return refusal(Code.PERMISSION_DENIED, error.code, error.detail)
     log.error("a call failed: %s", describe(error))
+    if isinstance(error, StoreError) and error.code == "log_damaged":  # No retry would help.
+        return refusal(Code.DATA_LOSS, error.code, error.detail)
     return refusal(Code.UNAVAILABLE, "unavailable", "the server could not do this; see its log")
 
 

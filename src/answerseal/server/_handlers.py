@@ -1,14 +1,11 @@
-"""The two services' RPCs: messages in, one operation of the control plane, messages out."""
+"""The edges' RPCs: messages in, one operation of the control plane, messages out."""
 
 import asyncio
 import contextlib
 import time
-from collections import Counter
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable
 from functools import partial
 from typing import Any, ClassVar
-
-from connectrpc.code import Code
 
 from answerseal._model import Occurrence
 from answerseal._wire import messages
@@ -18,40 +15,13 @@ from answerseal._wire.messages import optional
 from answerseal._wire.values import Outcome
 from answerseal._worker.values import Kind
 from answerseal.server._access import Caller, Gate, caller
-from answerseal.server._errors import as_connect_error, log, refusal
-from answerseal.service._hosting import PAGE, Hosted
+from answerseal.server._errors import connect_errors, log
+from answerseal.server._streams import Streams, stopping
+from answerseal.service._hosting import PAGE, Hosted, Listing
 
 HEARTBEAT_SECONDS = 10.0
 _SETTLE_SECONDS = 0.02
 _TICK_SECONDS = 1.0
-
-
-class Streams:
-    """Counts each edge's open streams, across both services."""
-
-    def __init__(self, limit: int) -> None:
-        self.closing = False
-        self._limit = limit
-        self._open: Counter[str] = Counter()
-
-    @contextlib.contextmanager
-    def slot(self, name: str) -> Iterator[None]:
-        if self._open[name] >= self._limit:
-            problem = f"this edge already has {self._limit} streams open, the limit"
-            raise refusal(Code.RESOURCE_EXHAUSTED, "too_many_streams", problem)
-        self._open[name] += 1
-        try:
-            yield
-        finally:
-            self._open[name] -= 1
-
-
-@contextlib.contextmanager
-def _connect_errors() -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        raise as_connect_error(error) from None
 
 
 class _Handlers:
@@ -69,17 +39,17 @@ class _Handlers:
         self._gate = gate
         self._streams = streams
 
-    async def _caller(self) -> Caller:
-        """Checked again, as a client can hold its body back until after its revocation."""
-        who = caller.get()
-        await self._gate.confirm(who)
-        return who
-
     async def list_pending(self, request: pb.ListPendingRequest, _: object, /) -> Any:
-        with _connect_errors():
-            who = await self._caller()
+        return await self._list(self._service.pending, request)
+
+    async def list_settled(self, request: pb.ListPendingRequest, _: object, /) -> Any:
+        return await self._list(self._service.settled, request)
+
+    async def _list(self, page: Callable[..., Listing], request: pb.ListPendingRequest) -> Any:
+        with connect_errors():
+            who = await self._gate.caller()
             prompts, next_page = await asyncio.to_thread(
-                self._service.pending,
+                page,
                 self._kind,
                 optional(request, "conversation_id"),
                 who.tenant(optional(request, "tenant_id")),
@@ -90,14 +60,22 @@ class _Handlers:
             return self._listing(prompts=written, next_page_token=next_page or "")
 
     async def find(self, request: pb.FindRequest, _: object, /) -> Any:
-        with _connect_errors():
-            tenant_id = (await self._caller()).tenant(optional(request, "tenant_id"))
-            prompt = await asyncio.to_thread(self._side.find, request.token, tenant_id=tenant_id)
+        return await self._look_up(partial(self._side.find, request.token), request)
+
+    async def get(self, request: pb.GetRequest, _: object, /) -> Any:
+        return await self._look_up(partial(self._side.get, request.occurrence_id), request)
+
+    async def _look_up(
+        self, look: Callable[..., Any], request: pb.FindRequest | pb.GetRequest
+    ) -> Any:
+        with connect_errors():
+            tenant_id = (await self._gate.caller()).tenant(optional(request, "tenant_id"))
+            prompt = await self._service.run(partial(look, tenant_id=tenant_id))
             return self._found(prompt=None if prompt is None else self._write_prompt(prompt))
 
     async def watch(self, request: pb.WatchRequest, _: object, /) -> AsyncIterator[Any]:
         who, quiet_until = caller.get(), 0.0
-        with _connect_errors(), self._streams.slot(who.name):
+        with connect_errors(), self._streams.slot(who.name):
             stream = self._service.watch(
                 self._kind,
                 optional(request, "conversation_id"),
@@ -109,7 +87,7 @@ class _Handlers:
             async with contextlib.aclosing(stream) as batches:
                 async for prompts, cursor, _more in batches:
                     if self._streams.closing:
-                        raise refusal(Code.UNAVAILABLE, "unavailable", "the server is stopping")
+                        raise stopping()
                     await self._gate.confirm(who)
                     if prompts or time.monotonic() >= quiet_until:
                         written = list(map(self._write_prompt, prompts))
@@ -120,10 +98,9 @@ class _Handlers:
     async def _respond(
         self, message: pb.Occurrence | None, respond: Callable[[Caller, Occurrence], Outcome]
     ) -> Outcome:
-        with _connect_errors():
-            who = await self._caller()
-            tenant_id = who.tenant(optional(message, "tenant_id")) if message is not None else ""
-            at = messages.read_occurrence(message, tenant_id)
+        with connect_errors():
+            who = await self._gate.caller()
+            at = who.occurrence(message)
             outcome = await self._service.run(partial(respond, who, at))
         log.info("edge %s replied to %s %s: %s", who.name, self._kind, at.id, outcome.status)
         return outcome
@@ -176,5 +153,12 @@ class ApprovalHandlers(_Handlers, connect.ApprovalService):
                 edge_key=who.vouching_key(responder, assertion),
                 submission_id=optional(request, "submission_id"),
             )
+
+        return messages.write_approval_outcome(await self._respond(request.occurrence, reply))
+
+    async def vote(self, request: pb.VoteRequest, _: object, /) -> pb.RespondToApprovalResponse:
+        # Any edge may carry any vote, as the vote's own signature says whose it is.
+        def reply(_: Caller, at: Occurrence) -> Outcome:
+            return self._service.approvals.vote(at, request.vote, request.token)
 
         return messages.write_approval_outcome(await self._respond(request.occurrence, reply))

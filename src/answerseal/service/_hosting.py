@@ -8,7 +8,7 @@ from answerseal._model import fields
 from answerseal._verification.key_set import KeySet
 from answerseal._worker.backend import Backend
 from answerseal._worker.values import Kind
-from answerseal.service import _delivering, _ending, _listing, _watching
+from answerseal.service import _checkpointing, _delivering, _ending, _listing, _watching
 from answerseal.service._control_plane import AsyncControlPlane, ControlPlane
 from answerseal.service._hooks import on_thread
 from answerseal.service._listing import PAGE, Listing, Prompt
@@ -37,6 +37,7 @@ class Hosted:
         self.store = self._plane.store
         self.questions = Questions(self._plane)
         self.approvals = Approvals(self._plane)
+        self.log = control_plane._log
 
     async def run(self, operation: Callable[[], T]) -> T:
         """Run `operation` off the event loop. The user's hooks are called on the loop."""
@@ -82,7 +83,7 @@ class Hosted:
         """Sign the endings of a tenant's withdrawn requests now, and not at the next sweep."""
         _delivering.deliver(self._plane, _ending.finish_closed(self._plane, keys.tenant(tenant_id)))
 
-    # Upkeep. Deliveries are a job of their own, so that no dispatcher holds up the other two.
+    # Upkeep. Deliveries are a job of their own, so that no dispatcher holds up the others.
 
     def sign_endings(self) -> None:
         _ending.sweep(self._plane)
@@ -92,6 +93,9 @@ class Hosted:
 
     def redeliver(self) -> None:
         _delivering.redeliver(self._plane)
+
+    def checkpoint(self) -> None:
+        _checkpointing.checkpoint(self._plane, self.log)
 
     def wake_all(self) -> None:
         """Have every watch give a batch now."""

@@ -19,7 +19,7 @@ from connectrpc.server import ConnectASGIApplication, ConnectWSGIApplication, DE
 from protobuf import DescService
 
 from . import control_plane_pb
-from .control_plane_pb import FindApprovalResponse, FindQuestionResponse, FindRequest, ListApprovalsResponse, ListPendingRequest, ListQuestionsResponse, RespondToApprovalRequest, RespondToApprovalResponse, RespondToQuestionRequest, RespondToQuestionResponse, WatchApprovalsResponse, WatchQuestionsResponse, WatchRequest
+from .control_plane_pb import FindApprovalResponse, FindQuestionResponse, FindRequest, GetRequest, ListApprovalsResponse, ListPendingRequest, ListQuestionsResponse, RespondToApprovalRequest, RespondToApprovalResponse, RespondToQuestionRequest, RespondToQuestionResponse, VoteRequest, WatchApprovalsResponse, WatchQuestionsResponse, WatchRequest
 
 if TYPE_CHECKING:
     from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Iterator, Mapping
@@ -55,6 +55,18 @@ class QuestionService(Protocol):
     def watch(self, request: WatchRequest, ctx: RequestContext[WatchRequest, WatchQuestionsResponse], /) -> AsyncIterator[WatchQuestionsResponse]:
         """
         What is open, then each question as it is asked or settled.
+        """
+        raise ConnectError(Code.UNIMPLEMENTED, 'Not implemented')
+
+    async def get(self, request: GetRequest, ctx: RequestContext[GetRequest, FindQuestionResponse], /) -> FindQuestionResponse:
+        """
+        The question at an occurrence: open, with fresh tokens, or settled, with its record.
+        """
+        raise ConnectError(Code.UNIMPLEMENTED, 'Not implemented')
+
+    async def list_settled(self, request: ListPendingRequest, ctx: RequestContext[ListPendingRequest, ListQuestionsResponse], /) -> ListQuestionsResponse:
+        """
+        One page of settled questions, the latest first.
         """
         raise ConnectError(Code.UNIMPLEMENTED, 'Not implemented')
 
@@ -119,6 +131,28 @@ class QuestionServiceASGIApplication(ConnectASGIApplication[QuestionService]):
                         stream_type=StreamType.SERVER_STREAM,
                     ),
                     function=svc.watch,
+                ),
+                "/answerseal.v1.QuestionService/Get": Endpoint.unary(
+                    method=MethodInfo(
+                        name="Get",
+                        service_name="answerseal.v1.QuestionService",
+                        input=GetRequest,
+                        output=FindQuestionResponse,
+                        idempotency_level=IdempotencyLevel.UNKNOWN,
+                        stream_type=StreamType.UNARY,
+                    ),
+                    function=svc.get,
+                ),
+                "/answerseal.v1.QuestionService/ListSettled": Endpoint.unary(
+                    method=MethodInfo(
+                        name="ListSettled",
+                        service_name="answerseal.v1.QuestionService",
+                        input=ListPendingRequest,
+                        output=ListQuestionsResponse,
+                        idempotency_level=IdempotencyLevel.UNKNOWN,
+                        stream_type=StreamType.UNARY,
+                    ),
+                    function=svc.list_settled,
                 ),
             },
             interceptors=interceptors,
@@ -229,6 +263,52 @@ class QuestionServiceClient(ConnectClient):
             headers=headers,
             timeout_ms=timeout_ms,
         )
+    async def get(
+        self,
+        request: GetRequest,
+        *,
+        headers: Headers | Mapping[str, str] | None = None, 
+        timeout_ms: int | None = None,
+    ) -> FindQuestionResponse:
+        """
+        The question at an occurrence: open, with fresh tokens, or settled, with its record.
+        """
+        return await self.execute_unary(
+            request=request,
+            method=MethodInfo(
+                name="Get",
+                service_name="answerseal.v1.QuestionService",
+                input=GetRequest,
+                output=FindQuestionResponse,
+                idempotency_level=IdempotencyLevel.UNKNOWN,
+                stream_type=StreamType.UNARY,
+            ),
+            headers=headers,
+            timeout_ms=timeout_ms,
+        )
+    async def list_settled(
+        self,
+        request: ListPendingRequest,
+        *,
+        headers: Headers | Mapping[str, str] | None = None, 
+        timeout_ms: int | None = None,
+    ) -> ListQuestionsResponse:
+        """
+        One page of settled questions, the latest first.
+        """
+        return await self.execute_unary(
+            request=request,
+            method=MethodInfo(
+                name="ListSettled",
+                service_name="answerseal.v1.QuestionService",
+                input=ListPendingRequest,
+                output=ListQuestionsResponse,
+                idempotency_level=IdempotencyLevel.UNKNOWN,
+                stream_type=StreamType.UNARY,
+            ),
+            headers=headers,
+            timeout_ms=timeout_ms,
+        )
 
 class QuestionServiceSync(Protocol):
     """
@@ -255,6 +335,18 @@ class QuestionServiceSync(Protocol):
     def watch(self, request: WatchRequest, ctx: RequestContext[WatchRequest, WatchQuestionsResponse], /) -> Iterator[WatchQuestionsResponse]:
         """
         What is open, then each question as it is asked or settled.
+        """
+        raise ConnectError(Code.UNIMPLEMENTED, 'Not implemented')
+
+    def get(self, request: GetRequest, ctx: RequestContext[GetRequest, FindQuestionResponse], /) -> FindQuestionResponse:
+        """
+        The question at an occurrence: open, with fresh tokens, or settled, with its record.
+        """
+        raise ConnectError(Code.UNIMPLEMENTED, 'Not implemented')
+
+    def list_settled(self, request: ListPendingRequest, ctx: RequestContext[ListPendingRequest, ListQuestionsResponse], /) -> ListQuestionsResponse:
+        """
+        One page of settled questions, the latest first.
         """
         raise ConnectError(Code.UNIMPLEMENTED, 'Not implemented')
 
@@ -317,6 +409,28 @@ class QuestionServiceWSGIApplication(ConnectWSGIApplication):
                         stream_type=StreamType.SERVER_STREAM,
                     ),
                     function=service.watch,
+                ),
+                "/answerseal.v1.QuestionService/Get": EndpointSync.unary(
+                    method=MethodInfo(
+                        name="Get",
+                        service_name="answerseal.v1.QuestionService",
+                        input=GetRequest,
+                        output=FindQuestionResponse,
+                        idempotency_level=IdempotencyLevel.UNKNOWN,
+                        stream_type=StreamType.UNARY,
+                    ),
+                    function=service.get,
+                ),
+                "/answerseal.v1.QuestionService/ListSettled": EndpointSync.unary(
+                    method=MethodInfo(
+                        name="ListSettled",
+                        service_name="answerseal.v1.QuestionService",
+                        input=ListPendingRequest,
+                        output=ListQuestionsResponse,
+                        idempotency_level=IdempotencyLevel.UNKNOWN,
+                        stream_type=StreamType.UNARY,
+                    ),
+                    function=service.list_settled,
                 ),
             },
             interceptors=interceptors,
@@ -427,6 +541,52 @@ class QuestionServiceClientSync(ConnectClientSync):
             headers=headers,
             timeout_ms=timeout_ms,
         )
+    def get(
+        self,
+        request: GetRequest,
+        *,
+        headers: Headers | Mapping[str, str] | None = None, 
+        timeout_ms: int | None = None,
+    ) -> FindQuestionResponse:
+        """
+        The question at an occurrence: open, with fresh tokens, or settled, with its record.
+        """
+        return self.execute_unary(
+            request=request,
+            method=MethodInfo(
+                name="Get",
+                service_name="answerseal.v1.QuestionService",
+                input=GetRequest,
+                output=FindQuestionResponse,
+                idempotency_level=IdempotencyLevel.UNKNOWN,
+                stream_type=StreamType.UNARY,
+            ),
+            headers=headers,
+            timeout_ms=timeout_ms,
+        )
+    def list_settled(
+        self,
+        request: ListPendingRequest,
+        *,
+        headers: Headers | Mapping[str, str] | None = None, 
+        timeout_ms: int | None = None,
+    ) -> ListQuestionsResponse:
+        """
+        One page of settled questions, the latest first.
+        """
+        return self.execute_unary(
+            request=request,
+            method=MethodInfo(
+                name="ListSettled",
+                service_name="answerseal.v1.QuestionService",
+                input=ListPendingRequest,
+                output=ListQuestionsResponse,
+                idempotency_level=IdempotencyLevel.UNKNOWN,
+                stream_type=StreamType.UNARY,
+            ),
+            headers=headers,
+            timeout_ms=timeout_ms,
+        )
 class ApprovalService(Protocol):
     """
     Tool calls that agents are waiting on.
@@ -451,7 +611,25 @@ class ApprovalService(Protocol):
 
     def watch(self, request: WatchRequest, ctx: RequestContext[WatchRequest, WatchApprovalsResponse], /) -> AsyncIterator[WatchApprovalsResponse]:
         """
-        What is open, then each call as it is proposed or settled.
+        What is open, then each call as it is proposed, voted on or settled.
+        """
+        raise ConnectError(Code.UNIMPLEMENTED, 'Not implemented')
+
+    async def get(self, request: GetRequest, ctx: RequestContext[GetRequest, FindApprovalResponse], /) -> FindApprovalResponse:
+        """
+        The call at an occurrence: open, with fresh tokens, or settled, with its record.
+        """
+        raise ConnectError(Code.UNIMPLEMENTED, 'Not implemented')
+
+    async def list_settled(self, request: ListPendingRequest, ctx: RequestContext[ListPendingRequest, ListApprovalsResponse], /) -> ListApprovalsResponse:
+        """
+        One page of settled calls, the latest first.
+        """
+        raise ConnectError(Code.UNIMPLEMENTED, 'Not implemented')
+
+    async def vote(self, request: VoteRequest, ctx: RequestContext[VoteRequest, RespondToApprovalResponse], /) -> RespondToApprovalResponse:
+        """
+        Submit one person's vote on a call that has a policy. It is safe to repeat.
         """
         raise ConnectError(Code.UNIMPLEMENTED, 'Not implemented')
 
@@ -516,6 +694,39 @@ class ApprovalServiceASGIApplication(ConnectASGIApplication[ApprovalService]):
                         stream_type=StreamType.SERVER_STREAM,
                     ),
                     function=svc.watch,
+                ),
+                "/answerseal.v1.ApprovalService/Get": Endpoint.unary(
+                    method=MethodInfo(
+                        name="Get",
+                        service_name="answerseal.v1.ApprovalService",
+                        input=GetRequest,
+                        output=FindApprovalResponse,
+                        idempotency_level=IdempotencyLevel.UNKNOWN,
+                        stream_type=StreamType.UNARY,
+                    ),
+                    function=svc.get,
+                ),
+                "/answerseal.v1.ApprovalService/ListSettled": Endpoint.unary(
+                    method=MethodInfo(
+                        name="ListSettled",
+                        service_name="answerseal.v1.ApprovalService",
+                        input=ListPendingRequest,
+                        output=ListApprovalsResponse,
+                        idempotency_level=IdempotencyLevel.UNKNOWN,
+                        stream_type=StreamType.UNARY,
+                    ),
+                    function=svc.list_settled,
+                ),
+                "/answerseal.v1.ApprovalService/Vote": Endpoint.unary(
+                    method=MethodInfo(
+                        name="Vote",
+                        service_name="answerseal.v1.ApprovalService",
+                        input=VoteRequest,
+                        output=RespondToApprovalResponse,
+                        idempotency_level=IdempotencyLevel.UNKNOWN,
+                        stream_type=StreamType.UNARY,
+                    ),
+                    function=svc.vote,
                 ),
             },
             interceptors=interceptors,
@@ -611,7 +822,7 @@ class ApprovalServiceClient(ConnectClient):
         timeout_ms: int | None = None,
     ) -> AsyncIterator[WatchApprovalsResponse]:
         """
-        What is open, then each call as it is proposed or settled.
+        What is open, then each call as it is proposed, voted on or settled.
         """
         return self.execute_server_stream(
             request=request,
@@ -622,6 +833,75 @@ class ApprovalServiceClient(ConnectClient):
                 output=WatchApprovalsResponse,
                 idempotency_level=IdempotencyLevel.UNKNOWN,
                 stream_type=StreamType.SERVER_STREAM,
+            ),
+            headers=headers,
+            timeout_ms=timeout_ms,
+        )
+    async def get(
+        self,
+        request: GetRequest,
+        *,
+        headers: Headers | Mapping[str, str] | None = None, 
+        timeout_ms: int | None = None,
+    ) -> FindApprovalResponse:
+        """
+        The call at an occurrence: open, with fresh tokens, or settled, with its record.
+        """
+        return await self.execute_unary(
+            request=request,
+            method=MethodInfo(
+                name="Get",
+                service_name="answerseal.v1.ApprovalService",
+                input=GetRequest,
+                output=FindApprovalResponse,
+                idempotency_level=IdempotencyLevel.UNKNOWN,
+                stream_type=StreamType.UNARY,
+            ),
+            headers=headers,
+            timeout_ms=timeout_ms,
+        )
+    async def list_settled(
+        self,
+        request: ListPendingRequest,
+        *,
+        headers: Headers | Mapping[str, str] | None = None, 
+        timeout_ms: int | None = None,
+    ) -> ListApprovalsResponse:
+        """
+        One page of settled calls, the latest first.
+        """
+        return await self.execute_unary(
+            request=request,
+            method=MethodInfo(
+                name="ListSettled",
+                service_name="answerseal.v1.ApprovalService",
+                input=ListPendingRequest,
+                output=ListApprovalsResponse,
+                idempotency_level=IdempotencyLevel.UNKNOWN,
+                stream_type=StreamType.UNARY,
+            ),
+            headers=headers,
+            timeout_ms=timeout_ms,
+        )
+    async def vote(
+        self,
+        request: VoteRequest,
+        *,
+        headers: Headers | Mapping[str, str] | None = None, 
+        timeout_ms: int | None = None,
+    ) -> RespondToApprovalResponse:
+        """
+        Submit one person's vote on a call that has a policy. It is safe to repeat.
+        """
+        return await self.execute_unary(
+            request=request,
+            method=MethodInfo(
+                name="Vote",
+                service_name="answerseal.v1.ApprovalService",
+                input=VoteRequest,
+                output=RespondToApprovalResponse,
+                idempotency_level=IdempotencyLevel.UNKNOWN,
+                stream_type=StreamType.UNARY,
             ),
             headers=headers,
             timeout_ms=timeout_ms,
@@ -651,7 +931,25 @@ class ApprovalServiceSync(Protocol):
 
     def watch(self, request: WatchRequest, ctx: RequestContext[WatchRequest, WatchApprovalsResponse], /) -> Iterator[WatchApprovalsResponse]:
         """
-        What is open, then each call as it is proposed or settled.
+        What is open, then each call as it is proposed, voted on or settled.
+        """
+        raise ConnectError(Code.UNIMPLEMENTED, 'Not implemented')
+
+    def get(self, request: GetRequest, ctx: RequestContext[GetRequest, FindApprovalResponse], /) -> FindApprovalResponse:
+        """
+        The call at an occurrence: open, with fresh tokens, or settled, with its record.
+        """
+        raise ConnectError(Code.UNIMPLEMENTED, 'Not implemented')
+
+    def list_settled(self, request: ListPendingRequest, ctx: RequestContext[ListPendingRequest, ListApprovalsResponse], /) -> ListApprovalsResponse:
+        """
+        One page of settled calls, the latest first.
+        """
+        raise ConnectError(Code.UNIMPLEMENTED, 'Not implemented')
+
+    def vote(self, request: VoteRequest, ctx: RequestContext[VoteRequest, RespondToApprovalResponse], /) -> RespondToApprovalResponse:
+        """
+        Submit one person's vote on a call that has a policy. It is safe to repeat.
         """
         raise ConnectError(Code.UNIMPLEMENTED, 'Not implemented')
 
@@ -714,6 +1012,39 @@ class ApprovalServiceWSGIApplication(ConnectWSGIApplication):
                         stream_type=StreamType.SERVER_STREAM,
                     ),
                     function=service.watch,
+                ),
+                "/answerseal.v1.ApprovalService/Get": EndpointSync.unary(
+                    method=MethodInfo(
+                        name="Get",
+                        service_name="answerseal.v1.ApprovalService",
+                        input=GetRequest,
+                        output=FindApprovalResponse,
+                        idempotency_level=IdempotencyLevel.UNKNOWN,
+                        stream_type=StreamType.UNARY,
+                    ),
+                    function=service.get,
+                ),
+                "/answerseal.v1.ApprovalService/ListSettled": EndpointSync.unary(
+                    method=MethodInfo(
+                        name="ListSettled",
+                        service_name="answerseal.v1.ApprovalService",
+                        input=ListPendingRequest,
+                        output=ListApprovalsResponse,
+                        idempotency_level=IdempotencyLevel.UNKNOWN,
+                        stream_type=StreamType.UNARY,
+                    ),
+                    function=service.list_settled,
+                ),
+                "/answerseal.v1.ApprovalService/Vote": EndpointSync.unary(
+                    method=MethodInfo(
+                        name="Vote",
+                        service_name="answerseal.v1.ApprovalService",
+                        input=VoteRequest,
+                        output=RespondToApprovalResponse,
+                        idempotency_level=IdempotencyLevel.UNKNOWN,
+                        stream_type=StreamType.UNARY,
+                    ),
+                    function=service.vote,
                 ),
             },
             interceptors=interceptors,
@@ -809,7 +1140,7 @@ class ApprovalServiceClientSync(ConnectClientSync):
         timeout_ms: int | None = None,
     ) -> Iterator[WatchApprovalsResponse]:
         """
-        What is open, then each call as it is proposed or settled.
+        What is open, then each call as it is proposed, voted on or settled.
         """
         return self.execute_server_stream(
             request=request,
@@ -820,6 +1151,75 @@ class ApprovalServiceClientSync(ConnectClientSync):
                 output=WatchApprovalsResponse,
                 idempotency_level=IdempotencyLevel.UNKNOWN,
                 stream_type=StreamType.SERVER_STREAM,
+            ),
+            headers=headers,
+            timeout_ms=timeout_ms,
+        )
+    def get(
+        self,
+        request: GetRequest,
+        *,
+        headers: Headers | Mapping[str, str] | None = None, 
+        timeout_ms: int | None = None,
+    ) -> FindApprovalResponse:
+        """
+        The call at an occurrence: open, with fresh tokens, or settled, with its record.
+        """
+        return self.execute_unary(
+            request=request,
+            method=MethodInfo(
+                name="Get",
+                service_name="answerseal.v1.ApprovalService",
+                input=GetRequest,
+                output=FindApprovalResponse,
+                idempotency_level=IdempotencyLevel.UNKNOWN,
+                stream_type=StreamType.UNARY,
+            ),
+            headers=headers,
+            timeout_ms=timeout_ms,
+        )
+    def list_settled(
+        self,
+        request: ListPendingRequest,
+        *,
+        headers: Headers | Mapping[str, str] | None = None, 
+        timeout_ms: int | None = None,
+    ) -> ListApprovalsResponse:
+        """
+        One page of settled calls, the latest first.
+        """
+        return self.execute_unary(
+            request=request,
+            method=MethodInfo(
+                name="ListSettled",
+                service_name="answerseal.v1.ApprovalService",
+                input=ListPendingRequest,
+                output=ListApprovalsResponse,
+                idempotency_level=IdempotencyLevel.UNKNOWN,
+                stream_type=StreamType.UNARY,
+            ),
+            headers=headers,
+            timeout_ms=timeout_ms,
+        )
+    def vote(
+        self,
+        request: VoteRequest,
+        *,
+        headers: Headers | Mapping[str, str] | None = None, 
+        timeout_ms: int | None = None,
+    ) -> RespondToApprovalResponse:
+        """
+        Submit one person's vote on a call that has a policy. It is safe to repeat.
+        """
+        return self.execute_unary(
+            request=request,
+            method=MethodInfo(
+                name="Vote",
+                service_name="answerseal.v1.ApprovalService",
+                input=VoteRequest,
+                output=RespondToApprovalResponse,
+                idempotency_level=IdempotencyLevel.UNKNOWN,
+                stream_type=StreamType.UNARY,
             ),
             headers=headers,
             timeout_ms=timeout_ms,

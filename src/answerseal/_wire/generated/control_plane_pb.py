@@ -438,7 +438,55 @@ class Decision(Message[_DecisionFields]):
             ) -> None:
                 pass
 
-_QuestionPromptFields: TypeAlias = Literal["occurrence", "question", "token", "compact_token", "record", "responders", "created_at", "deadline", "cursor"]
+_RequestContextFields: TypeAlias = Literal["summary", "asked_by", "agent", "link"]
+
+class RequestContext(Message[_RequestContextFields]):
+    """
+    The agent's own words about its request. They are not signed.
+
+    ```proto
+    message answerseal.v1.RequestContext
+    ```
+
+    Attributes:
+        summary:
+            ```proto
+            string summary = 1;
+            ```
+        asked_by:
+            ```proto
+            string asked_by = 2;
+            ```
+        agent:
+            ```proto
+            string agent = 3;
+            ```
+        link:
+            ```proto
+            string link = 4;
+            ```
+    """
+
+    __slots__ = ("summary", "asked_by", "agent", "link")
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            *,
+            summary: str = "",
+            asked_by: str = "",
+            agent: str = "",
+            link: str = "",
+        ) -> None:
+            pass
+
+        summary: str
+        asked_by: str
+        agent: str
+        link: str
+
+_QuestionPromptFields: TypeAlias = Literal["occurrence", "question", "token", "compact_token", "record", "responders", "created_at", "deadline", "cursor", "context"]
 
 class QuestionPrompt(Message[_QuestionPromptFields]):
     """
@@ -487,9 +535,13 @@ class QuestionPrompt(Message[_QuestionPromptFields]):
             ```proto
             string cursor = 9;
             ```
+        context:
+            ```proto
+            optional answerseal.v1.RequestContext context = 10;
+            ```
     """
 
-    __slots__ = ("occurrence", "question", "token", "compact_token", "record", "responders", "created_at", "deadline", "cursor")
+    __slots__ = ("occurrence", "question", "token", "compact_token", "record", "responders", "created_at", "deadline", "cursor", "context")
 
     if TYPE_CHECKING:
 
@@ -505,6 +557,7 @@ class QuestionPrompt(Message[_QuestionPromptFields]):
             created_at: int = 0,
             deadline: int | None = None,
             cursor: str = "",
+            context: RequestContext | None = None,
         ) -> None:
             pass
 
@@ -517,8 +570,9 @@ class QuestionPrompt(Message[_QuestionPromptFields]):
         created_at: int
         deadline: int
         cursor: str
+        context: RequestContext | None
 
-_ApprovalPromptFields: TypeAlias = Literal["occurrence", "call", "token", "compact_token", "record", "responders", "created_at", "deadline", "cursor", "allow_edits", "approved_call"]
+_ApprovalPromptFields: TypeAlias = Literal["occurrence", "call", "token", "compact_token", "record", "responders", "created_at", "deadline", "cursor", "allow_edits", "approved_call", "context", "edit_schema_json", "policy_json", "votes", "voted", "votes_needed"]
 
 class ApprovalPrompt(Message[_ApprovalPromptFields]):
     """
@@ -573,9 +627,39 @@ class ApprovalPrompt(Message[_ApprovalPromptFields]):
             ```proto
             optional answerseal.v1.ToolCall approved_call = 11;
             ```
+        context:
+            ```proto
+            optional answerseal.v1.RequestContext context = 12;
+            ```
+        edit_schema_json:
+            A JSON schema that an edit should meet.
+
+            ```proto
+            optional string edit_schema_json = 13;
+            ```
+        policy_json:
+            Set when the call is settled by votes: who may vote, as in a policy file.
+
+            ```proto
+            optional string policy_json = 14;
+            ```
+        votes:
+            The votes that count, and the name of each one's approver.
+
+            ```proto
+            repeated string votes = 15;
+            ```
+        voted:
+            ```proto
+            repeated string voted = 16;
+            ```
+        votes_needed:
+            ```proto
+            uint32 votes_needed = 17;
+            ```
     """
 
-    __slots__ = ("occurrence", "call", "token", "compact_token", "record", "responders", "created_at", "deadline", "cursor", "allow_edits", "approved_call")
+    __slots__ = ("occurrence", "call", "token", "compact_token", "record", "responders", "created_at", "deadline", "cursor", "allow_edits", "approved_call", "context", "edit_schema_json", "policy_json", "votes", "voted", "votes_needed")
 
     if TYPE_CHECKING:
 
@@ -593,6 +677,12 @@ class ApprovalPrompt(Message[_ApprovalPromptFields]):
             cursor: str = "",
             allow_edits: bool = False,
             approved_call: ToolCall | None = None,
+            context: RequestContext | None = None,
+            edit_schema_json: str | None = None,
+            policy_json: str | None = None,
+            votes: list[str] | None = None,
+            voted: list[str] | None = None,
+            votes_needed: int = 0,
         ) -> None:
             pass
 
@@ -607,6 +697,12 @@ class ApprovalPrompt(Message[_ApprovalPromptFields]):
         cursor: str
         allow_edits: bool
         approved_call: ToolCall | None
+        context: RequestContext | None
+        edit_schema_json: str
+        policy_json: str
+        votes: list[str]
+        voted: list[str]
+        votes_needed: int
 
 _RespondToQuestionRequestFields: TypeAlias = Literal["occurrence", "answer", "token", "responder", "submission_id"]
 
@@ -827,6 +923,82 @@ class RespondToApprovalResponse(Message[_RespondToApprovalResponseFields]):
         record: str
         call: ToolCall | None
         approved_call: ToolCall | None
+
+_VoteRequestFields: TypeAlias = Literal["occurrence", "vote", "token"]
+
+class VoteRequest(Message[_VoteRequestFields]):
+    """
+    ```proto
+    message answerseal.v1.VoteRequest
+    ```
+
+    Attributes:
+        occurrence:
+            ```proto
+            optional answerseal.v1.Occurrence occurrence = 1;
+            ```
+        vote:
+            ```proto
+            string vote = 2;
+            ```
+        token:
+            ```proto
+            string token = 3;
+            ```
+    """
+
+    __slots__ = ("occurrence", "vote", "token")
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            *,
+            occurrence: Occurrence | None = None,
+            vote: str = "",
+            token: str = "",
+        ) -> None:
+            pass
+
+        occurrence: Occurrence | None
+        vote: str
+        token: str
+
+_GetRequestFields: TypeAlias = Literal["tenant_id", "occurrence_id"]
+
+class GetRequest(Message[_GetRequestFields]):
+    """
+    ```proto
+    message answerseal.v1.GetRequest
+    ```
+
+    Attributes:
+        tenant_id:
+            ```proto
+            optional string tenant_id = 1;
+            ```
+        occurrence_id:
+            64 hex digits.
+
+            ```proto
+            string occurrence_id = 2;
+            ```
+    """
+
+    __slots__ = ("tenant_id", "occurrence_id")
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            *,
+            tenant_id: str | None = None,
+            occurrence_id: str = "",
+        ) -> None:
+            pass
+
+        tenant_id: str
+        occurrence_id: str
 
 _ListPendingRequestFields: TypeAlias = Literal["tenant_id", "conversation_id", "page_size", "page_token"]
 
@@ -1152,7 +1324,7 @@ class WatchApprovalsResponse(Message[_WatchApprovalsResponseFields]):
         prompts: list[ApprovalPrompt]
         cursor: str
 
-_ErrorInfoFields: TypeAlias = Literal["code"]
+_ErrorInfoFields: TypeAlias = Literal["code", "kind"]
 
 class ErrorInfo(Message[_ErrorInfoFields]):
     """
@@ -1167,9 +1339,16 @@ class ErrorInfo(Message[_ErrorInfoFields]):
             ```proto
             string code = 1;
             ```
+        kind:
+            For a worker's call: what kind of refusal this is. One of "input", "conflict", "not_allowed",
+            "run", "claim" and "store".
+
+            ```proto
+            string kind = 2;
+            ```
     """
 
-    __slots__ = ("code",)
+    __slots__ = ("code", "kind")
 
     if TYPE_CHECKING:
 
@@ -1177,10 +1356,12 @@ class ErrorInfo(Message[_ErrorInfoFields]):
             self,
             *,
             code: str = "",
+            kind: str = "",
         ) -> None:
             pass
 
         code: str
+        kind: str
 
 class Status(Enum):
     """
@@ -1209,16 +1390,23 @@ class Status(Enum):
             ```proto
             STATUS_UNKNOWN = 3
             ```
+        COUNTED:
+            The vote counts, and the request is still open.
+
+            ```proto
+            STATUS_COUNTED = 4
+            ```
     """
 
     UNSPECIFIED = 0
     RECORDED = 1
     ALREADY_DECIDED = 2
     UNKNOWN = 3
+    COUNTED = 4
 
 
 _DESC = file_desc(
-    b'\n\x13control_plane.proto\x12\ranswerseal.v1"\xad\x01\n\nOccurrence\x12 \n\ttenant_id\x18\x01 \x01(\tH\x00R\x08tenantId\x88\x01\x01\x12\'\n\x0fconversation_id\x18\x02 \x01(\tR\x0econversationId\x12\x17\n\x07turn_id\x18\x03 \x01(\tR\x06turnId\x12\x17\n\x07call_id\x18\x04 \x01(\tR\x06callId\x12\x14\n\x05index\x18\x05 \x01(\rR\x05indexB\x0c\n\n_tenant_id"@\n\x06Option\x12\x14\n\x05label\x18\x01 \x01(\tR\x05label\x12 \n\x0bdescription\x18\x02 \x01(\tR\x0bdescription"\xf4\x01\n\x08Question\x12\x16\n\x06prompt\x18\x01 \x01(\tR\x06prompt\x12/\n\x07options\x18\x02 \x03(\x0b2\x15.answerseal.v1.OptionR\x07options\x12\x10\n\x03key\x18\x03 \x01(\tR\x03key\x12\x16\n\x06header\x18\x04 \x01(\tR\x06header\x12\x1a\n\x08multiple\x18\x05 \x01(\x08R\x08multiple\x12\x1d\n\nallow_text\x18\x06 \x01(\x08R\tallowText\x12(\n\rdefault_index\x18\x07 \x01(\rH\x00R\x0cdefaultIndex\x88\x01\x01B\x10\n\x0e_default_index";\n\x08ToolCall\x12\x12\n\x04name\x18\x01 \x01(\tR\x04name\x12\x1b\n\targs_json\x18\x02 \x01(\tR\x08argsJson"\x81\x01\n\tResponder\x12\x1a\n\x08provider\x18\x01 \x01(\tR\x08provider\x12\x14\n\x05scope\x18\x02 \x01(\tR\x05scope\x12\x1f\n\x0bexternal_id\x18\x03 \x01(\tR\nexternalId\x12!\n\x0cdisplay_name\x18\x04 \x01(\tR\x0bdisplayName"\xee\x01\n\x06Answer\x126\n\x06select\x18\x01 \x01(\x0b2\x1c.answerseal.v1.Answer.SelectH\x00R\x06select\x12\x16\n\x05write\x18\x02 \x01(\tH\x00R\x05write\x129\n\x07decline\x18\x03 \x01(\x0b2\x1d.answerseal.v1.Answer.DeclineH\x00R\x07decline\x1aD\n\x06Select\x12\x18\n\x07indices\x18\x01 \x03(\rR\x07indices\x12\x17\n\x04text\x18\x02 \x01(\tH\x00R\x04text\x88\x01\x01B\x07\n\x05_text\x1a\t\n\x07DeclineB\x08\n\x06choice"\xa1\x02\n\x08Decision\x12;\n\x07approve\x18\x01 \x01(\x0b2\x1f.answerseal.v1.Decision.ApproveH\x00R\x07approve\x122\n\x04deny\x18\x02 \x01(\x0b2\x1c.answerseal.v1.Decision.DenyH\x00R\x04deny\x125\n\x05abort\x18\x03 \x01(\x0b2\x1d.answerseal.v1.Decision.AbortH\x00R\x05abort\x12\x16\n\x06reason\x18\x04 \x01(\tR\x06reason\x1a9\n\x07Approve\x12 \n\targs_json\x18\x01 \x01(\tH\x00R\x08argsJson\x88\x01\x01B\x0c\n\n_args_json\x1a\x06\n\x04Deny\x1a\x07\n\x05AbortB\t\n\x07verdict"\x82\x03\n\x0eQuestionPrompt\x129\n\noccurrence\x18\x01 \x01(\x0b2\x19.answerseal.v1.OccurrenceR\noccurrence\x123\n\x08question\x18\x02 \x01(\x0b2\x17.answerseal.v1.QuestionR\x08question\x12\x14\n\x05token\x18\x03 \x01(\tR\x05token\x12#\n\rcompact_token\x18\x04 \x01(\tR\x0ccompactToken\x12\x1b\n\x06record\x18\x05 \x01(\tH\x00R\x06record\x88\x01\x01\x128\n\nresponders\x18\x06 \x03(\x0b2\x18.answerseal.v1.ResponderR\nresponders\x12\x1d\n\ncreated_at\x18\x07 \x01(\x03R\tcreatedAt\x12\x1f\n\x08deadline\x18\x08 \x01(\x03H\x01R\x08deadline\x88\x01\x01\x12\x16\n\x06cursor\x18\t \x01(\tR\x06cursorB\t\n\x07_recordB\x0b\n\t_deadline"\xd9\x03\n\x0eApprovalPrompt\x129\n\noccurrence\x18\x01 \x01(\x0b2\x19.answerseal.v1.OccurrenceR\noccurrence\x12+\n\x04call\x18\x02 \x01(\x0b2\x17.answerseal.v1.ToolCallR\x04call\x12\x14\n\x05token\x18\x03 \x01(\tR\x05token\x12#\n\rcompact_token\x18\x04 \x01(\tR\x0ccompactToken\x12\x1b\n\x06record\x18\x05 \x01(\tH\x00R\x06record\x88\x01\x01\x128\n\nresponders\x18\x06 \x03(\x0b2\x18.answerseal.v1.ResponderR\nresponders\x12\x1d\n\ncreated_at\x18\x07 \x01(\x03R\tcreatedAt\x12\x1f\n\x08deadline\x18\x08 \x01(\x03H\x01R\x08deadline\x88\x01\x01\x12\x16\n\x06cursor\x18\t \x01(\tR\x06cursor\x12\x1f\n\x0ballow_edits\x18\n \x01(\x08R\nallowEdits\x12<\n\rapproved_call\x18\x0b \x01(\x0b2\x17.answerseal.v1.ToolCallR\x0capprovedCallB\t\n\x07_recordB\x0b\n\t_deadline"\x8e\x02\n\x18RespondToQuestionRequest\x129\n\noccurrence\x18\x01 \x01(\x0b2\x19.answerseal.v1.OccurrenceR\noccurrence\x12-\n\x06answer\x18\x02 \x01(\x0b2\x15.answerseal.v1.AnswerR\x06answer\x12\x14\n\x05token\x18\x03 \x01(\tR\x05token\x126\n\tresponder\x18\x04 \x01(\x0b2\x18.answerseal.v1.ResponderR\tresponder\x12(\n\rsubmission_id\x18\x05 \x01(\tH\x00R\x0csubmissionId\x88\x01\x01B\x10\n\x0e_submission_id"\xc1\x01\n\x19RespondToQuestionResponse\x12-\n\x06status\x18\x01 \x01(\x0e2\x15.answerseal.v1.StatusR\x06status\x12\x18\n\x07resumed\x18\x02 \x01(\x08R\x07resumed\x12\x1b\n\x06record\x18\x03 \x01(\tH\x00R\x06record\x88\x01\x01\x123\n\x08question\x18\x04 \x01(\x0b2\x17.answerseal.v1.QuestionR\x08questionB\t\n\x07_record"\xc5\x02\n\x18RespondToApprovalRequest\x129\n\noccurrence\x18\x01 \x01(\x0b2\x19.answerseal.v1.OccurrenceR\noccurrence\x123\n\x08decision\x18\x02 \x01(\x0b2\x17.answerseal.v1.DecisionR\x08decision\x12\x14\n\x05token\x18\x03 \x01(\tR\x05token\x126\n\tresponder\x18\x04 \x01(\x0b2\x18.answerseal.v1.ResponderR\tresponder\x12(\n\rsubmission_id\x18\x05 \x01(\tH\x00R\x0csubmissionId\x88\x01\x01\x12!\n\tassertion\x18\x06 \x01(\tH\x01R\tassertion\x88\x01\x01B\x10\n\x0e_submission_idB\x0c\n\n_assertion"\xf7\x01\n\x19RespondToApprovalResponse\x12-\n\x06status\x18\x01 \x01(\x0e2\x15.answerseal.v1.StatusR\x06status\x12\x18\n\x07resumed\x18\x02 \x01(\x08R\x07resumed\x12\x1b\n\x06record\x18\x03 \x01(\tH\x00R\x06record\x88\x01\x01\x12+\n\x04call\x18\x04 \x01(\x0b2\x17.answerseal.v1.ToolCallR\x04call\x12<\n\rapproved_call\x18\x05 \x01(\x0b2\x17.answerseal.v1.ToolCallR\x0capprovedCallB\t\n\x07_record"\xc2\x01\n\x12ListPendingRequest\x12 \n\ttenant_id\x18\x01 \x01(\tH\x00R\x08tenantId\x88\x01\x01\x12,\n\x0fconversation_id\x18\x02 \x01(\tH\x01R\x0econversationId\x88\x01\x01\x12\x1b\n\tpage_size\x18\x03 \x01(\rR\x08pageSize\x12\x1d\n\npage_token\x18\x04 \x01(\tR\tpageTokenB\x0c\n\n_tenant_idB\x12\n\x10_conversation_id"x\n\x15ListQuestionsResponse\x127\n\x07prompts\x18\x01 \x03(\x0b2\x1d.answerseal.v1.QuestionPromptR\x07prompts\x12&\n\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken"x\n\x15ListApprovalsResponse\x127\n\x07prompts\x18\x01 \x03(\x0b2\x1d.answerseal.v1.ApprovalPromptR\x07prompts\x12&\n\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken"S\n\x0bFindRequest\x12 \n\ttenant_id\x18\x01 \x01(\tH\x00R\x08tenantId\x88\x01\x01\x12\x14\n\x05token\x18\x02 \x01(\tR\x05tokenB\x0c\n\n_tenant_id"M\n\x14FindQuestionResponse\x125\n\x06prompt\x18\x01 \x01(\x0b2\x1d.answerseal.v1.QuestionPromptR\x06prompt"M\n\x14FindApprovalResponse\x125\n\x06prompt\x18\x01 \x01(\x0b2\x1d.answerseal.v1.ApprovalPromptR\x06prompt"\x98\x01\n\x0cWatchRequest\x12 \n\ttenant_id\x18\x01 \x01(\tH\x00R\x08tenantId\x88\x01\x01\x12,\n\x0fconversation_id\x18\x02 \x01(\tH\x01R\x0econversationId\x88\x01\x01\x12\x16\n\x06cursor\x18\x03 \x01(\tR\x06cursorB\x0c\n\n_tenant_idB\x12\n\x10_conversation_id"i\n\x16WatchQuestionsResponse\x127\n\x07prompts\x18\x01 \x03(\x0b2\x1d.answerseal.v1.QuestionPromptR\x07prompts\x12\x16\n\x06cursor\x18\x02 \x01(\tR\x06cursor"i\n\x16WatchApprovalsResponse\x127\n\x07prompts\x18\x01 \x03(\x0b2\x1d.answerseal.v1.ApprovalPromptR\x07prompts\x12\x16\n\x06cursor\x18\x02 \x01(\tR\x06cursor"\x1f\n\tErrorInfo\x12\x12\n\x04code\x18\x01 \x01(\tR\x04code*e\n\x06Status\x12\x16\n\x12STATUS_UNSPECIFIED\x10\x00\x12\x13\n\x0fSTATUS_RECORDED\x10\x01\x12\x1a\n\x16STATUS_ALREADY_DECIDED\x10\x02\x12\x12\n\x0eSTATUS_UNKNOWN\x10\x032\xdf\x02\n\x0fQuestionService\x12\\\n\x07Respond\x12\'.answerseal.v1.RespondToQuestionRequest\x1a(.answerseal.v1.RespondToQuestionResponse\x12V\n\x0bListPending\x12!.answerseal.v1.ListPendingRequest\x1a$.answerseal.v1.ListQuestionsResponse\x12G\n\x04Find\x12\x1a.answerseal.v1.FindRequest\x1a#.answerseal.v1.FindQuestionResponse\x12M\n\x05Watch\x12\x1b.answerseal.v1.WatchRequest\x1a%.answerseal.v1.WatchQuestionsResponse0\x012\xdf\x02\n\x0fApprovalService\x12\\\n\x07Respond\x12\'.answerseal.v1.RespondToApprovalRequest\x1a(.answerseal.v1.RespondToApprovalResponse\x12V\n\x0bListPending\x12!.answerseal.v1.ListPendingRequest\x1a$.answerseal.v1.ListApprovalsResponse\x12G\n\x04Find\x12\x1a.answerseal.v1.FindRequest\x1a#.answerseal.v1.FindApprovalResponse\x12M\n\x05Watch\x12\x1b.answerseal.v1.WatchRequest\x1a%.answerseal.v1.WatchApprovalsResponse0\x01b\x06proto3',
+    b'\n\x13control_plane.proto\x12\ranswerseal.v1"\xad\x01\n\nOccurrence\x12 \n\ttenant_id\x18\x01 \x01(\tH\x00R\x08tenantId\x88\x01\x01\x12\'\n\x0fconversation_id\x18\x02 \x01(\tR\x0econversationId\x12\x17\n\x07turn_id\x18\x03 \x01(\tR\x06turnId\x12\x17\n\x07call_id\x18\x04 \x01(\tR\x06callId\x12\x14\n\x05index\x18\x05 \x01(\rR\x05indexB\x0c\n\n_tenant_id"@\n\x06Option\x12\x14\n\x05label\x18\x01 \x01(\tR\x05label\x12 \n\x0bdescription\x18\x02 \x01(\tR\x0bdescription"\xf4\x01\n\x08Question\x12\x16\n\x06prompt\x18\x01 \x01(\tR\x06prompt\x12/\n\x07options\x18\x02 \x03(\x0b2\x15.answerseal.v1.OptionR\x07options\x12\x10\n\x03key\x18\x03 \x01(\tR\x03key\x12\x16\n\x06header\x18\x04 \x01(\tR\x06header\x12\x1a\n\x08multiple\x18\x05 \x01(\x08R\x08multiple\x12\x1d\n\nallow_text\x18\x06 \x01(\x08R\tallowText\x12(\n\rdefault_index\x18\x07 \x01(\rH\x00R\x0cdefaultIndex\x88\x01\x01B\x10\n\x0e_default_index";\n\x08ToolCall\x12\x12\n\x04name\x18\x01 \x01(\tR\x04name\x12\x1b\n\targs_json\x18\x02 \x01(\tR\x08argsJson"\x81\x01\n\tResponder\x12\x1a\n\x08provider\x18\x01 \x01(\tR\x08provider\x12\x14\n\x05scope\x18\x02 \x01(\tR\x05scope\x12\x1f\n\x0bexternal_id\x18\x03 \x01(\tR\nexternalId\x12!\n\x0cdisplay_name\x18\x04 \x01(\tR\x0bdisplayName"\xee\x01\n\x06Answer\x126\n\x06select\x18\x01 \x01(\x0b2\x1c.answerseal.v1.Answer.SelectH\x00R\x06select\x12\x16\n\x05write\x18\x02 \x01(\tH\x00R\x05write\x129\n\x07decline\x18\x03 \x01(\x0b2\x1d.answerseal.v1.Answer.DeclineH\x00R\x07decline\x1aD\n\x06Select\x12\x18\n\x07indices\x18\x01 \x03(\rR\x07indices\x12\x17\n\x04text\x18\x02 \x01(\tH\x00R\x04text\x88\x01\x01B\x07\n\x05_text\x1a\t\n\x07DeclineB\x08\n\x06choice"\xa1\x02\n\x08Decision\x12;\n\x07approve\x18\x01 \x01(\x0b2\x1f.answerseal.v1.Decision.ApproveH\x00R\x07approve\x122\n\x04deny\x18\x02 \x01(\x0b2\x1c.answerseal.v1.Decision.DenyH\x00R\x04deny\x125\n\x05abort\x18\x03 \x01(\x0b2\x1d.answerseal.v1.Decision.AbortH\x00R\x05abort\x12\x16\n\x06reason\x18\x04 \x01(\tR\x06reason\x1a9\n\x07Approve\x12 \n\targs_json\x18\x01 \x01(\tH\x00R\x08argsJson\x88\x01\x01B\x0c\n\n_args_json\x1a\x06\n\x04Deny\x1a\x07\n\x05AbortB\t\n\x07verdict"o\n\x0eRequestContext\x12\x18\n\x07summary\x18\x01 \x01(\tR\x07summary\x12\x19\n\x08asked_by\x18\x02 \x01(\tR\x07askedBy\x12\x14\n\x05agent\x18\x03 \x01(\tR\x05agent\x12\x12\n\x04link\x18\x04 \x01(\tR\x04link"\xbb\x03\n\x0eQuestionPrompt\x129\n\noccurrence\x18\x01 \x01(\x0b2\x19.answerseal.v1.OccurrenceR\noccurrence\x123\n\x08question\x18\x02 \x01(\x0b2\x17.answerseal.v1.QuestionR\x08question\x12\x14\n\x05token\x18\x03 \x01(\tR\x05token\x12#\n\rcompact_token\x18\x04 \x01(\tR\x0ccompactToken\x12\x1b\n\x06record\x18\x05 \x01(\tH\x00R\x06record\x88\x01\x01\x128\n\nresponders\x18\x06 \x03(\x0b2\x18.answerseal.v1.ResponderR\nresponders\x12\x1d\n\ncreated_at\x18\x07 \x01(\x03R\tcreatedAt\x12\x1f\n\x08deadline\x18\x08 \x01(\x03H\x01R\x08deadline\x88\x01\x01\x12\x16\n\x06cursor\x18\t \x01(\tR\x06cursor\x127\n\x07context\x18\n \x01(\x0b2\x1d.answerseal.v1.RequestContextR\x07contextB\t\n\x07_recordB\x0b\n\t_deadline"\xdb\x05\n\x0eApprovalPrompt\x129\n\noccurrence\x18\x01 \x01(\x0b2\x19.answerseal.v1.OccurrenceR\noccurrence\x12+\n\x04call\x18\x02 \x01(\x0b2\x17.answerseal.v1.ToolCallR\x04call\x12\x14\n\x05token\x18\x03 \x01(\tR\x05token\x12#\n\rcompact_token\x18\x04 \x01(\tR\x0ccompactToken\x12\x1b\n\x06record\x18\x05 \x01(\tH\x00R\x06record\x88\x01\x01\x128\n\nresponders\x18\x06 \x03(\x0b2\x18.answerseal.v1.ResponderR\nresponders\x12\x1d\n\ncreated_at\x18\x07 \x01(\x03R\tcreatedAt\x12\x1f\n\x08deadline\x18\x08 \x01(\x03H\x01R\x08deadline\x88\x01\x01\x12\x16\n\x06cursor\x18\t \x01(\tR\x06cursor\x12\x1f\n\x0ballow_edits\x18\n \x01(\x08R\nallowEdits\x12<\n\rapproved_call\x18\x0b \x01(\x0b2\x17.answerseal.v1.ToolCallR\x0capprovedCall\x127\n\x07context\x18\x0c \x01(\x0b2\x1d.answerseal.v1.RequestContextR\x07context\x12-\n\x10edit_schema_json\x18\r \x01(\tH\x02R\x0eeditSchemaJson\x88\x01\x01\x12$\n\x0bpolicy_json\x18\x0e \x01(\tH\x03R\npolicyJson\x88\x01\x01\x12\x14\n\x05votes\x18\x0f \x03(\tR\x05votes\x12\x14\n\x05voted\x18\x10 \x03(\tR\x05voted\x12!\n\x0cvotes_needed\x18\x11 \x01(\rR\x0bvotesNeededB\t\n\x07_recordB\x0b\n\t_deadlineB\x13\n\x11_edit_schema_jsonB\x0e\n\x0c_policy_json"\x8e\x02\n\x18RespondToQuestionRequest\x129\n\noccurrence\x18\x01 \x01(\x0b2\x19.answerseal.v1.OccurrenceR\noccurrence\x12-\n\x06answer\x18\x02 \x01(\x0b2\x15.answerseal.v1.AnswerR\x06answer\x12\x14\n\x05token\x18\x03 \x01(\tR\x05token\x126\n\tresponder\x18\x04 \x01(\x0b2\x18.answerseal.v1.ResponderR\tresponder\x12(\n\rsubmission_id\x18\x05 \x01(\tH\x00R\x0csubmissionId\x88\x01\x01B\x10\n\x0e_submission_id"\xc1\x01\n\x19RespondToQuestionResponse\x12-\n\x06status\x18\x01 \x01(\x0e2\x15.answerseal.v1.StatusR\x06status\x12\x18\n\x07resumed\x18\x02 \x01(\x08R\x07resumed\x12\x1b\n\x06record\x18\x03 \x01(\tH\x00R\x06record\x88\x01\x01\x123\n\x08question\x18\x04 \x01(\x0b2\x17.answerseal.v1.QuestionR\x08questionB\t\n\x07_record"\xc5\x02\n\x18RespondToApprovalRequest\x129\n\noccurrence\x18\x01 \x01(\x0b2\x19.answerseal.v1.OccurrenceR\noccurrence\x123\n\x08decision\x18\x02 \x01(\x0b2\x17.answerseal.v1.DecisionR\x08decision\x12\x14\n\x05token\x18\x03 \x01(\tR\x05token\x126\n\tresponder\x18\x04 \x01(\x0b2\x18.answerseal.v1.ResponderR\tresponder\x12(\n\rsubmission_id\x18\x05 \x01(\tH\x00R\x0csubmissionId\x88\x01\x01\x12!\n\tassertion\x18\x06 \x01(\tH\x01R\tassertion\x88\x01\x01B\x10\n\x0e_submission_idB\x0c\n\n_assertion"\xf7\x01\n\x19RespondToApprovalResponse\x12-\n\x06status\x18\x01 \x01(\x0e2\x15.answerseal.v1.StatusR\x06status\x12\x18\n\x07resumed\x18\x02 \x01(\x08R\x07resumed\x12\x1b\n\x06record\x18\x03 \x01(\tH\x00R\x06record\x88\x01\x01\x12+\n\x04call\x18\x04 \x01(\x0b2\x17.answerseal.v1.ToolCallR\x04call\x12<\n\rapproved_call\x18\x05 \x01(\x0b2\x17.answerseal.v1.ToolCallR\x0capprovedCallB\t\n\x07_record"r\n\x0bVoteRequest\x129\n\noccurrence\x18\x01 \x01(\x0b2\x19.answerseal.v1.OccurrenceR\noccurrence\x12\x12\n\x04vote\x18\x02 \x01(\tR\x04vote\x12\x14\n\x05token\x18\x03 \x01(\tR\x05token"a\n\nGetRequest\x12 \n\ttenant_id\x18\x01 \x01(\tH\x00R\x08tenantId\x88\x01\x01\x12#\n\roccurrence_id\x18\x02 \x01(\tR\x0coccurrenceIdB\x0c\n\n_tenant_id"\xc2\x01\n\x12ListPendingRequest\x12 \n\ttenant_id\x18\x01 \x01(\tH\x00R\x08tenantId\x88\x01\x01\x12,\n\x0fconversation_id\x18\x02 \x01(\tH\x01R\x0econversationId\x88\x01\x01\x12\x1b\n\tpage_size\x18\x03 \x01(\rR\x08pageSize\x12\x1d\n\npage_token\x18\x04 \x01(\tR\tpageTokenB\x0c\n\n_tenant_idB\x12\n\x10_conversation_id"x\n\x15ListQuestionsResponse\x127\n\x07prompts\x18\x01 \x03(\x0b2\x1d.answerseal.v1.QuestionPromptR\x07prompts\x12&\n\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken"x\n\x15ListApprovalsResponse\x127\n\x07prompts\x18\x01 \x03(\x0b2\x1d.answerseal.v1.ApprovalPromptR\x07prompts\x12&\n\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken"S\n\x0bFindRequest\x12 \n\ttenant_id\x18\x01 \x01(\tH\x00R\x08tenantId\x88\x01\x01\x12\x14\n\x05token\x18\x02 \x01(\tR\x05tokenB\x0c\n\n_tenant_id"M\n\x14FindQuestionResponse\x125\n\x06prompt\x18\x01 \x01(\x0b2\x1d.answerseal.v1.QuestionPromptR\x06prompt"M\n\x14FindApprovalResponse\x125\n\x06prompt\x18\x01 \x01(\x0b2\x1d.answerseal.v1.ApprovalPromptR\x06prompt"\x98\x01\n\x0cWatchRequest\x12 \n\ttenant_id\x18\x01 \x01(\tH\x00R\x08tenantId\x88\x01\x01\x12,\n\x0fconversation_id\x18\x02 \x01(\tH\x01R\x0econversationId\x88\x01\x01\x12\x16\n\x06cursor\x18\x03 \x01(\tR\x06cursorB\x0c\n\n_tenant_idB\x12\n\x10_conversation_id"i\n\x16WatchQuestionsResponse\x127\n\x07prompts\x18\x01 \x03(\x0b2\x1d.answerseal.v1.QuestionPromptR\x07prompts\x12\x16\n\x06cursor\x18\x02 \x01(\tR\x06cursor"i\n\x16WatchApprovalsResponse\x127\n\x07prompts\x18\x01 \x03(\x0b2\x1d.answerseal.v1.ApprovalPromptR\x07prompts\x12\x16\n\x06cursor\x18\x02 \x01(\tR\x06cursor"3\n\tErrorInfo\x12\x12\n\x04code\x18\x01 \x01(\tR\x04code\x12\x12\n\x04kind\x18\x02 \x01(\tR\x04kind*y\n\x06Status\x12\x16\n\x12STATUS_UNSPECIFIED\x10\x00\x12\x13\n\x0fSTATUS_RECORDED\x10\x01\x12\x1a\n\x16STATUS_ALREADY_DECIDED\x10\x02\x12\x12\n\x0eSTATUS_UNKNOWN\x10\x03\x12\x12\n\x0eSTATUS_COUNTED\x10\x042\xfe\x03\n\x0fQuestionService\x12\\\n\x07Respond\x12\'.answerseal.v1.RespondToQuestionRequest\x1a(.answerseal.v1.RespondToQuestionResponse\x12V\n\x0bListPending\x12!.answerseal.v1.ListPendingRequest\x1a$.answerseal.v1.ListQuestionsResponse\x12G\n\x04Find\x12\x1a.answerseal.v1.FindRequest\x1a#.answerseal.v1.FindQuestionResponse\x12M\n\x05Watch\x12\x1b.answerseal.v1.WatchRequest\x1a%.answerseal.v1.WatchQuestionsResponse0\x01\x12E\n\x03Get\x12\x19.answerseal.v1.GetRequest\x1a#.answerseal.v1.FindQuestionResponse\x12V\n\x0bListSettled\x12!.answerseal.v1.ListPendingRequest\x1a$.answerseal.v1.ListQuestionsResponse2\xcc\x04\n\x0fApprovalService\x12\\\n\x07Respond\x12\'.answerseal.v1.RespondToApprovalRequest\x1a(.answerseal.v1.RespondToApprovalResponse\x12V\n\x0bListPending\x12!.answerseal.v1.ListPendingRequest\x1a$.answerseal.v1.ListApprovalsResponse\x12G\n\x04Find\x12\x1a.answerseal.v1.FindRequest\x1a#.answerseal.v1.FindApprovalResponse\x12M\n\x05Watch\x12\x1b.answerseal.v1.WatchRequest\x1a%.answerseal.v1.WatchApprovalsResponse0\x01\x12E\n\x03Get\x12\x19.answerseal.v1.GetRequest\x1a#.answerseal.v1.FindApprovalResponse\x12V\n\x0bListSettled\x12!.answerseal.v1.ListPendingRequest\x1a$.answerseal.v1.ListApprovalsResponse\x12L\n\x04Vote\x12\x1a.answerseal.v1.VoteRequest\x1a(.answerseal.v1.RespondToApprovalResponseb\x06proto3',
     [],
     {
         "Occurrence": Occurrence,
@@ -1233,12 +1421,15 @@ _DESC = file_desc(
         "Decision.Approve": Decision.Approve,
         "Decision.Deny": Decision.Deny,
         "Decision.Abort": Decision.Abort,
+        "RequestContext": RequestContext,
         "QuestionPrompt": QuestionPrompt,
         "ApprovalPrompt": ApprovalPrompt,
         "RespondToQuestionRequest": RespondToQuestionRequest,
         "RespondToQuestionResponse": RespondToQuestionResponse,
         "RespondToApprovalRequest": RespondToApprovalRequest,
         "RespondToApprovalResponse": RespondToApprovalResponse,
+        "VoteRequest": VoteRequest,
+        "GetRequest": GetRequest,
         "ListPendingRequest": ListPendingRequest,
         "ListQuestionsResponse": ListQuestionsResponse,
         "ListApprovalsResponse": ListApprovalsResponse,

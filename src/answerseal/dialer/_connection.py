@@ -1,0 +1,135 @@
+"""A client's connections to one service, and the retrying of its calls, in both calling styles."""
+
+import asyncio
+import os
+import time
+from collections.abc import Callable
+from typing import Any
+
+import pyqwest
+from connectrpc.code import Code
+from connectrpc.errors import ConnectError
+
+from answerseal._errors import InvalidInputError
+from answerseal.dialer._errors import CallError
+from answerseal.dialer._settings import Settings
+
+_OUTAGE_SECONDS = 60.0
+
+# The process that first made a call. The HTTP library then starts threads, which a fork loses, and
+# a call in the child would hang past every time-out.
+_first_caller: int | None = None
+
+
+class Tries:
+    """The tries of one call: the first, and the dialer's retries after a passing failure."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.failures = 0
+        self._settings = settings
+
+    def options(self, request: Any) -> dict[str, Any]:
+        return self._settings.call_options()
+
+    def pause(self, error: ConnectError) -> float | None:
+        """Seconds to wait before the next try, or None if there is none."""
+        self.failures += 1
+        return self._settings.pause(error, self.failures)
+
+
+class WaitTries(Tries):
+    """The tries of a wait. It outlasts a server's restart, but never its own time."""
+
+    def __init__(self, settings: Settings, seconds: float, longest: float) -> None:
+        super().__init__(settings)
+        self._deadline = time.monotonic() + min(seconds, _OUTAGE_SECONDS)
+        self._longest = longest
+
+    def options(self, request: Any) -> dict[str, Any]:
+        """It also tells the request how long the server may hold its reply back."""
+        request.seconds = min(max(0.0, self._deadline - time.monotonic()), self._longest)
+        return self._settings.call_options(request.seconds)
+
+    def pause(self, error: ConnectError) -> float | None:
+        self.failures += 1
+        left = self._deadline - time.monotonic()
+        seconds = self._settings.pause(error, self.failures, persist=left > 0)
+        if seconds is None or (left <= 0 and error.code == Code.DEADLINE_EXCEEDED):
+            return None
+        return min(seconds, 1.0)
+
+
+class _Connection:
+    _transport_class: Any
+    _http_class: Any
+
+    def __init__(
+        self,
+        settings: Settings,
+        client_class: Any,
+        failure: Callable[[ConnectError], Exception] | None = None,
+    ) -> None:
+        self.settings = settings
+        self.closed = False
+        self._failure = failure or settings.failure
+        self._transport = settings.transport(self._transport_class)
+        options = settings.client_options() | {"http_client": self._http_class(self._transport)}
+        self._client = client_class(settings.address, **options)
+
+    def method(self, name: str) -> Any:
+        global _first_caller
+        if self.closed:
+            raise InvalidInputError("dialer", "has been closed")
+        if _first_caller is None:
+            _first_caller = os.getpid()
+        if _first_caller != os.getpid():
+            problem = "this process was forked after a dialer was used; fork first, or use spawn"
+            raise CallError("failed_precondition", "forked", problem)
+        return getattr(self._client, name)
+
+
+class Connection(_Connection):
+    _transport_class = pyqwest.SyncHTTPTransport
+    _http_class = pyqwest.SyncClient
+
+    def call(self, name: str, request: Any, tries: Tries | None = None) -> Any:
+        tries = tries or Tries(self.settings)
+        while True:
+            try:
+                return self.method(name)(request, **tries.options(request))
+            except ConnectError as error:
+                broke = error
+            if (seconds := tries.pause(broke)) is None:
+                raise self._failure(broke)
+            time.sleep(seconds)
+
+    def close(self) -> None:
+        self.closed = True
+        self._transport.close()
+
+
+class AsyncConnection(_Connection):
+    _transport_class = pyqwest.HTTPTransport
+    _http_class = pyqwest.Client
+
+    async def call(self, name: str, request: Any, tries: Tries | None = None) -> Any:
+        tries = tries or Tries(self.settings)
+        while True:
+            try:
+                return await self.method(name)(request, **tries.options(request))
+            except ConnectError as error:
+                broke = error
+            pass_on_cancellation(broke)
+            if (seconds := tries.pause(broke)) is None:
+                raise self._failure(broke)
+            await asyncio.sleep(seconds)
+
+    async def aclose(self) -> None:
+        self.closed = True
+        await self._transport.aclose()
+
+
+def pass_on_cancellation(error: ConnectError | None) -> None:
+    """The Connect client turns a task's cancellation into an error, which we must not retry."""
+    if error is not None and isinstance(error.__cause__, asyncio.CancelledError):
+        raise error.__cause__

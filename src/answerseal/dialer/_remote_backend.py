@@ -1,0 +1,201 @@
+"""The RPC side of a worker's backend. It raises the errors that the local side would."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, Literal, get_args
+
+from connectrpc.errors import ConnectError
+from protobuf import Oneof
+
+from answerseal._errors import InvalidInputError
+from answerseal._model import Occurrence, fields
+from answerseal._wire.generated import worker_connect as connect
+from answerseal._wire.generated import worker_pb as pb
+from answerseal._wire.messages import optional, write_occurrence
+from answerseal._worker import messages
+from answerseal._worker.backend import Draft, Holder, Report, RunChange
+from answerseal._worker.errors import NotAllowedError, StoreError
+from answerseal._worker.values import Kind, Request, Resume, Run, RunState
+from answerseal.dialer._connection import AsyncConnection, Connection, Tries, WaitTries
+from answerseal.dialer._settings import Settings, error_info
+
+_ABOUT_THE_CREDENTIAL = ("unauthenticated", "wrong_role", "wrong_tenant")
+
+
+class RemoteBackend:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._connection = Connection(settings, connect.WorkerServiceClientSync, self._failure)
+        self._call = self._connection.call
+
+    @cached_property
+    def _async_connection(self) -> AsyncConnection:
+        """Only the awaitable waits use it. Other awaitable calls run on a thread."""
+        return AsyncConnection(self._settings, connect.WorkerServiceClient, self._failure)
+
+    def close(self) -> None:
+        self._connection.close()
+        vars(self).pop("_async_connection", None)  # Dropping it closes its idle connections.
+
+    # Requests
+
+    def open(self, holder: Holder, draft: Draft) -> list[Request]:
+        tries = Tries(self._settings)
+        found = self._requests(self._call("open", messages.write_draft(holder, draft), tries))
+        with _checking():
+            places = [replace(draft.first, index=draft.first.index + n) for n in range(len(found))]
+            sent = list(zip(places, draft.subjects, strict=False))
+            if len(found) != len(draft.ids) or sent != [
+                (each.occurrence, each.question or each.call) for each in found
+            ]:
+                raise InvalidInputError("request", "is not the one that was made")
+        # A try whose reply was lost may have stored the requests, which then bear the draft's ids.
+        if tries.failures and tuple(each.id for each in found) == draft.ids:
+            return [replace(each, is_new=True) for each in found]
+        return found
+
+    def withdraw(self, at: Occurrence) -> bool:
+        return self._flag("withdraw", pb.OccurrenceRequest(occurrence=write_occurrence(at)))
+
+    def report(self, at: Occurrence, kind: Kind) -> Report | Literal["purged"] | None:
+        request = pb.GetReportRequest(occurrence=write_occurrence(at), kind=kind)
+        response = self._call("get_report", request)
+        if response.report is None:
+            return "purged" if response.purged else None
+        with _checking():
+            return messages.read_report(response.report)
+
+    def open_in_run(self, tenant_id: str, run_id: str) -> list[Request]:
+        return self._open_in(tenant_id, Oneof("run_id", run_id))
+
+    def open_in_conversation(self, tenant_id: str, conversation_id: str) -> list[Request]:
+        return self._open_in(tenant_id, Oneof("conversation_id", conversation_id))
+
+    def _open_in(self, tenant_id: str, owner: Any) -> list[Request]:
+        request = pb.ListOpenRequest(tenant_id=tenant_id, owner=owner)
+        return self._requests(self._call("list_open", request))
+
+    def questions_in(self, tenant_id: str, run_id: str, turn_id: str) -> list[Report]:
+        request = pb.ListQuestionsRequest(tenant_id=tenant_id, run_id=run_id, turn_id=turn_id)
+        response = self._call("list_questions", request)
+        with _checking():
+            return list(map(messages.read_report, response.reports))
+
+    def stop_cause(self, at: Occurrence) -> str | None:
+        request = pb.OccurrenceRequest(occurrence=write_occurrence(at))
+        cause = optional(self._call("get_stop_cause", request), "cause")
+        with _checking():
+            return (
+                None if cause is None else fields.one_of("cause", cause, ("aborted", "cancelled"))
+            )
+
+    def claim(self, at: Occurrence, attempt: bytes, expires_at: int) -> None:
+        place = write_occurrence(at)
+        self._confirm(
+            "claim", pb.ClaimRequest(occurrence=place, attempt=attempt, expires_at=expires_at)
+        )
+
+    def store_result(self, at: Occurrence, result_json: str) -> None:
+        request = pb.StoreResultRequest(occurrence=write_occurrence(at), result_json=result_json)
+        self._confirm("store_result", request)
+
+    # Runs
+
+    def get_run(self, tenant_id: str, run_id: str) -> Run | None:
+        response = self._call("get_run", pb.GetRunRequest(tenant_id=tenant_id, run_id=run_id))
+        if not response.has_field("state"):
+            return None
+        with _checking():
+            state: RunState = fields.one_of("state", response.state, get_args(RunState))
+        return Run(run_id=run_id, tenant_id=tenant_id, state=state, cancelled=response.cancelled)
+
+    def change_run(
+        self, holder: Holder, change: RunChange, tenant_id: str, run_id: str
+    ) -> bool | None:
+        request = pb.ChangeRunRequest(
+            holder=messages.write_holder(holder), tenant_id=tenant_id, run_id=run_id, change=change
+        )
+        held: bool | None = optional(self._call("change_run", request), "held")
+        return held
+
+    def take(self, holder: Holder, resume: Resume, attempt: bytes) -> bool:
+        request = pb.TakeRequest(
+            holder=messages.write_holder(holder),
+            resume=pb.Resume(**resume.to_dict()),
+            attempt=attempt,
+        )
+        return self._flag("take", request)
+
+    def keep_leases(self, holder: Holder, occurrences: Sequence[Occurrence]) -> bool:
+        places = list(map(write_occurrence, occurrences))
+        request = pb.KeepLeasesRequest(holder=messages.write_holder(holder), occurrences=places)
+        return self._flag("keep_leases", request)
+
+    # Waiting
+
+    def wait_until_settled(self, occurrences: Sequence[Occurrence], seconds: float) -> bool:
+        request = pb.WaitUntilSettledRequest(occurrences=list(map(write_occurrence, occurrences)))
+        return bool(self._call("wait_until_settled", request, self._wait(seconds)).value)
+
+    async def wait_until_settled_async(
+        self, occurrences: Sequence[Occurrence], seconds: float
+    ) -> bool:
+        request = pb.WaitUntilSettledRequest(occurrences=list(map(write_occurrence, occurrences)))
+        return bool((await self._call_async("wait_until_settled", request, seconds)).value)
+
+    def wait_for_resumes(self, tenant_id: str | None, seconds: float) -> list[Resume]:
+        request = pb.WaitForResumesRequest(tenant_id=tenant_id, any_tenant=tenant_id is None)
+        return _resumes(self._call("wait_for_resumes", request, self._wait(seconds)))
+
+    async def wait_for_resumes_async(self, tenant_id: str | None, seconds: float) -> list[Resume]:
+        request = pb.WaitForResumesRequest(tenant_id=tenant_id, any_tenant=tenant_id is None)
+        return _resumes(await self._call_async("wait_for_resumes", request, seconds))
+
+    def _wait(self, seconds: float) -> WaitTries:
+        return WaitTries(self._settings, seconds, messages.LONGEST_WAIT_SECONDS)
+
+    async def _call_async(self, name: str, request: Any, seconds: float) -> Any:
+        self._connection.method(name)  # This raises if the worker has been closed.
+        return await self._async_connection.call(name, request, self._wait(seconds))
+
+    def _flag(self, name: str, request: Any) -> bool:
+        return bool(self._call(name, request).value)
+
+    def _confirm(self, name: str, request: Any) -> None:
+        """An empty 200, as from a proxy that is set up wrongly, must not pass for a claim."""
+        if not self._flag(name, request):
+            raise StoreError("store_unavailable", "the server did not confirm the write")
+
+    @staticmethod
+    def _requests(response: pb.RequestList) -> list[Request]:
+        with _checking():
+            return list(map(messages.read_request, response.requests))
+
+    def _failure(self, error: ConnectError) -> Exception:
+        failure, kind = self._settings.failure(error), error_info(error).kind
+        if refusal := messages.REFUSALS.get(kind):
+            return refusal(failure.code, failure.detail)
+        if kind == "input":
+            field, _, problem = failure.detail.partition(": ")
+            return InvalidInputError(field, problem)
+        if failure.code in _ABOUT_THE_CREDENTIAL:
+            return NotAllowedError(failure.code, failure.detail)
+        if failure.code == "too_large":
+            return InvalidInputError("request", failure.detail)
+        return StoreError("store_unavailable", f"{self._settings.address}: {failure}")
+
+
+def _resumes(response: pb.ResumeList) -> list[Resume]:
+    with _checking():
+        return [Resume(each.id, each.run_id, each.tenant_id) for each in response.resumes]
+
+
+@contextlib.contextmanager
+def _checking() -> Iterator[None]:
+    """A reply that is not well formed is the server's fault, and not the caller's."""
+    try:
+        yield
+    except InvalidInputError as error:
+        raise StoreError("store_damaged", f"the server sent a bad {error}") from None

@@ -1,0 +1,50 @@
+"""`LogService`: checkpoints and proofs, for a credential's own tenants."""
+
+import asyncio
+from collections.abc import Callable
+from typing import TypeVar
+
+from answerseal._wire.generated import log_connect as connect
+from answerseal._wire.generated import log_pb as pb
+from answerseal._wire.messages import optional
+from answerseal.server._access import Caller, Gate
+from answerseal.server._errors import connect_errors
+from answerseal.service._hosting import Hosted
+
+T = TypeVar("T")
+
+
+class LogHandlers(connect.LogService):
+    def __init__(self, service: Hosted, gate: Gate) -> None:
+        self._log = service.log
+        self._gate = gate
+
+    async def _read(self, read: Callable[[Caller], T]) -> T:
+        with connect_errors():
+            return await asyncio.to_thread(read, await self._gate.caller())
+
+    async def get_checkpoint(
+        self, request: pb.GetCheckpointRequest, _: object, /
+    ) -> pb.CheckpointResponse:
+        named = optional(request, "tenant_id")
+        found = await self._read(lambda who: self._log.latest(tenant_id=who.tenant(named)))
+        return pb.CheckpointResponse(checkpoint=found)
+
+    async def prove_consistency(
+        self, request: pb.ProveConsistencyRequest, _: object, /
+    ) -> pb.CheckpointResponse:
+        named, prove = optional(request, "tenant_id"), self._log.prove_consistency
+        found = await self._read(lambda who: prove(request.size, tenant_id=who.tenant(named)))
+        if found is None:
+            return pb.CheckpointResponse()
+        return pb.CheckpointResponse(checkpoint=found[0], hashes=list(found[1]))
+
+    async def prove(self, request: pb.ProveRequest, _: object, /) -> pb.ProofResponse:
+        kind, prove = optional(request, "kind"), self._log.prove
+        found = await self._read(lambda who: prove(who.occurrence(request.occurrence), kind=kind))
+        return pb.ProofResponse(proof=found)
+
+    async def prove_entry(self, request: pb.ProveEntryRequest, _: object, /) -> pb.ProofResponse:
+        named, prove = optional(request, "tenant_id"), self._log.prove_entry
+        found = await self._read(lambda who: prove(request.index, tenant_id=who.tenant(named)))
+        return pb.ProofResponse(proof=found)
