@@ -51,7 +51,7 @@ def write_records(path, signer, count):
 
 
 def _start(arguments, output):
-    command = [sys.executable, "-m", "answerseal", "verify", "--json", *map(str, arguments)]
+    command = [sys.executable, "-m", "answerseal", *map(str, arguments), "--json"]
     return subprocess.Popen(command, stdout=output)
 
 
@@ -61,7 +61,7 @@ def _check(process, output, count):
         raise RuntimeError("not every record verified, so the run measures nothing")
 
 
-def _timed(arguments, count):
+def timed(arguments, count):
     """Wall and CPU seconds. The command waits for its workers, so their CPU time is in its own."""
     with tempfile.TemporaryFile() as output:
         before, start = os.times(), time.perf_counter()
@@ -73,7 +73,7 @@ def _timed(arguments, count):
     return wall, user + after.children_system - before.children_system
 
 
-def _peak_mib(arguments, count):
+def peak_mib(arguments, count):
     """The most resident memory of the command and its children together.
 
     It is sampled in a run of its own, because sampling takes CPU time from the workers.
@@ -97,16 +97,16 @@ def measure(sizes=SIZES, rounds=3):
     with tempfile.TemporaryDirectory() as folder:
         keys, records = Path(folder, "keys.json"), Path(folder, "records.jsonl")
         keys.write_text(keyring.public_keys().to_json())
-        arguments = ["--keys", keys, "--records", records]
+        arguments = ["verify", "--keys", keys, "--records", records]
         for count in sizes:
             write_records(records, Signer(keyring), count)
             runs = [
-                (_timed([*arguments, "--jobs", 1], count)[0], *_timed(arguments, count))
+                (timed([*arguments, "--jobs", 1], count)[0], *timed(arguments, count))
                 for _ in range(rounds)
             ]
             rows = [(alone, wall, alone / wall, cpu / wall) for alone, wall, cpu in runs]
             medians = map(statistics.median, zip(*rows, strict=True))
-            results.append(Figures(count, *medians, _peak_mib(arguments, count)))
+            results.append(Figures(count, *medians, peak_mib(arguments, count)))
     return results
 
 

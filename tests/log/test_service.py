@@ -16,10 +16,10 @@ from answerseal.service import (
     export_log,
     purge,
 )
-from answerseal.service._store import keys, tree
+from answerseal.service._store import tree
 from answerseal.signing import Keyring, KeysUnavailableError, Signer
 from tests.log.logs import at_number, root_of
-from tests.log.stores import CALL, decide, latest, verifier_of
+from tests.log.stores import CALL, decide, latest, roll_back, verifier_of
 from tests.service.helpers import answer, at_once, refused
 from tests.support.stores import sql
 
@@ -38,16 +38,6 @@ class Backend:
         if meanwhile:
             meanwhile()
         return self.key.sign(message).signature
-
-
-def roll_back(store, size, checkpoint=None):
-    """Leave the default tenant's log as a backup taken at `size` would have it."""
-    tenant = keys.tenant("")
-    for table, column in ("log", "position"), ("tree", "position"), ("requests", "log_index"):
-        where = f"tenant_key = ? AND {column} >= ?"
-        sql(store, f"DELETE FROM answerseal_{table} WHERE {where}", tenant, size)
-    statement = "UPDATE answerseal_checkpoints SET size = ?, checkpoint = ? WHERE tenant_key = ?"
-    sql(store, statement, size, checkpoint, tenant)
 
 
 def test_each_checkpoint_proves_every_record_and_extends_every_earlier_one(

@@ -1,6 +1,6 @@
 """`answerseal log follow`, which an auditor runs where the store's writers cannot reach."""
 
-import time
+from time import sleep
 
 import click
 
@@ -61,7 +61,7 @@ def follow(
                 kept = latest
         if once:
             return
-        time.sleep(every)
+        sleep(every)
         if isinstance(keys, KeySet):  # a file may gain a key, and a URL is followed already
             keys = load_keys(keys_source)
 
