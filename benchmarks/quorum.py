@@ -9,7 +9,7 @@ from nacl.bindings import crypto_sign_open
 from answerseal import Decision, Occurrence, Responder
 from answerseal._encoding import base64url
 from answerseal._format import domains, envelope, passkey_vote
-from answerseal.policy import Approver, Policy, PolicyVerifier
+from answerseal.policy import Approver, Ballot, Policy, PolicyVerifier
 from answerseal.signing import EdgeKey, EdgeSigner
 from benchmarks import peers, report
 from benchmarks.timing import Job, interleave
@@ -42,13 +42,17 @@ class AtAnEdge:
 
 
 class WithAPasskey:
-    def __init__(self, name, algorithm="ES256"):
-        self._device = Authenticator(algorithm)
+    """A person with a passkey, whose browser adds the members `extra` to its client data."""
+
+    def __init__(self, name, algorithm="ES256", **extra):
+        self._device, self._extra = Authenticator(algorithm), extra
         self._public = self._device.key.public_key()
         self.approver = Approver(name, passkeys=[self._device.passkey])
 
     def vote(self, at):
-        return self._device.vote(at, CALL)
+        ballot, passkeys = Ballot(at, CALL, Decision.approve()), self.approver.passkeys
+        reply = self._device.get(ballot.request_options(passkeys), **self._extra)
+        return ballot.vote(reply, passkeys)
 
     def bare(self, vote):
         data, client_data, signature = passkey_vote.unseal(vote)[2]
@@ -108,6 +112,9 @@ def main():
     kinds = {EDGES: [AtAnEdge("ann"), AtAnEdge("bob")]}
     for name in ALGORITHMS:
         kinds[f"two {name} passkeys' votes"] = [WithAPasskey(n, name) for n in ("ann", "bob")]
+    kinds["two ES256 votes whose browsers added a member, so that their JSON is parsed"] = [
+        WithAPasskey(name, other_keys_can_be_added_here="x" * 64) for name in ("ann", "bob")
+    ]
     jobs = tenuo_jobs()
     for kind, voters in kinds.items():
         jobs |= our_jobs(kind, voters, bystanders)

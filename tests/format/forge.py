@@ -96,7 +96,7 @@ def payload(name, **changes):
 
 
 def items_of(signed):
-    """A typed payload as the plain items that cbor2 gives for the same bytes."""
+    """What `payloads.read` gives, as the plain items that cbor2 gives for the same bytes."""
 
     def plain(field, value):
         if isinstance(value, Responder):
@@ -105,7 +105,7 @@ def items_of(signed):
             return value.encode()
         return list(value) if isinstance(value, tuple) else value
 
-    return [plain(field, value) for field, value in signed._asdict().items()]
+    return [plain(field, value) for field, value in signed.items()]
 
 
 def header(name, kid=KID):

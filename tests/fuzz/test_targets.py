@@ -46,7 +46,7 @@ def test_a_lax_base64_decoder_is_caught(monkeypatch):
 
 def test_a_payload_reader_that_forgives_trailing_bytes_is_caught(monkeypatch):
     def lax(payload):
-        return common.read_item(payload)[0]
+        return payloads.TokenPayload(*common.read_item(payload)[0])
 
     data = first_seed("payloads") + b"\0"
     assert_caught("payloads", data, lambda: monkeypatch.setattr(payloads, "read_token", lax))

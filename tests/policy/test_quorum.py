@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from answerseal import Decision, ToolCall, VerificationError
+from answerseal._format.passkey_vote import is_passkey_vote
 from answerseal.policy import Policy, PolicyVerifier, VerifiedVote
 from answerseal.signing import EdgeSigner
 from tests.format.forge import AT, CALL, ELSEWHERE, b64, invalid, refused, unb64
@@ -90,6 +91,12 @@ def test_removing_a_person_takes_effect_on_votes_already_cast():
         counter(TWO.without("cy")).verify_quorum(votes, AT, CALL)
     with refused("quorum_not_met", "unknown_key"):
         counter(TWO.without("ann")).verify_quorum(votes, AT, CALL)
+
+
+def test_a_passkey_vote_is_known_by_its_first_byte_alone():
+    starts = [bytes([a, b]) for a in range(256) for b in range(0, 256, 16)]
+    found = [start for start in starts if is_passkey_vote(b64(start))]
+    assert found == [start for start in starts if start[0] == 0x86]
 
 
 def test_a_vote_that_is_no_text_is_the_callers_mistake():

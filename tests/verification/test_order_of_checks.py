@@ -1,5 +1,6 @@
 """Keys, time, and which code wins when several checks would fail."""
 
+import sys
 import time
 
 import pytest
@@ -71,12 +72,18 @@ def test_a_denial_and_a_misfit_come_after_the_request_and_before_the_time():
 
 
 @each_operation
-def test_no_payload_is_read_before_its_signature_holds(operation, monkeypatch):
-    seen, opening = [], payloads._opening
-    monkeypatch.setattr(payloads, "_opening", lambda *given: seen.append(given) or opening(*given))
-    text = forge(OPERATIONS[operation])
-    assert (Parties().code(operation, unsigned(text)), len(seen)) == ("bad_signature", 0)
-    assert (Parties().code(operation, text), len(seen)) == (None, 1)
+def test_no_payload_is_read_before_its_signature_holds(operation):
+    def payload_code_run_for(text):
+        files = []
+        sys.setprofile(lambda frame, *_: files.append(frame.f_globals.get("__file__")))
+        try:
+            return parties.code(operation, text), payloads.__file__ in files
+        finally:
+            sys.setprofile(None)
+
+    parties, text = Parties(), forge(OPERATIONS[operation])
+    assert payload_code_run_for(unsigned(text)) == ("bad_signature", False)
+    assert payload_code_run_for(text) == (None, True)
 
 
 @each_operation

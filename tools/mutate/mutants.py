@@ -24,11 +24,14 @@ MESSAGE_ARGUMENTS = {
     "InvalidInputError": [1],
     "wrong_type": [1, 2],
     "_malformed": [0],
+    "_unusable": [0],
+    "refusal": [1],
+    "_reserve": [3],
     "_Fault": [0],
     "TypeError": [0],
 }
 # Functions that only choose words, and those that run at import, which import_time.toml covers.
-NOT_MUTATED = {"_cause", "describe", "__repr__", "_opening", "_layout"}
+NOT_MUTATED = {"_cause", "describe", "__repr__", "_layout", "_one_of", "_decision"}
 
 
 def drop_statement(node):

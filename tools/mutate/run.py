@@ -1,4 +1,4 @@
-"""Mutate the format and verification layers in a copy, and fail on any unexplained survivor."""
+"""Mutate the code that verifies, in a copy, and fail on any unexplained survivor."""
 
 import argparse
 import ast
@@ -19,35 +19,58 @@ ROOT = HERE.parents[1]
 COPY = ROOT / "build" / "mutate"
 PACKAGE = "src/answerseal"
 
-TARGETS = [
-    *(f"_encoding/{name}.py" for name in ("base64url", "cbor", "digest", "jcs")),
-    *(f"_format/{name}.py" for name in ("compact", "envelope", "payloads")),
-    *(f"_model/{path.name}" for path in sorted((ROOT / PACKAGE / "_model").glob("[a-z]*.py"))),
-    *(f"_verification/{name}.py" for name in ("edge", "steps", "verifier")),
-    "signing/_signer.py",
-]
-TESTS = [
-    "tests/format",
-    "tests/verification",
-    "tests/signing/test_signer.py",
-    "tests/signing/test_signer_compact.py",
-    "tests/model",
-    "tests/encoding",
+VECTORS = "tests/verification/test_vector_files.py"
+
+
+def modules(folder):
+    paths = sorted((ROOT / PACKAGE / folder).glob("*.py"))
+    return [f"{folder}/{path.name}" for path in paths if path.name != "__init__.py"]
+
+
+# Each group of files, with the tests that must kill its mutants. A group is a run of its own,
+# because mutmut starts by running all of its tests twice.
+GROUPS = [
+    (
+        [*modules("policy"), "_format/passkey_vote.py"],
+        ["tests/policy", "tests/verification/test_boundaries.py", VECTORS],
+    ),
+    (
+        [*modules("log"), *(f"_format/{name}.py" for name in ("checkpoint", "log", "merkle"))],
+        [*(f"tests/log/test_{name}.py" for name in ("entries", "merkle", "verifier")), VECTORS],
+    ),
+    (
+        [
+            *(f"_encoding/{name}.py" for name in ("base64url", "cbor", "digest", "jcs")),
+            *(f"_format/{n}.py" for n in ("compact", "domains", "envelope", "payloads", "reader")),
+            *modules("_model"),
+            *(f"_verification/{name}.py" for name in ("edge", "steps", "verifier")),
+            "signing/_signer.py",
+        ],
+        [
+            "tests/format",
+            "tests/verification",
+            "tests/signing/test_signer.py",
+            "tests/signing/test_signer_compact.py",
+            "tests/model",
+            "tests/encoding",
+            "tests/policy/test_quorum.py",
+        ],
+    ),
 ]
 # No kill may depend on data that a fresh clone lacks.
 ENVIRONMENT = os.environ | {"ANSWERSEAL_TEST_DATA": str(COPY / "absent")}
 
 
-def make_copy(targets):
+def make_copy(targets, tests):
     shutil.rmtree(COPY, ignore_errors=True)
-    for name in ("src", "tests", "docs"):
+    for name in ("src", "tests", "docs", "vectors"):
         ignore = shutil.ignore_patterns("__pycache__", "node_modules")
         shutil.copytree(ROOT / name, COPY / name, ignore=ignore)
     settings = {
         "source_paths": ["src"],
         "only_mutate": [f"{PACKAGE}/{target}" for target in targets],
-        "also_copy": ["docs"],
-        "pytest_add_cli_args_test_selection": TESTS,
+        "also_copy": ["docs", "vectors"],
+        "pytest_add_cli_args_test_selection": tests,
         "pytest_add_cli_args": ["--tb=no", "-p", "no:cacheprovider"],
         "disable_mutation_types": ["string.lower", "string.upper"],
         "use_git_change_detection": False,
@@ -58,9 +81,9 @@ def make_copy(targets):
     (COPY / "pyproject.toml").write_text("\n".join([project, "[tool.mutmut]", *lines]), "utf-8")
 
 
-def run_mutmut(targets):
+def run_mutmut(targets, jobs):
     """Yield each mutant's status, and its description if it was not killed."""
-    command = [sys.executable, HERE / "mutants.py", "run"]
+    command = [sys.executable, HERE / "mutants.py", "run", "--max-children", str(jobs)]
     environment = ENVIRONMENT | {"HYPOTHESIS_PROFILE": "mutate"}
     log = COPY / "mutmut.log"
     print(f"Running mutmut; its progress is in {log.relative_to(ROOT)}", flush=True)
@@ -94,19 +117,19 @@ def describe(target, functions, name):
     return f"{target} {function}", change
 
 
-def run_import_time(targets):
+def run_import_time(targets, tests):
     """The same, for patterns and tables built at import, which mutmut cannot reach."""
-    command = [sys.executable, "-B", "-m", "pytest", "-qx", "--tb=no", *TESTS]
+    command = [sys.executable, "-B", "-m", "pytest", "-qx", "--tb=no", *tests]
     environment = ENVIRONMENT | {"PYTHONPATH": str(COPY / "src")}
 
     def exit_code():
         return subprocess.call(command, cwd=COPY, env=environment, stdout=subprocess.DEVNULL)
 
-    if exit_code():
+    listed = tomllib.loads((HERE / "import_time.toml").read_text("utf-8"))
+    wanted = {target: changes for target, changes in listed.items() if target in targets}
+    if wanted and exit_code():
         sys.exit("the tests fail without any mutant")
-    for target, changes in tomllib.loads((HERE / "import_time.toml").read_text("utf-8")).items():
-        if targets and target not in targets:
-            continue
+    for target, changes in wanted.items():
         path = COPY / PACKAGE / target
         source = path.read_text("utf-8")
         for old, new in changes:
@@ -120,10 +143,14 @@ def run_import_time(targets):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="*", help="only these, such as _format/envelope.py")
-    chosen = parser.parse_args().files
-    targets = [target for target in TARGETS if not chosen or target in chosen]
-    make_copy(targets)
-    results = [*(run_mutmut(targets) if targets else ()), *run_import_time(chosen)]
+    parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="mutants tested at once")
+    options = parser.parse_args()
+    results, targets = [], []
+    for files, tests in GROUPS:
+        if chosen := [file for file in files if not options.files or file in options.files]:
+            make_copy(chosen, tests)
+            results += [*run_mutmut(chosen, options.jobs), *run_import_time(chosen, tests)]
+            targets += chosen
     if not results:
         sys.exit("nothing was mutated")
 

@@ -3,9 +3,7 @@
 from binascii import a2b_base64, b2a_base64
 
 _TO_URL = bytes.maketrans(b"+/", b"-_")
-# The standard alphabet's own characters become one that strict decoding refuses.
-_FROM_URL = bytes.maketrans(b"-_+/=", b"+/!!!")
-_PADDING = (b"", b"", b"==", b"=")
+_PADDING = ("", "", "==", "=")
 # By length modulo 4: the last characters whose unused bits are zero.
 _CLEAN_ENDINGS = ("", "", "AQgw", "AEIMQUYcgkosw048")
 
@@ -17,10 +15,12 @@ def encode(data: bytes) -> str:
 def decode(text: str) -> bytes:
     """The bytes that `text` spells. Raises ValueError, naming the cause, for any other spelling."""
     rest = len(text) % 4
-    if not rest or text[-1] in _CLEAN_ENDINGS[rest]:
+    # Python's decoder takes the standard alphabet, so that alphabet's marks are refused first.
+    standard = "+" in text or "/" in text or "=" in text
+    if not standard and (not rest or text[-1] in _CLEAN_ENDINGS[rest]):
         try:
-            standard = text.encode("ascii").translate(_FROM_URL)
-            return a2b_base64(standard + _PADDING[rest], strict_mode=True)
+            padded = text.replace("-", "+").replace("_", "/") + _PADDING[rest]
+            return a2b_base64(padded, strict_mode=True)
         except ValueError:
             pass
     raise ValueError(_cause(text))

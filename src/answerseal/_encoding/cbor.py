@@ -37,7 +37,8 @@ def byte_string(data: bytes) -> bytes:
 
 def text_string(text: str) -> bytes:
     data = text.encode()
-    return head(TEXT, len(data)) + data
+    size = len(data)
+    return (TEXT_HEADS[size] if size < 256 else head(TEXT, size)) + data
 
 
 def encode(items: Sequence[Item]) -> bytes:

@@ -1,23 +1,24 @@
 """Step 6: what an authenticated payload must look like.
 
-Each domain has a type for its payload and a function that reads it. A function reads the fields in
-their order, holds each to its rule, and raises `malformed` at the first fault. Whatever it accepts
-encodes back to the same bytes.
+Each domain has a type for its payload and a function that reads it. The function matches the fields
+of a fixed shape with one pattern, and reads the texts between them by their lengths. It raises
+`malformed` at the first fault. Whatever it accepts encodes back to the same bytes.
 
     signed = read_approval(payload)
     signed.verdict, signed.approved_digest
 """
 
 import re
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, NoReturn
 
 from answerseal import _limits
 from answerseal._encoding import cbor
 from answerseal._errors import InvalidInputError, VerificationError
 from answerseal._format import domains
 from answerseal._format.domains import Domain
-from answerseal._format.reader import Reader
+from answerseal._format.reader import NULL, read_head, read_texts
 from answerseal._model import (
     AnswerState,
     Decision,
@@ -32,19 +33,18 @@ from answerseal._model.decision import EDGE_VERDICTS, VERDICTS
 
 KID = re.compile(rb"[A-Za-z0-9_-]{43}")
 NONCE_SIZE = 16
-_DIGEST_SIZE = 32
-
-Word = TypeVar("Word", bound=str)
 
 
-class TokenPayload(NamedTuple):
+@dataclass(slots=True)
+class TokenPayload:
     issued_at: int
     expires_at: int
     occurrence_id: bytes
     request_digest: bytes
 
 
-class AnswerPayload(NamedTuple):
+@dataclass(slots=True)
+class AnswerPayload:
     issued_at: int
     occurrence_id: bytes
     question_digest: bytes
@@ -54,7 +54,8 @@ class AnswerPayload(NamedTuple):
     responder: Responder | None
 
 
-class ApprovalPayload(NamedTuple):
+@dataclass(slots=True)
+class ApprovalPayload:
     issued_at: int
     expires_at: int
     occurrence_id: bytes
@@ -66,7 +67,8 @@ class ApprovalPayload(NamedTuple):
     edge_kid: str | None
 
 
-class AssertionPayload(NamedTuple):
+@dataclass(slots=True)
+class AssertionPayload:
     issued_at: int
     expires_at: int
     occurrence_id: bytes
@@ -77,7 +79,8 @@ class AssertionPayload(NamedTuple):
     responder: Responder
 
 
-class VotePayload(NamedTuple):
+@dataclass(slots=True)
+class VotePayload:
     issued_at: int
     expires_at: int
     occurrence_id: bytes
@@ -87,7 +90,8 @@ class VotePayload(NamedTuple):
     responder: Responder
 
 
-class PasskeyVotePayload(NamedTuple):
+@dataclass(slots=True)
+class PasskeyVotePayload:
     issued_at: int
     expires_at: int
     occurrence_id: bytes
@@ -97,83 +101,116 @@ class PasskeyVotePayload(NamedTuple):
     nonce: bytes
 
 
+# An unsigned integer under its shortest head, and a byte string of 32.
+_TIME = rb"(\x1a(?!\0\0)....|[\x00-\x17]|\x18[\x18-\xff]|\x19[^\0].|\x1b(?!\0{4}).{8})"
+_DIGEST = rb"\x58\x20(.{32})"
+_LIVE = _TIME + _TIME + _DIGEST + _DIGEST
+_REST = rb"(.*)"
+
+_STATES = {cbor.text_string(state): state for state in STATES}
+_VERDICTS = {cbor.text_string(verdict): verdict for verdict in VERDICTS}
+
+
+def _one_of(words: Iterable[str]) -> bytes:
+    return b"(" + b"|".join(re.escape(cbor.text_string(word)) for word in words) + b")"
+
+
+def _decision(verdicts: Iterable[str]) -> bytes:
+    """Either "approve" with the approved call's digest, or another verdict with null."""
+    refusals = _one_of(verdict for verdict in verdicts if verdict != "approve")
+    return rb"(?:\x67approve" + _DIGEST + b"|" + refusals + rb"\xf6)"
+
+
+def _layout(domain: Domain, *parts: bytes) -> Callable[[bytes], re.Match[bytes] | None]:
+    array = re.escape(cbor.ARRAY_HEADS[len(domain.fields)])
+    return re.compile(array + b"".join(parts), re.DOTALL).fullmatch
+
+
+_EDGE_KID = rb"(?:\xf6|\x58\x2b(" + KID.pattern + b"))"
+_NONCE = rb"\x50(.{16})"
+_match_token = _layout(domains.ANSWER_TOKEN, _LIVE)
+_match_answer = _layout(domains.ANSWER, _TIME, _DIGEST, _DIGEST, _one_of(STATES), _REST)
+_match_approval = _layout(domains.APPROVAL, _LIVE, _decision(VERDICTS), _REST, _EDGE_KID)
+_match_assertion = _layout(domains.ASSERTION, _LIVE, _decision(EDGE_VERDICTS), _REST)
+_match_vote = _layout(domains.VOTE, _LIVE, _one_of(EDGE_VERDICTS), _REST)
+_match_passkey_vote = _layout(domains.PASSKEY_VOTE, _LIVE, _one_of(EDGE_VERDICTS), _REST, _NONCE)
+
+
 def read_token(payload: bytes) -> TokenPayload:
-    """The payload of either kind of token: the two have one shape."""
-    issued_at, expires_at, occurrence_id, digest, rest = _opening(domains.ANSWER_TOKEN, payload)
-    if rest:
-        raise _malformed("has bytes after its last field")
+    """The payload of either kind of token: the two have one shape and one longest lifetime."""
+    issued, expires, occurrence_id, digest = (_match_token(payload) or _refuse()).groups()
+    issued_at, expires_at = _times(domains.ANSWER_TOKEN, issued, expires)
     return TokenPayload(issued_at, expires_at, occurrence_id, digest)
 
 
 def read_answer(payload: bytes) -> AnswerPayload:
-    issued_at, _, occurrence_id, digest, rest = _opening(domains.ANSWER, payload)
-    reader = Reader(rest)
-    state = _one_of(reader, STATES)
-    indices = _indices(reader)
-    text = None if reader.null() else reader.text(_limits.LONG_TEXT_BYTES)
-    responder = None if reader.null() else _responder(reader)
-    reader.end()
-    if text is not None and not (state == "answered" and text):
-        raise _malformed("has text that is empty, or that its state does not allow")
-    if state == "answered" and not indices and text is None:
-        raise _malformed("is answered, but has no index and no text")
+    issued, occurrence_id, digest, word, rest = (_match_answer(payload) or _refuse()).groups()
+    state = _STATES[word]
+    indices, at = _indices(rest)
+    text: str | None
+    if rest[at : at + 1] == NULL:
+        text, at = None, at + 1
+        if state == "answered" and not indices:
+            raise _malformed("is answered, but has no index and no text")
+    else:
+        [text], at = read_texts(rest, at, 1, _limits.LONG_TEXT_BYTES)
+        if state != "answered" or not text:
+            raise _malformed("has text that is empty, or that its state does not allow")
     if indices and state in ("declined", "cancelled"):
         raise _malformed("has indices in a state that allows none")
+    responder = None if rest[at:] == NULL else _responder(rest, at)
+    issued_at = _from_bytes(issued[1:] or issued)
     return AnswerPayload(issued_at, occurrence_id, digest, state, indices, text, responder)
 
 
 def read_approval(payload: bytes) -> ApprovalPayload:
-    issued_at, expires_at, occurrence_id, digest, rest = _opening(domains.APPROVAL, payload)
-    reader = Reader(rest)
-    verdict = _one_of(reader, VERDICTS)
-    approved = _approved_digest(reader, verdict)
-    reason = reader.text(_limits.LONG_TEXT_BYTES)
-    responder = None if reader.null() else _responder(reader)
-    edge_kid = None if reader.null() else _edge_kid(reader)
-    reader.end()
-    if edge_kid and responder is None:
+    match = _match_approval(payload) or _refuse()
+    issued, expires, occurrence_id, proposed, approved, refusal, rest, kid = match.groups()
+    issued_at, expires_at = _times(domains.APPROVAL, issued, expires)
+    verdict = "approve" if approved else _VERDICTS[refusal]
+    [reason], at = read_texts(rest, 0, 1, _limits.LONG_TEXT_BYTES)
+    who = None if rest[at:] == NULL else _responder(rest, at)
+    if kid and who is None:
         raise _malformed("has an edge kid that vouches for nobody")
+    edge_kid = kid.decode() if kid else None
     return ApprovalPayload(
-        issued_at, expires_at, occurrence_id, digest, verdict, approved, reason, responder, edge_kid
+        issued_at, expires_at, occurrence_id, proposed, verdict, approved, reason, who, edge_kid
     )
 
 
 def read_assertion(payload: bytes) -> AssertionPayload:
-    issued_at, expires_at, occurrence_id, digest, rest = _opening(domains.ASSERTION, payload)
-    reader = Reader(rest)
-    verdict = _one_of(reader, EDGE_VERDICTS)
-    approved = _approved_digest(reader, verdict)
-    reason = reader.text(_limits.LONG_TEXT_BYTES)
-    responder = _responder(reader)
-    reader.end()
+    match = _match_assertion(payload) or _refuse()
+    issued, expires, occurrence_id, proposed, approved, refusal, rest = match.groups()
+    issued_at, expires_at = _times(domains.ASSERTION, issued, expires)
+    verdict = "approve" if approved else _VERDICTS[refusal]
+    [reason], at = read_texts(rest, 0, 1, _limits.LONG_TEXT_BYTES)
+    who = _responder(rest, at)
     return AssertionPayload(
-        issued_at, expires_at, occurrence_id, digest, verdict, approved, reason, responder
+        issued_at, expires_at, occurrence_id, proposed, verdict, approved, reason, who
     )
 
 
 def read_vote(payload: bytes) -> VotePayload:
-    issued_at, expires_at, occurrence_id, digest, rest = _opening(domains.VOTE, payload)
-    reader = Reader(rest)
-    verdict = _one_of(reader, EDGE_VERDICTS)
-    reason = reader.text(_limits.VOTE_REASON_BYTES)
-    responder = _responder(reader)
-    reader.end()
-    return VotePayload(issued_at, expires_at, occurrence_id, digest, verdict, reason, responder)
+    match = _match_vote(payload) or _refuse()
+    issued, expires, occurrence_id, digest, word, rest = match.groups()
+    issued_at, expires_at = _times(domains.VOTE, issued, expires)
+    [reason], at = read_texts(rest, 0, 1, _limits.VOTE_REASON_BYTES)
+    who = _responder(rest, at)
+    return VotePayload(issued_at, expires_at, occurrence_id, digest, _VERDICTS[word], reason, who)
 
 
 def read_passkey_vote(payload: bytes) -> PasskeyVotePayload:
-    issued_at, expires_at, occurrence_id, digest, rest = _opening(domains.PASSKEY_VOTE, payload)
-    reader = Reader(rest)
-    verdict = _one_of(reader, EDGE_VERDICTS)
-    reason = reader.text(_limits.VOTE_REASON_BYTES)
-    nonce = reader.byte_string()
-    reader.end()
-    if len(nonce) != NONCE_SIZE:
-        raise _malformed(f"has a nonce that is not {NONCE_SIZE} bytes long")
+    match = _match_passkey_vote(payload) or _refuse()
+    issued, expires, occurrence_id, digest, word, rest, nonce = match.groups()
+    issued_at, expires_at = _times(domains.PASSKEY_VOTE, issued, expires)
+    [reason], at = read_texts(rest, 0, 1, _limits.VOTE_REASON_BYTES)
+    if at != len(rest):
+        raise _malformed("has bytes between its reason and its nonce")
+    verdict = _VERDICTS[word]
     return PasskeyVotePayload(issued_at, expires_at, occurrence_id, digest, verdict, reason, nonce)
 
 
-_READERS: dict[Domain, Callable[[bytes], tuple[Any, ...]]] = {
+_READERS: dict[Domain, Callable[[bytes], Any]] = {
     domains.ANSWER_TOKEN: read_token,
     domains.APPROVAL_TOKEN: read_token,
     domains.ANSWER: read_answer,
@@ -184,84 +221,52 @@ _READERS: dict[Domain, Callable[[bytes], tuple[Any, ...]]] = {
 }
 
 
-def read(domain: Domain, payload: bytes) -> tuple[Any, ...]:
-    """Any domain's payload, in the order of `domain.fields`, for code that walks the table."""
-    return _READERS[domain](payload)
+def read(domain: Domain, payload: bytes) -> dict[str, Any]:
+    """Any domain's payload, under the names in `domain.fields`, for code that walks the table."""
+    signed = _READERS[domain](payload)
+    values = (getattr(signed, name) for name in signed.__slots__)
+    return dict(zip(domain.fields, values, strict=True))
 
 
-# Every payload opens with its times and two digests, and a token has nothing more. These patterns
-# match an unsigned integer under its shortest head, and a byte string of 32.
-_TIME = rb"(\x1a(?!\0\0)....|[\x00-\x17]|\x18[\x18-\xff]|\x19[^\0].|\x1b(?!\0{4}).{8})"
-_DIGEST = rb"\x58\x20(.{32})"
-
-
-def _opening_pattern(domain: Domain) -> re.Pattern[bytes]:
-    array = re.escape(cbor.ARRAY_HEADS[len(domain.fields)])
-    expiry = _TIME if domain.max_ttl else b"()"
-    return re.compile(array + _TIME + expiry + _DIGEST + _DIGEST + b"(.*)", re.DOTALL)
-
-
-_OPENINGS = {domain: _opening_pattern(domain) for domain in _READERS}
 _from_bytes = int.from_bytes
 
 
-def _opening(domain: Domain, payload: bytes) -> tuple[int, int, bytes, bytes, bytes]:
-    """The two times, the two digests and the bytes after them. A missing expiry reads as 0."""
-    match = _OPENINGS[domain].fullmatch(payload)
-    if match is None:
-        raise _malformed("does not open with the times and digests of its domain")
-    issued, expires, occurrence_id, digest, rest = match.groups()
+def _times(domain: Domain, issued: bytes, expires: bytes) -> tuple[int, int]:
     # An integer below 24 is its own head.
     issued_at, expires_at = _from_bytes(issued[1:] or issued), _from_bytes(expires[1:] or expires)
-    if expires and not 0 < expires_at - issued_at <= domain.max_ttl:
+    if not 0 < expires_at - issued_at <= domain.max_ttl:
         raise _malformed(f"has a lifetime outside 1 to {domain.max_ttl:,} seconds")
-    return issued_at, expires_at, occurrence_id, digest, rest
+    return issued_at, expires_at
 
 
-def _one_of(reader: Reader, allowed: Sequence[Word]) -> Word:
-    word = reader.text(_limits.TEXT_BYTES)
-    for known in allowed:
-        if word == known:
-            return known
-    raise _malformed("has a state or verdict that its domain does not allow")
-
-
-def _indices(reader: Reader) -> tuple[int, ...]:
+def _indices(data: bytes) -> tuple[tuple[int, ...], int]:
+    """The list that `data` starts with, and the position after it."""
+    count, at = read_head(data, 0, cbor.ARRAY)
     indices, previous = [], -1
-    for _ in range(reader.head(cbor.ARRAY)):
-        index = reader.head(cbor.UINT)
+    while count:
+        index, at = read_head(data, at, cbor.UINT)
         if not previous < index < _limits.OPTIONS:
             raise _malformed("has indices that are not ascending option numbers")
         indices.append(previous := index)
-    return tuple(indices)
+        count -= 1
+    return tuple(indices), at
 
 
-def _approved_digest(reader: Reader, verdict: Verdict) -> bytes | None:
-    if verdict != "approve":
-        if not reader.null():
-            raise _malformed("has an approved call, but does not approve")
-        return None
-    digest = reader.byte_string()
-    if len(digest) != _DIGEST_SIZE:
-        raise _malformed("approves, but has no digest of an approved call")
-    return digest
-
-
-def _responder(reader: Reader) -> Responder:
-    if reader.head(cbor.ARRAY) != 4:
-        raise _malformed("has a responder without its four fields")
-    text, limit = reader.text, _limits.TEXT_BYTES
-    provider, scope, external_id, display_name = text(limit), text(limit), text(limit), text(limit)
+def _responder(data: bytes, at: int) -> Responder:
+    """The responder that fills `data` from `at` to its end."""
+    if data[at : at + 1] != b"\x84":
+        raise _malformed("has no responder with four fields")
+    item, end = read_texts(data, at + 1, 4, _limits.TEXT_BYTES)
+    if end != len(data):
+        raise _malformed("has bytes after its responder")
+    provider, _, external_id, _ = item
     if not (provider and external_id):
         raise _malformed("has a responder with no provider or no external id")
-    return Responder._from_payload([provider, scope, external_id, display_name])
+    return Responder._from_payload(item)
 
 
-def _edge_kid(reader: Reader) -> str:
-    kid = reader.byte_string()
-    if not KID.fullmatch(kid):
-        raise _malformed("has an edge kid that is no kid")
-    return kid.decode()
+def _refuse() -> NoReturn:
+    raise _malformed("does not have its domain's fields, each of its type and in shortest form")
 
 
 def _malformed(problem: str) -> VerificationError:

@@ -7,17 +7,27 @@ from hashlib import sha256
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from answerseal import _limits
-from answerseal._encoding import jcs
-from answerseal._encoding.digest import preimage
+from answerseal._encoding import cbor, jcs
+from answerseal._encoding.digest import label
 from answerseal._errors import InvalidInputError
 from answerseal._model import fields
 from answerseal._model.value import Value
 
 Args: TypeAlias = Mapping[str, Any] | str
 
+_LABELLED = cbor.ARRAY_HEADS[3] + cbor.text_string(label("tool-call"))
+_HASH_HEAD = cbor.BYTES_HEADS[32]
+_MAPPINGS = (dict, Mapping)  # A test for `dict` is several times quicker than one for `Mapping`.
+
+
+def call_digest(name: str, args_json: str) -> bytes:
+    """`digest("tool-call", name, SHA-256(args_json))`. Every verification of a call needs one."""
+    args_hash = sha256(args_json.encode()).digest()
+    return sha256(_LABELLED + cbor.text_string(name) + _HASH_HEAD + args_hash).digest()
+
 
 def canonical_args(args: object) -> str:
-    if isinstance(args, Mapping):
+    if isinstance(args, _MAPPINGS):
         return jcs.canonicalise(args, "args").decode()
     if not isinstance(args, str):
         raise fields.wrong_type("args", "a mapping or JSON text", args)
@@ -50,14 +60,10 @@ class ToolCall(Value):
     _optional = ()
 
     def __init__(self, name: str, args: Args) -> None:
-        vars(self).update(
-            name=fields.text("name", name, _limits.TEXT_BYTES, required=True),
-            args_json=canonical_args(args),
-        )
-        vars(self)["_digest"] = sha256(self._preimage()).digest()
-
-    def _preimage(self) -> bytes:
-        return preimage("tool-call", self.name, sha256(self.args_json.encode()).digest())
+        state = self.__dict__
+        state["name"] = name = fields.text("name", name, _limits.TEXT_BYTES, required=True)
+        state["args_json"] = args_json = canonical_args(args)
+        state["_digest"] = call_digest(name, args_json)
 
     @property
     def args(self) -> dict[str, Any]:

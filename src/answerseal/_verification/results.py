@@ -220,7 +220,7 @@ class VerifiedVote(_Result):
         raise TypeError("a verified vote may be a denial; gate a call with verify_quorum")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, init=False)
 class VerifiedQuorum(_Result):
     """Enough people approve exactly `call` at this occurrence, and no counted vote refuses it.
 
@@ -231,3 +231,16 @@ class VerifiedQuorum(_Result):
     call: ToolCall
     approvers: tuple[str, ...]
     votes: tuple[VerifiedVote, ...]
+
+    def __init__(
+        self,
+        occurrence: Occurrence,
+        call: ToolCall,
+        approvers: tuple[str, ...],
+        votes: tuple[VerifiedVote, ...],
+    ) -> None:
+        own = self.__dict__
+        own["occurrence"] = occurrence
+        own["call"] = call
+        own["approvers"] = approvers
+        own["votes"] = votes

@@ -1,24 +1,15 @@
 """The checks that all signed domains share. Step numbers are those of docs/format.md."""
 
 from collections.abc import Callable
-from typing import Any
 
 from nacl.bindings import crypto_sign_open
 from nacl.exceptions import BadSignatureError
 
 from answerseal._errors import VerificationError
-from answerseal._format import envelope, payloads
+from answerseal._format import envelope
 from answerseal._format.domains import Domain
 from answerseal._model import fields
 from answerseal._verification.key_set import Entry
-
-
-def authenticate(
-    domain: Domain, text: str, find_key: Callable[[bytes], Entry | None], history: bool
-) -> tuple[str, tuple[Any, ...]]:
-    """Steps 1 to 6: the signer's kid and the payload's fields."""
-    kid, payload = check_envelope(domain, text, find_key, history)
-    return kid, payloads.read(domain, payload)
 
 
 def check_envelope(

@@ -68,10 +68,10 @@ class Verifier:
         if not isinstance(occurrence, Occurrence):
             raise fields.wrong_type("occurrence", "an Occurrence", occurrence)
         kid, payload = check_envelope(domain, token, self._find_key, history=False)
-        issued_at, expires_at, occurrence_id, digest = payloads.read_token(payload)
-        check_binding(occurrence_id, occurrence._digest, digest, expected)
-        check_time(fields.now(self._clock), self._leeway, issued_at, expires_at)
-        return VerifiedToken(occurrence, issued_at, expires_at, kid)
+        signed = payloads.read_token(payload)
+        check_binding(signed.occurrence_id, occurrence._digest, signed.request_digest, expected)
+        check_time(fields.now(self._clock), self._leeway, signed.issued_at, signed.expires_at)
+        return VerifiedToken(occurrence, signed.issued_at, signed.expires_at, kid)
 
     def verify_answer(
         self, record: str, occurrence: Occurrence, question: Question

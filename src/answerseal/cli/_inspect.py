@@ -36,7 +36,7 @@ def _signed(text: str) -> tuple[str, dict[str, Any]]:
         kid, payload, _ = passkey_vote.unseal(text)
     else:
         domain, kid, payload = envelope.peek(text)
-    items = zip(domain.fields, payloads.read(domain, payload), strict=True)
+    items = payloads.read(domain, payload).items()
     return domain.name, {name: _plain(name, item) for name, item in [("kid", kid), *items]}
 
 

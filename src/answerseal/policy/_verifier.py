@@ -21,6 +21,9 @@ from answerseal._verification.steps import check_binding, check_envelope, check_
 from answerseal.policy._policy import Policy, identity
 from answerseal.policy._webauthn import check_assertion
 
+# A test for `list` is several times quicker than one for `Sequence`.
+_SEQUENCES, _STRINGS = (list, Sequence), (str, bytes)
+
 
 class PolicyVerifier:
     """Checks votes against the caller's own policy. It keeps no state and is thread-safe.
@@ -126,7 +129,7 @@ class PolicyVerifier:
 
 
 def _check_votes(votes: object) -> None:
-    if isinstance(votes, str | bytes) or not isinstance(votes, Sequence):
+    if not isinstance(votes, _SEQUENCES) or isinstance(votes, _STRINGS):
         raise fields.wrong_type("votes", "a list of strings", votes)
     if len(votes) > _limits.VOTES:
         problem = f"there are more than {_limits.VOTES} votes, the limit"

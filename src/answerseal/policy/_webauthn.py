@@ -29,17 +29,12 @@ def check_assertion(passkey: Passkey, challenge: bytes, assertion: Assertion) ->
     if not passkey._key.holds(signature, data + sha256(client_data_json).digest()):  # step 5a
         raise VerificationError("bad_signature", "the signature does not hold")
 
-    client = _client_data(client_data_json)  # step 5b
-    if client.get("type") != "webauthn.get":
-        raise VerificationError("bad_signature", "the client data is not that of an assertion")
-    if client.get("challenge") != base64url.encode(challenge):
-        raise VerificationError("bad_signature", "the passkey signed another challenge")
-
-    if client.get("origin") != passkey.origin:  # step 5c
-        raise VerificationError("wrong_origin", f"the page was not at {passkey.origin}")
-    if client.get("crossOrigin", False) is not False or "topOrigin" in client:
-        raise VerificationError("wrong_origin", "the page was inside another site's frame")
-    if not data.startswith(passkey._rp_id_hash):
+    # Most client data is exactly this text, which passes every check on it without being parsed.
+    expected = base64url.encode(challenge)
+    usual = f'{{"type":"webauthn.get","challenge":"{expected}","origin":"{passkey.origin}",'
+    if client_data_json != f'{usual}"crossOrigin":false}}'.encode():
+        _check_client_data(_client_data(client_data_json), expected, passkey.origin)
+    if not data.startswith(passkey._rp_id_hash):  # step 5c
         raise VerificationError("wrong_origin", f"the relying party was not {passkey.rp_id}")
 
     flags = data[_FLAGS]  # step 5d
@@ -48,6 +43,17 @@ def check_assertion(passkey: Passkey, challenge: bytes, assertion: Assertion) ->
         raise VerificationError("user_not_verified", problem)
     if flags & _BACKED_UP and not flags & _BACKUP_ELIGIBLE:
         raise VerificationError("malformed", "the passkey is backed up, yet says that it cannot be")
+
+
+def _check_client_data(client: dict[str, Any], challenge: str, origin: str) -> None:
+    if client.get("type") != "webauthn.get":  # step 5b
+        raise VerificationError("bad_signature", "the client data is not that of an assertion")
+    if client.get("challenge") != challenge:
+        raise VerificationError("bad_signature", "the passkey signed another challenge")
+    if client.get("origin") != origin:  # step 5c
+        raise VerificationError("wrong_origin", f"the page was not at {origin}")
+    if client.get("crossOrigin", False) is not False or "topOrigin" in client:
+        raise VerificationError("wrong_origin", "the page was inside another site's frame")
 
 
 def _client_data(encoded: bytes) -> dict[str, Any]:
