@@ -7,10 +7,10 @@ from dataclasses import replace
 
 import pytest
 
-from answerseal import Answer, Decision, InvalidInputError, Responder, ToolCall
+from answerseal import Answer, Decision, InvalidInputError, Responder, ToolCall, Verifier
 from answerseal.integrations import Rule, TurnAbortedError
 from answerseal.policy import Approver, Policy
-from answerseal.service import RequestContext
+from answerseal.service import RequestContext, Worker
 from answerseal.signing import EdgeKey, EdgeSigner, Signer
 from tests.integrations.harness import FRAMEWORKS, ask, refund
 
@@ -207,6 +207,24 @@ def test_a_reply_made_while_the_stored_responders_were_cleared_is_refused(make, 
     app.resume(paused.saved)
     assert app.effects == []
     assert "not one whom this worker allows" in app.told[0] or "may not give it" in app.told[0]
+
+
+@pytest.mark.parametrize(
+    ("has_run", "told"), [(False, "Not run: the key"), (True, "Outcome unknown")]
+)
+def test_a_decision_under_a_revoked_key_lets_the_model_go_on(
+    make, person, keyring, clock, has_run, told
+):
+    app = make([refund(100)])
+    paused = app.start()
+    person.approve()
+    if has_run:
+        app.resume(paused.saved)
+    keyring.revoke(keyring.active_kid)
+    worker = Worker(person.store, Verifier(keyring.public_keys(), clock=clock), clock=clock)
+    app = make([refund(100)], worker=worker)
+    assert app.replay(paused.saved).output == "finished"
+    assert (app.told[0].startswith(told), app.effects) == (True, [100] * has_run)
 
 
 def test_a_request_carries_the_schema_for_edits_and_the_merged_context(make, person):

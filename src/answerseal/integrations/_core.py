@@ -12,9 +12,9 @@ it on a thread.
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
-from answerseal._errors import InvalidInputError
+from answerseal._errors import InvalidInputError, VerificationError
 from answerseal._model import Occurrence, Question, Responder, ToolCall
 from answerseal._model.tool_call import Args
 from answerseal._worker import BaseAsyncWorker, BaseWorker, arguments, as_async, as_blocking
@@ -64,7 +64,9 @@ class GateCore:
         """Request approval if the call needs it, and say where it stands. It claims nothing."""
         if self.rules.asks(name):
             return self._ask_from_model(place, args)
-        state = self._worker.get_approval(place.at)
+        state = self._state(place.at)
+        if state == "revoked":
+            return self._under_a_revoked_key(place, name)
         if state is not None and state.decision is not None and state.status == "abort":
             return Stop(place.at, state.decision.reason)
         try:
@@ -96,6 +98,24 @@ class GateCore:
         if state.call == call:
             return Approved(call, False, rule)
         return self._review_edit(place, state.call, rule, state.decision.responder, tool)
+
+    def _state(self, at: Occurrence) -> ApprovalState | Literal["revoked"] | None:
+        """A record under a revoked key never verifies again, so raising would block for good."""
+        try:
+            return self._worker.get_approval(at)
+        except VerificationError as error:
+            if error.code != "revoked_key":
+                raise
+        return "revoked"
+
+    def _under_a_revoked_key(self, place: Place, name: str) -> Tell | Stop:
+        """A claim of such a record cannot pass, and its refusal says whether an earlier one did."""
+        try:
+            self._worker.claim(place.at, ToolCall(name, {}))
+        except ClaimError as error:
+            if error.code == "revoked_key":
+                return self._unless_cancelled(place, Tell(_steps.REVOKED))
+        return Tell(_steps.UNKNOWN, "unknown")
 
     def _check_exempt_above(self, place: Place, name: str, args: Mapping[str, Any]) -> None:
         """A sub-agent's own gate cannot exempt a call that an agent above it would hold."""
@@ -147,8 +167,8 @@ class GateCore:
 
     def edit_of(self, place: Place, call: ToolCall) -> ToolCall | None:
         """What was approved in place of exactly this call, if it was edited."""
-        state = self._worker.get_approval(place.at)
-        if state is None or state.request.call != call or state.call == call:
+        state = self._state(place.at)
+        if not isinstance(state, ApprovalState) or state.request.call != call or state.call == call:
             return None
         return state.call
 
@@ -214,7 +234,7 @@ class GateCore:
 
     def requests_at(self, at: Occurrence) -> list[Occurrence]:
         """The requests that one call has made, decided or not."""
-        if self._worker.get_approval(at) is not None:
+        if self._state(at) is not None:
             return [at]
         found: list[Occurrence] = []
         while self._worker.get_answer(question := replace(at, index=len(found))):
@@ -252,8 +272,12 @@ class GateCore:
         if len({at.turn_id for at in waiting}) < 2:
             return
         for at in waiting:
-            state = self._worker.get_approval(at)
-            if state is not None and state.decision is not None and state.status == "abort":
+            state = self._state(at)
+            if (
+                isinstance(state, ApprovalState)
+                and state.decision is not None
+                and state.status == "abort"
+            ):
                 for other in waiting:
                     self._worker.withdraw(other)
                 raise TurnAbortedError(at, state.decision.reason)

@@ -14,6 +14,7 @@ UNKNOWN = (
     "effect. It was not run again. Check before you repeat it."
 )
 NO_ID = "Not run: the call has no id of its own in this step."
+REVOKED = "Not run: the key that signed the decision has been revoked. A new call will ask again."
 RULE_FAILED = "Not run: the tool's rule could not be evaluated on these arguments."
 NOT_KEPT = "This call has already run, and was not run again. Its result could not be kept."
 
