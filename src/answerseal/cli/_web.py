@@ -1,0 +1,182 @@
+"""`answerseal web`: the web inbox, and the people who may sign in to it."""
+
+import logging
+import os
+import threading
+from typing import TYPE_CHECKING
+
+import click
+
+from answerseal import InvalidInputError, Verifier, _files
+from answerseal._encoding.display import quoted
+from answerseal._wire.addresses import is_loopback
+from answerseal.cli._inbox import _bearer
+from answerseal.cli._key_options import keys_option, load_edge_key, load_keys
+from answerseal.cli._output import emit, json_option, needs_extra, wants_json
+from answerseal.cli._serve import _listen
+
+if TYPE_CHECKING:
+    from answerseal.web import People
+
+_FILE = click.Path(exists=True, dir_okay=False)
+_state_option = click.option(
+    "--state",
+    default="answerseal-web.db",
+    envvar="ANSWERSEAL_WEB_STATE",
+    show_default=True,
+    metavar="PATH",
+    help="The inbox's own file, or ANSWERSEAL_WEB_STATE.",
+)
+
+log = logging.getLogger("answerseal.web")
+
+
+@click.group(invoke_without_command=True)
+@click.option("--url", metavar="URL", help="Where people open it. Default: http://localhost:PORT.")
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option("--port", type=click.IntRange(0, 65535), default=8421, show_default=True)
+@click.option("--tls-cert", type=_FILE, help="Serve HTTPS with this PEM chain.")
+@click.option("--tls-key", type=_FILE, help="Its private key, if that is a separate file.")
+@_state_option
+@click.option(
+    "--server",
+    default="http://127.0.0.1:8420",
+    envvar="ANSWERSEAL_SERVER",
+    show_default=True,
+    metavar="URL",
+    help="The control plane, or ANSWERSEAL_SERVER.",
+)
+@click.option(
+    "--bearer-file", metavar="PATH", help="The edge's secret. Default: ANSWERSEAL_BEARER."
+)
+@keys_option
+@click.option("--edge-key", metavar="PATH", help="The edge's private key. Required.")
+@click.option("--provider", default="web", show_default=True, help="As the edge is registered.")
+@click.option("--scope", default="", metavar="ID", help="As the edge is registered.")
+@click.option("--tenant", metavar="ID", help="Needed if the edge has several tenants.")
+@json_option
+@click.pass_context
+def web(
+    ctx: click.Context,
+    url: str | None,
+    host: str,
+    port: int,
+    tls_cert: str | None,
+    tls_key: str | None,
+    state: str,
+    server: str,
+    bearer_file: str | None,
+    keys_source: str | None,
+    edge_key: str | None,
+    provider: str,
+    scope: str,
+    tenant: str | None,
+) -> None:
+    """Serve the pages on which people answer and approve.
+
+    Every request is verified before it is shown: under --keys, or else the server's own keys.
+    """
+    if ctx.invoked_subcommand is not None:
+        sources = map(ctx.get_parameter_source, ctx.params)
+        if wants_json() or click.core.ParameterSource.COMMANDLINE in sources:
+            raise click.UsageError(f"options go after `{ctx.invoked_subcommand}`")
+        return
+    with needs_extra("web"):
+        from answerseal.web import App, _uvicorn
+    if edge_key is None:
+        remedy = "`answerseal keygen --edge` makes one, and `answerseal edges add` registers it"
+        raise InvalidInputError("--edge-key", f"is required; {remedy}")
+    if tls_key and not tls_cert:
+        raise InvalidInputError("--tls-key", "needs --tls-cert")
+    if url is None and not is_loopback(host):
+        raise InvalidInputError("--url", "is needed off loopback: the address that people open")
+    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("answerseal").setLevel(logging.INFO)
+
+    key, bearer = load_edge_key(edge_key), _bearer(bearer_file, False)
+    if keys_source is None and not _files.setting("ANSWERSEAL_KEYS"):
+        keys_source = server.rstrip("/") + "/.well-known/jwks.json"
+    verifier = Verifier(load_keys(keys_source))
+    with _listen(host, port) as listener:
+        port = listener.getsockname()[1]
+        url = url or f"http{'s' * bool(tls_cert)}://localhost:{port}"
+        app = App(
+            server,
+            bearer=bearer,
+            verifier=verifier,
+            edge_key=key,
+            url=url,
+            state=state,
+            provider=provider,
+            scope=scope,
+            tenant_id=tenant,
+        )
+        if not _people(state).list():
+            log.info("nobody can sign in yet; invite someone with `answerseal web invite NAME`")
+        with _uvicorn.stopping_on_signals(), _uvicorn.run(app, listener, tls_cert, tls_key):
+            emit({"ok": True, "url": url, "port": port}, f"The inbox is at {url}")
+            threading.Event().wait()
+
+
+def _people(state: str, *, create: bool = False) -> "People":
+    with needs_extra("web"):
+        from answerseal.web import People
+    if not create and not os.path.exists(state):
+        problem = f"{_files.describe(state)} does not exist; `answerseal web` makes it"
+        raise InvalidInputError("--state", problem)
+    return People(state)
+
+
+@web.command()
+@click.argument("name")
+@click.option("--display-name", default="", metavar="TEXT", help="The name that others see.")
+@click.option("--hours", type=click.IntRange(1, 720), default=72, show_default=True)
+@click.option("--url", metavar="URL", help="The inbox's address. Default: where it last ran.")
+@_state_option
+@json_option
+def invite(name: str, display_name: str, hours: int, url: str | None, state: str) -> None:
+    """Print a link with which NAME enrols one passkey."""
+    everyone = _people(state, create=url is not None)
+    from answerseal.web import Person
+
+    link = everyone.invite(Person(name, display_name), url=url, ttl=hours * 60 * 60)
+    if not wants_json():
+        click.echo("Whoever opens this link first can sign in as that person.", err=True)
+    emit({"ok": True, "name": name, "link": link}, link)
+
+
+@web.command()
+@_state_option
+@json_option
+def people(state: str) -> None:
+    """List the people, with their passkeys."""
+    everyone, data, lines = _people(state), [], []
+    for person in everyone.list():
+        approver = everyone.approver(person.name)
+        passkeys = [each.id for each in approver.passkeys] if approver else []
+        data.append(vars(person) | {"passkeys": passkeys})
+        parts = person.name, person.display_name, " ".join(passkeys) or "(no passkey yet)"
+        lines.append("  ".join(filter(None, parts)))
+    emit({"ok": True, "people": data}, *(lines or ["Nobody has been invited."]))
+
+
+@web.command()
+@click.argument("name")
+@_state_option
+@json_option
+def entry(name: str, state: str) -> None:
+    """Print NAME's entry for a policy file."""
+    approver = _people(state).approver(name)
+    if approver is None:
+        raise InvalidInputError("name", f"nobody named {quoted(name)} has enrolled a passkey")
+    emit({"ok": True, "approver": approver.to_dict()}, approver.to_json())
+
+
+@web.command()
+@click.argument("name")
+@_state_option
+@json_option
+def remove(name: str, state: str) -> None:
+    """End NAME's sign-ins, and forget their passkeys."""
+    _people(state).remove(name)
+    emit({"ok": True, "name": name}, f"Removed {name}. Take them out of your policies too.")

@@ -1,0 +1,173 @@
+"""The web inbox as an ASGI app.
+
+It is an edge. It holds a bearer and an edge key, and neither the server's key nor the store.
+
+    inbox = App("https://seal.example", bearer=secret, verifier=verifier, edge_key=key,
+                url="https://ok.example", state="web.db")
+
+| module | job |
+|---|---|
+| `_visits` | who is asking, and whether the request was forged |
+| `_audience` | who may read and decide a request |
+| `_ceremonies`, `_state` | enrolment and sign-in, and what they keep |
+| `_board`, `_shelf`, `_cards` | the lists, kept current by watching the server |
+| `_layout`, `_edits`, `_schema` | arguments, edits and differences |
+| `_request_routes`, `_reply_routes`, `_account_routes` | reading, replying, and one's account |
+"""
+
+import contextlib
+import time
+from collections.abc import AsyncIterator, Callable
+from typing import Any
+
+from starlette.datastructures import MutableHeaders
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route, Router
+from starlette.types import Message, Receive, Scope, Send
+
+from answerseal import InvalidInputError, Verifier, _files, _limits
+from answerseal._model import fields
+from answerseal.dialer import AsyncApprovalDialer, AsyncQuestionDialer
+from answerseal.signing import EdgeKey, EdgeSigner
+from answerseal.web._account_routes import AccountRoutes
+from answerseal.web._audience import Edge, Prompt
+from answerseal.web._board import Board
+from answerseal.web._cards import Card, make_card
+from answerseal.web._problems import ProblemError
+from answerseal.web._reply_routes import ReplyRoutes
+from answerseal.web._request_routes import RequestRoutes
+from answerseal.web._site import Site
+from answerseal.web._state import State
+from answerseal.web._visits import CurrentUser, Visit, Visits
+
+_HEADERS = {
+    "content-security-policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+        "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+        "require-trusted-types-for 'script'; trusted-types answerseal"
+    ),
+    "cache-control": "no-store",
+    "cross-origin-opener-policy": "same-origin",
+    "cross-origin-resource-policy": "same-origin",
+    "referrer-policy": "same-origin",
+    "x-content-type-options": "nosniff",
+    "x-frame-options": "DENY",
+    "x-robots-tag": "noindex",
+}
+
+
+class App:
+    """The pages on which people answer and approve, for one tenant.
+
+    `server`, `bearer`, `allow_plain_http` and `ca_cert` are as for a dialer. `edge_key`, `provider`
+    and `scope` are those with which the edge was registered. `url` is the address at which people
+    open the inbox, and `state` the path of its own SQLite file.
+
+    By default people sign in with a passkey. With `current_user`, a host says who is signed in:
+    it takes the Starlette request, may be async, and gives a `Person` or None. `sign_in_url` is
+    then where to send someone who is not. Raises `InvalidInputError` naming the argument.
+    """
+
+    def __init__(
+        self,
+        server: str,
+        *,
+        bearer: str | None,
+        verifier: Verifier,
+        edge_key: EdgeKey,
+        url: str,
+        state: _files.StrPath,
+        provider: str = "web",
+        scope: str = "",
+        tenant_id: str | None = None,
+        current_user: CurrentUser | None = None,
+        sign_in_url: str | None = None,
+        allow_plain_http: bool = False,
+        ca_cert: bytes | None = None,
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        self._site = Site.parse(url)
+        fields.instance("verifier", verifier, Verifier)
+        edge = Edge(
+            fields.instance("edge_key", edge_key, EdgeKey).public_key(),
+            fields.text("provider", provider, _limits.TEXT_BYTES, required=True),
+            fields.text("scope", scope, _limits.TEXT_BYTES),
+        )
+        if tenant_id is not None:
+            fields.text("tenant_id", tenant_id, _limits.ID_BYTES)
+        _check_host(current_user, sign_in_url)
+        # A person is waiting, so an outage is reported after one more try.
+        options: dict[str, Any] = {"bearer": bearer, "verifier": verifier, "retries": 1}
+        options |= {"allow_plain_http": allow_plain_http, "ca_cert": ca_cert}
+
+        def dial() -> tuple[AsyncQuestionDialer, AsyncApprovalDialer]:
+            return AsyncQuestionDialer(server, **options), AsyncApprovalDialer(server, **options)
+
+        def card(prompt: Prompt) -> Card:
+            return make_card(prompt, edge, verifier, fields.now(clock))
+
+        self._board = board = Board(dial, card, tenant_id)
+        kept = State(state, clock)
+        kept.remember_url(self._site.url)
+        self._visits = visits = Visits(self._site, kept, edge, current_user, sign_in_url)
+        routes = [
+            *RequestRoutes(visits, board, verifier).routes(),
+            *ReplyRoutes(visits, board, EdgeSigner(edge_key, clock=clock), clock).routes(),
+            *AccountRoutes(visits).routes(),
+            Route("/static/{name}", self._static),
+            visits.public_route("GET", "/{anything:path}", _no_such_page),
+        ]
+        self._router = Router(routes, redirect_slashes=False, lifespan=self.lifespan)
+        self._headers = dict(_HEADERS)
+        if self._site.secure and current_user is None:  # A host decides this for its own name.
+            self._headers["strict-transport-security"] = "max-age=31536000"
+
+    @contextlib.asynccontextmanager
+    async def lifespan(self, _host: object = None) -> AsyncIterator[None]:
+        """Keeps the lists current while it is entered. A host must run it as its own lifespan."""
+        async with self._board.kept_current():
+            yield
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._router(scope, receive, send)
+            return
+
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                for name, value in self._headers.items():
+                    headers.setdefault(name, value)
+            await send(message)
+
+        # The path of `url` may have been mounted by a host, cut off by a proxy, or left on.
+        path, root = scope["path"], scope.get("root_path", "")
+        if not root and path.startswith(self._site.path + "/"):
+            root = self._site.path
+        elif not root and path == self._site.path:
+            root, path = path, path + "/"
+        await self._router({**scope, "path": path, "root_path": root}, receive, send_with_headers)
+
+    async def _static(self, request: Request) -> Response:
+        found = self._visits.pages.static.get(request.path_params["name"])
+        if found is None:
+            return Response(status_code=404)
+        # The name holds the content's hash, and the content is the same for everyone.
+        return Response(found[0], 200, {"cache-control": "max-age=31536000, immutable"}, found[1])
+
+
+async def _no_such_page(_: Visit) -> Response:
+    raise ProblemError(404, "There is no such page", "The link may not have been copied whole.")
+
+
+def _check_host(current_user: object, sign_in_url: object) -> None:
+    if current_user is not None and not callable(current_user):
+        raise fields.wrong_type("current_user", "a function", current_user)
+    if sign_in_url is None:
+        return
+    if current_user is None:
+        raise InvalidInputError("sign_in_url", "goes only with current_user")
+    link = fields.text("sign_in_url", sign_in_url, _limits.TEXT_BYTES)
+    if not link.startswith(("/", "http://", "https://")):
+        raise InvalidInputError("sign_in_url", "must be a path, or an http or https address")

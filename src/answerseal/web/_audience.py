@@ -1,0 +1,74 @@
+"""Who may read and decide a request. There is no I/O here.
+
+A request that names nobody is for everyone who is signed in. One with `responders` is for those
+people. One with a policy is for its approvers, known either by a passkey that they enrolled here
+or as someone for whom this edge may vouch.
+
+Both sides are written as sets of marks, and a person may see a request if the two sets meet. The
+lists and the request's own page use the same sets, so they cannot disagree.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from answerseal import EdgePublicKey, Responder
+from answerseal.dialer import ApprovalPrompt, QuestionPrompt
+from answerseal.policy import Approver, Passkey, Policy
+from answerseal.web._state import Person
+
+Prompt: TypeAlias = QuestionPrompt | ApprovalPrompt
+Mark: TypeAlias = tuple[str, str]
+
+_EVERYONE: Mark = "everyone", ""
+
+
+@dataclass(frozen=True)
+class Viewer:
+    """The person who is signed in, with the passkeys that they enrolled at this address."""
+
+    person: Person
+    responder: Responder
+    passkeys: tuple[Passkey, ...]
+
+    @property
+    def marks(self) -> set[Mark]:
+        passkeys = (("passkey", passkey.id) for passkey in self.passkeys)
+        return {_EVERYONE, ("person", self.person.name), *passkeys}
+
+    def passkeys_in(self, policy: Policy) -> list[Passkey]:
+        """Those of their passkeys whose votes `policy` counts."""
+        return [passkey for passkey in self.passkeys if policy.approver_for(passkey)]
+
+
+@dataclass(frozen=True)
+class Edge:
+    """This inbox as the server and the policies know it."""
+
+    key: EdgePublicKey
+    provider: str
+    scope: str
+
+    def responder(self, person: Person) -> Responder:
+        return Responder(self.provider, self.scope, person.name, person.display_name)
+
+    def audience(self, prompt: Prompt) -> frozenset[Mark]:
+        if (policy := policy_of(prompt)) is not None:
+            return frozenset(mark for each in policy.approvers for mark in self.marks(each))
+        if prompt.responders is None:
+            return frozenset([_EVERYONE])
+        return frozenset(("person", r.external_id) for r in prompt.responders if self.knows(r))
+
+    def marks(self, approver: Approver) -> Iterator[Mark]:
+        for passkey in approver.passkeys:
+            yield "passkey", passkey.id
+        for key, responder in approver.vouched:
+            if key == self.key and self.knows(responder):
+                yield "person", responder.external_id
+
+    def knows(self, responder: Responder) -> bool:
+        return (responder.provider, responder.scope) == (self.provider, self.scope)
+
+
+def policy_of(prompt: Prompt) -> Policy | None:
+    return prompt.policy if isinstance(prompt, ApprovalPrompt) else None

@@ -1,0 +1,145 @@
+"""A request in brief, as a list shows it. A card is small whatever the size of the request."""
+
+import contextlib
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Literal, Self, TypeAlias
+
+from answerseal import AuditedDecision, VerificationError, VerifiedAnswer, Verifier, _limits
+from answerseal.dialer import ApprovalPrompt, QuestionPrompt
+from answerseal.policy import PolicyVerifier
+from answerseal.web import _layout
+from answerseal.web._audience import Edge, Mark, Prompt, policy_of
+
+Kind: TypeAlias = Literal["question", "approval"]
+
+_LINE = 160
+_NAME = 60
+
+
+@dataclass(frozen=True, slots=True)
+class Settlement:
+    """How a request ended, by its verified record.
+
+    `state` is a verdict or an answer's state. `by` names who decided, and `own` holds their marks
+    if they are people of this inbox.
+    """
+
+    state: str
+    at: int
+    by: tuple[str, ...]
+    own: frozenset[Mark]
+    edited: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Vote:
+    approver: str
+    verdict: str
+    expires_at: int
+    marks: frozenset[Mark]
+
+
+@dataclass(frozen=True, slots=True)
+class Card:
+    id: str
+    kind: Kind
+    title: str
+    detail: str
+    summary: str
+    created_at: int
+    deadline: int | None
+    audience: frozenset[Mark]
+    threshold: int | None
+    votes: tuple[Vote, ...]
+    settlement: Settlement | None
+
+    @property
+    def approvals(self) -> int:
+        return sum(vote.verdict == "approve" for vote in self.votes)
+
+    @property
+    def voters(self) -> frozenset[Mark]:
+        return _marks(self.votes)
+
+    def as_of(self, now: int) -> Self:
+        """The card less the votes that have expired. The server sends no news when one does."""
+        if self.settlement is not None or not self.votes:
+            return self
+        return replace(self, votes=tuple(vote for vote in self.votes if now < vote.expires_at))
+
+
+def make_card(prompt: Prompt, edge: Edge, verifier: Verifier, now: int) -> Card:
+    kind: Kind
+    record: VerifiedAnswer | AuditedDecision | None
+    if isinstance(prompt, QuestionPrompt):
+        kind, title = "question", prompt.question.prompt.replace("\n", " ")
+        record, votes = answer_of(prompt, verifier), []
+        offered = [option.label for option in prompt.question.options]
+        chosen = offered if record is None else [*record.labels, record.text or ""]
+        detail = " · ".join(filter(None, chosen)).replace("\n", " ")
+    else:
+        kind, title = "approval", prompt.call.name
+        record = decision_of(prompt, verifier)
+        votes = _votes(prompt, edge, now if record is None else record.issued_at)
+        detail = _layout.preview(prompt.approved_call or prompt.call, _LINE)
+    policy, context = policy_of(prompt), prompt.context
+    return Card(
+        id=prompt.occurrence.id,
+        kind=kind,
+        title=_layout.shorten(title, _LINE),
+        detail=_layout.shorten(detail, _LINE),
+        summary=_layout.shorten(context.summary.replace("\n", " "), _LINE) if context else "",
+        created_at=prompt.created_at,
+        deadline=prompt.deadline,
+        audience=edge.audience(prompt),
+        threshold=policy.threshold if policy else None,
+        votes=tuple(votes),
+        settlement=None if record is None else _settlement(record, votes, edge),
+    ).as_of(now)
+
+
+def answer_of(prompt: QuestionPrompt, verifier: Verifier) -> VerifiedAnswer | None:
+    if prompt.record is None:
+        return None
+    return verifier.verify_answer(prompt.record, prompt.occurrence, prompt.question)
+
+
+def decision_of(prompt: ApprovalPrompt, verifier: Verifier) -> AuditedDecision | None:
+    if prompt.record is None:
+        return None
+    return verifier.audit_decision(
+        prompt.record, prompt.occurrence, prompt.call, approved_call=prompt.approved_call
+    )
+
+
+def _votes(prompt: ApprovalPrompt, edge: Edge, moment: int) -> list[Vote]:
+    """The approvers' own signed votes, by name. One that does not verify is left out."""
+    if prompt.policy is None:
+        return []
+    verifier, votes = PolicyVerifier(prompt.policy, clock=lambda: moment), {}
+    for text in prompt.votes[: _limits.VOTES]:
+        with contextlib.suppress(VerificationError):
+            vote = verifier.verify_vote(text, prompt.occurrence, prompt.call)
+            marks = frozenset(edge.marks(prompt.policy.approver(vote.approver)))
+            votes[vote.approver] = Vote(vote.approver, vote.verdict, vote.expires_at, marks)
+    return [votes[name] for name in sorted(votes)]
+
+
+def _settlement(
+    record: VerifiedAnswer | AuditedDecision, votes: list[Vote], edge: Edge
+) -> Settlement:
+    state = record.state if isinstance(record, VerifiedAnswer) else record.verdict
+    deciding = [vote for vote in votes if vote.verdict == state]
+    by, own = [vote.approver for vote in deciding], _marks(deciding)
+    if (who := record.responder) is not None:
+        name, is_ours = who.display_name or who.external_id, edge.knows(who)
+        by = [name if is_ours else f"{name} on {who.provider}"]
+        own = frozenset([("person", who.external_id)] if is_ours else [])
+    names = tuple(_layout.shorten(name, _NAME) for name in by)
+    edited = isinstance(record, AuditedDecision) and record.edited
+    return Settlement(state, record.issued_at, names, own, edited)
+
+
+def _marks(votes: Iterable[Vote]) -> frozenset[Mark]:
+    return frozenset(mark for vote in votes for mark in vote.marks)

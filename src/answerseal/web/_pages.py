@@ -1,0 +1,82 @@
+"""Templates and static files.
+
+Every string that a template prints has its markup escaped, and its hidden characters too. No
+template turns that off. The filter `marked` draws hidden characters as marks, and `escape` keeps
+them, which only a text box needs.
+"""
+
+import functools
+from collections.abc import Callable
+from datetime import UTC, datetime
+from hashlib import sha256
+from importlib import resources
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+
+from answerseal import printable
+from answerseal.web import _layout
+from answerseal.web._site import Site
+
+_TYPES = {"inbox.css": "text/css", "inbox.js": "text/javascript", "icon.svg": "image/svg+xml"}
+_UNITS = (24 * 60 * 60, "day"), (60 * 60, "hour"), (60, "minute")
+_LAST_SECOND = 253_402_300_799  # Of the year 9999. A request's times are not signed.
+
+
+class Pages:
+    def __init__(self, site: Site, now: Callable[[], int]) -> None:
+        self._now = now
+        self.static: dict[str, tuple[bytes, str]] = {}
+        links = {}
+        for name, media_type in _TYPES.items():
+            data = (resources.files("answerseal.web") / "static" / name).read_bytes()
+            versioned = f"{sha256(data).hexdigest()[:12]}-{name}"
+            self.static[versioned] = data, media_type
+            links[name] = f"{site.path}/static/{versioned}"
+        self._common = {"site": site, "static": links}
+
+    def render(self, template: str, **values: Any) -> str:
+        found = _templates().get_template(f"{template}.html")
+        return found.render(self._common | values, now=self._now())
+
+
+@functools.cache
+def _templates() -> jinja2.Environment:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("answerseal.web"),
+        autoescape=True,
+        finalize=_visible,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    templates.filters.update(marked=_layout.marked, link_host=_layout.link_host)
+    templates.filters.update(span=_span, iso=_iso, names=_names, count=_count)
+    return templates
+
+
+def _visible(value: object) -> object:
+    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _span(seconds: int) -> str:
+    """A length of time, rounded down."""
+    for size, unit in _UNITS:
+        if seconds >= size:
+            return _count(seconds // size, unit)
+    return "under a minute"
+
+
+def _names(people: tuple[str, ...]) -> str:
+    shown = [*people[:3], f"{len(people) - 3} others"] if len(people) > 4 else list(people)
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def _iso(moment: int) -> str:
+    return datetime.fromtimestamp(min(max(moment, 0), _LAST_SECOND), UTC).isoformat()

@@ -1,0 +1,52 @@
+"""Cards in order, filed under the marks of those who may see them. There is no I/O here."""
+
+import heapq
+from bisect import bisect_left, bisect_right, insort
+from collections.abc import Callable, Iterable, Iterator
+from itertools import groupby, islice
+from typing import TypeAlias
+
+from answerseal.web._audience import Mark
+from answerseal.web._cards import Card
+
+Place: TypeAlias = tuple[int, str]
+
+
+class Shelf:
+    """Reading a person's page costs the same however many other cards there are."""
+
+    def __init__(self, rank: Callable[[Card], int]) -> None:
+        self.cards: dict[str, Card] = {}
+        self._rank = rank
+        self._places: dict[Mark, list[Place]] = {}
+
+    def place(self, card: Card) -> Place:
+        return self._rank(card), card.id
+
+    def put(self, card: Card) -> None:
+        self.drop(card.id)
+        self.cards[card.id] = card
+        place = self.place(card)
+        for mark in card.audience:
+            insort(self._places.setdefault(mark, []), place)
+
+    def drop(self, card_id: str) -> None:
+        if (card := self.cards.pop(card_id, None)) is None:
+            return
+        place = self.place(card)
+        for mark in card.audience:
+            places = self._places[mark]
+            del places[bisect_left(places, place)]
+            if not places:
+                del self._places[mark]
+
+    def read(self, marks: Iterable[Mark], limit: int, after: Place | None = None) -> list[Card]:
+        """The first `limit` cards that bear any of `marks`, each once."""
+        runs = [_from(self._places.get(mark, []), after) for mark in marks]
+        distinct = groupby(heapq.merge(*runs))
+        return [self.cards[card_id] for (_, card_id), _ in islice(distinct, limit)]
+
+
+def _from(places: list[Place], after: Place | None) -> Iterator[Place]:
+    start = 0 if after is None else bisect_right(places, after)
+    return map(places.__getitem__, range(start, len(places)))

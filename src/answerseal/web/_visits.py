@@ -1,0 +1,169 @@
+"""What every HTTP request goes through: who is asking, whether it was forged, and how it fails.
+
+- A GET changes nothing.
+- A POST must come from the inbox's own origin, and carry the token of a page that was made for
+  the same person. So another site cannot send one, and a page that was left open cannot act for
+  whoever has signed in since.
+- A handler that takes a `Viewer` never runs without one.
+"""
+
+import asyncio
+import hmac
+import inspect
+import logging
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+from urllib.parse import urlencode
+
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import HTMLResponse, JSONResponse, Response
+from starlette.routing import Route
+
+from answerseal import AnswersealError, InvalidInputError, printable
+from answerseal.web._audience import Edge, Viewer
+from answerseal.web._body import Body
+from answerseal.web._pages import Pages
+from answerseal.web._problems import ProblemError, describe
+from answerseal.web._site import Site
+from answerseal.web._state import SIGN_IN_SECONDS, Person, State
+
+CurrentUser: TypeAlias = Callable[[Request], Person | Awaitable[Person | None] | None]
+
+log = logging.getLogger("answerseal.web")
+
+
+@dataclass
+class Visit:
+    request: Request
+    viewer: Viewer | None
+    body: Body
+
+
+Handler: TypeAlias = Callable[[Visit], Awaitable[Response]]
+
+
+class Visits:
+    def __init__(
+        self,
+        site: Site,
+        state: State,
+        edge: Edge,
+        current_user: CurrentUser | None,
+        sign_in_url: str | None,
+    ) -> None:
+        self.site, self.state, self.edge = site, state, edge
+        self.pages = Pages(site, state.now)
+        self.is_mounted = current_user is not None
+        self._current_user, self._sign_in_url = current_user, sign_in_url
+        # A browser takes a `__Host-` cookie only from this very host, and only over HTTPS.
+        self._cookie = "__Host-answerseal" if site.secure else "answerseal"
+
+    def route(
+        self, method: str, path: str, handler: Callable[[Visit, Viewer], Awaitable[Response]]
+    ) -> Route:
+        """A route for people who are signed in."""
+
+        async def checked(visit: Visit) -> Response:
+            if visit.viewer is None:
+                return self._ask_to_sign_in(visit)
+            return await handler(visit, visit.viewer)
+
+        return self.public_route(method, path, checked)
+
+    def public_route(self, method: str, path: str, handler: Handler) -> Route:
+        async def endpoint(request: Request) -> Response:
+            visit = Visit(request, None, Body({}))
+            try:
+                if method == "POST":
+                    self._check_origin(request)
+                visit.viewer = await self._identify(request)
+                if method == "POST":
+                    self._check_token(visit)
+                    visit.body = await Body.read(request)
+                return await handler(visit)
+            except ClientDisconnect:
+                return Response(status_code=400)
+            except Exception as error:
+                return self._fail(visit, path, error)
+
+        return Route(path, endpoint, methods=[method])
+
+    def page(self, visit: Visit, template: str, status: int = 200, **values: Any) -> Response:
+        common = {"viewer": visit.viewer, "token": self._token(visit), "mounted": self.is_mounted}
+        return HTMLResponse(self.pages.render(template, **common, **values), status)
+
+    def secret(self, request: Request) -> str:
+        """The secret of the sign-in that this browser holds, or nothing."""
+        return request.cookies.get(self._cookie, "")
+
+    def set_secret(self, response: Response, secret: str) -> None:
+        """An empty secret deletes the cookie. It is Lax so that a link in a mail opens its page."""
+        response.set_cookie(
+            self._cookie,
+            secret,
+            max_age=SIGN_IN_SECONDS if secret else 0,
+            secure=self.site.secure,
+            httponly=True,
+            samesite="lax",
+        )
+
+    async def _identify(self, request: Request) -> Viewer | None:
+        person: object = None
+        if inspect.iscoroutinefunction(self._current_user):
+            person = await self._current_user(request)
+        elif self._current_user is not None:
+            person = await asyncio.to_thread(self._current_user, request)
+            if inspect.isawaitable(person):
+                person = await person
+        elif secret := self.secret(request):
+            person = await asyncio.to_thread(self.state.signed_in, secret)
+        if person is None:
+            return None
+        if not isinstance(person, Person):
+            raise TypeError(f"current_user gave a {type(person).__name__}, not a Person or None")
+        enrolled = await asyncio.to_thread(self.state.passkeys, person.name)
+        passkeys = tuple(each for each in enrolled if each.origin == self.site.origin)
+        return Viewer(person, self.edge.responder(person), passkeys)
+
+    def _token(self, visit: Visit) -> str:
+        return self.state.tag("web-page", visit.viewer.person.name if visit.viewer else "").hex()
+
+    def _check_origin(self, request: Request) -> None:
+        if request.headers.get("origin") != self.site.origin:
+            detail = f"Open the inbox at {self.site.url}/ and try again."
+            raise ProblemError(403, "This page is at the wrong address", detail)
+
+    def _check_token(self, visit: Visit) -> None:
+        sent = visit.request.headers.get("x-answerseal-page", "")
+        if hmac.compare_digest(sent.encode(), self._token(visit).encode()):
+            return
+        if visit.viewer is None:
+            raise _signed_out()
+        detail = "It was opened under another sign-in. Reload it, and try again."
+        raise ProblemError(403, "This page is out of date", detail)
+
+    def _ask_to_sign_in(self, visit: Visit) -> Response:
+        """The sign-in page stands at the address that was asked for, so nothing is redirected."""
+        if visit.request.method == "POST":
+            raise _signed_out()
+        link = self._sign_in_url
+        if link is not None:
+            scope = visit.request.scope
+            back = self.site.path + scope["path"].removeprefix(scope["root_path"])
+            link += ("&" if "?" in link else "?") + urlencode({"next": back})
+        return self.page(visit, "sign_in", 401, link=link)
+
+    def _fail(self, visit: Visit, path: str, error: Exception) -> Response:
+        if not isinstance(error, ProblemError | InvalidInputError):
+            unexpected = not isinstance(error, AnswersealError)
+            log.error("%s failed: %s", path, printable(str(error)), exc_info=unexpected)
+        problem = describe(error)
+        if visit.request.method == "POST":
+            words = {"title": printable(problem.title), "detail": printable(problem.detail)}
+            return JSONResponse(words, problem.status)
+        return self.page(visit, "problem", problem.status, problem=problem)
+
+
+def _signed_out() -> ProblemError:
+    return ProblemError(401, "You are signed out", "Reload this page to sign in again.")

@@ -1,0 +1,121 @@
+from answerseal import Decision, Question, Responder, Verifier
+from answerseal.service import RequestContext
+from answerseal.signing import Keyring
+from tests.support.servers import until
+from tests.web.world import client_of, enrolled, who
+
+
+def test_each_person_is_shown_only_what_they_may_decide(world, ann, bob):
+    anyone, hers = world.request(), world.request(responders=[who("ann")])
+    his = world.ask(Question("Go?"), responders=[who("bob")])
+    voted = world.request(policy=world.policy("ann", threshold=1))
+    namesakes = [Responder("slack", "", "ann"), Responder("web", "other", "bob")]
+    neither = world.request(responders=namesakes)
+    ann.waits_to_see("/", anyone, hers, voted)
+    bob.waits_to_see("/", anyone, his)
+
+    absent = bob.get(f"/requests/{'0' * 64}")
+    for at in hers, voted, neither:
+        shown = ann.read(anyone).attribute("data-shown")
+        for path in "", "/arguments":
+            response = bob.get(f"/requests/{at.id}{path}")
+            assert (response.status_code, response.text) == (404, absent.text)
+        unknown = bob.get(f"/requests/{'0' * 64}/revision").json()
+        assert bob.get(f"/requests/{at.id}/revision").json() == unknown
+        for route in "decide", "review", "ballot", "vote":
+            assert bob.reply(at, route, action="approve", shown=shown).status_code == 404
+        assert world.plane.approvals.get(at).is_open
+
+
+def test_the_list_follows_requests_as_they_are_made_voted_on_and_settled(world, ann, bob):
+    until(lambda: "Nothing is waiting" in ann.read("/").text)
+    at = world.request(timeout=7200, context=RequestContext("It came broken."))
+    voted = world.request(policy=world.policy("ann", "bob"))
+    world.clock.now += 300
+    text = ann.waits_to_see("/", at, voted).text
+    for words in 'amount: 100, order: "A-1"', "It came broken.", "5 minutes ago", "1 hour left":
+        assert words in text
+
+    ann.vote(voted)
+    until(lambda: "You voted · 1 of 2 approvals" in ann.read("/").text)
+    world.decide_elsewhere(at, Decision.approve())
+    ann.waits_to_see("/", voted)
+    assert "Approved" in ann.waits_to_see("/history", at).text
+
+
+def test_a_vote_that_has_expired_is_asked_for_again(world, ann, bob):
+    at = world.request(policy=world.policy("ann", "bob"))
+    ann.vote(at)
+    until(lambda: "You voted" in ann.read("/").text)
+    assert "Approve with passkey" not in ann.read(at).text
+    world.clock.now += 25 * 60 * 60
+    ann.sign_in()
+    assert "0 of 2 approvals" in ann.read("/").text
+    assert "Approve with passkey" in ann.read(at).text
+
+
+def test_a_persons_few_requests_are_found_behind_many_of_other_peoples(world):
+    for number in range(120):
+        world.decide_elsewhere(world.request(responders=[who("bob")]), Decision.deny(), who("bob"))
+        world.request(responders=[who("bob")])
+        if number == 0:
+            settled = world.request(responders=[who("ann")])
+            world.decide_elsewhere(settled, Decision.approve(), who("ann"))
+    waiting = world.request(responders=[who("ann")])
+    with client_of(world.inbox()) as client:
+        ann, bob = enrolled(world, client, "ann"), enrolled(world, client, "bob")
+        ann.waits_to_see("/", waiting)
+        assert "Approved by you" in ann.waits_to_see("/history", settled).text
+
+        for path in "/", "/history":
+            seen, page = [], bob.read(path)
+            while True:
+                seen += page.listed
+                links = {found.get("id"): found.get("href") for _, found in page.elements}
+                if "next-page" not in links:
+                    break
+                page = bob.read(path + links["next-page"])
+            assert len(seen) == len(set(seen)) == 120
+        assert "99+" in bob.read("/").text
+
+
+def test_the_oldest_request_comes_first_and_the_newest_decision(world, ann):
+    made = []
+    for number in range(4):
+        made.append(world.request() if number % 2 else world.ask(Question("Go?")))
+        world.clock.now += 1
+    assert ann.waits_to_see("/", *made).listed == [at.id for at in made]
+    for at in made:
+        world.plane.cancel(at)
+        world.clock.now += 1
+    assert ann.waits_to_see("/history", *made).listed == [at.id for at in reversed(made)]
+
+
+def test_the_list_says_when_the_server_is_out_of_reach_and_then_catches_up(world, ann):
+    before = world.request()
+    ann.waits_to_see("/", before)
+    world.stop_server()
+    until(lambda: "The server is out of reach" in ann.read("/").text)
+    world.decide_elsewhere(before, Decision.deny())
+    during = world.request()
+    world.start_server()
+    ann.waits_to_see("/", during)
+    until(lambda: "out of reach" not in ann.read("/").text)
+
+
+def test_a_request_that_does_not_verify_is_never_shown(world):
+    at = world.request()
+    strangers = Verifier(Keyring.generate().public_keys(), clock=world.clock)
+    with client_of(world.inbox(verifier=strangers)) as client:
+        ann = enrolled(world, client, "ann")
+        until(lambda: "could not be verified" in ann.read("/").text)
+        for page in ann.read("/"), ann.read(at):
+            assert "could not be verified" in page.text
+            assert "refund" not in page.html
+            assert "Nothing is waiting" not in page.text
+
+
+def test_a_revoked_edge_says_so(world, ann):
+    at = world.request()
+    world.edges.revoke("web")
+    assert "The server does not accept this inbox" in ann.read(at).text
