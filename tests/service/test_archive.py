@@ -1,9 +1,12 @@
 import json
 import subprocess
 
+import pytest
+
 from answerseal import Decision, Verifier
 from answerseal.service import ControlPlane, Worker, export_records, purge
 from answerseal.signing import EdgeKey, EdgeSigner, Signer
+from tests.cli.shell import json_lines, run
 from tests.service.helpers import ALICE, IDS, answer, decide, place, prompt_at, refused
 from tests.support.servers import command
 from tests.support.stores import sql
@@ -92,3 +95,33 @@ def test_the_purge_command_says_how_many(store, store_url, keyring, at, call):
     for days, count in ((1, 0), (0, 1)):
         args = command("purge", "--store", store_url, "--older-than-days", days, "--json")
         assert json.loads(subprocess.check_output(args))["purged"] == count
+
+
+@pytest.fixture
+def three_tenants(store, keyring, call):
+    for tenant_id in ("", "acme", "evil\x1b[2J"):
+        Worker(store, Verifier(keyring)).request_approval(place("a", tenant_id=tenant_id), call)
+        decide(ControlPlane(store, Signer(keyring)), place("a", tenant_id=tenant_id))
+
+
+def test_export_says_which_tenants_it_left_out(store_url, three_tenants):
+    def export(*flags):
+        result = run("export", "--store", store_url, *flags)
+        return [line["occurrence"]["tenant_id"] for line in json_lines(result)], result.stderr
+
+    remedy = ', "evil\\u001b[2J". Use --tenant ID or --all-tenants.\n'
+    assert export() == ([""], 'Left out 2 other tenants: "acme"' + remedy)
+    others = "Left out 2 other tenants: the default tenant"
+    assert export("--tenant", "acme") == (["acme"], others + remedy)
+    assert export("--all-tenants") == (["", "acme", "evil\x1b[2J"], "")
+
+
+def test_purge_says_which_tenants_it_left_out(store_url, three_tenants):
+    flags = "purge", "--store", store_url, "--older-than-days", 0
+    both = run(*flags, "--all-tenants", "--tenant", "")
+    assert (both.exit_code, "cannot go with --tenant" in both.stderr) == (2, True)
+    one = run(*flags, "--json")
+    assert json_lines(one) == [{"ok": True, "purged": 1}]
+    assert one.stderr.startswith("Left out 2 other tenants")
+    rest = run(*flags, "--all-tenants")
+    assert (rest.stdout, rest.stderr) == ("Purged 2 requests.\n", "")

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from answerseal import Decision, InvalidInputError, Question, ToolCall
+from answerseal import Decision, InvalidInputError, Question, Responder, ToolCall
 from answerseal.service import ClaimError, ControlPlane, RunError, StoreError
 from answerseal.signing import Keyring, Signer
-from tests.service.helpers import IDS, at_once, decide, place, prompt_at, refused
+from tests.service.helpers import ALICE, BOB, IDS, at_once, decide, place, prompt_at, refused
 from tests.support.stores import sql
 
 
@@ -258,3 +258,26 @@ def test_a_damaged_row_does_not_hold_up_other_time_outs(store, worker, server, c
     sql(store, "UPDATE answerseal_requests SET request = '{' WHERE opened = 1")
     clock.now += 2
     assert server.expire() == 1
+
+
+@pytest.mark.parametrize("intruder", [BOB, None])
+def test_responders_cleared_in_the_store_and_put_back_let_nobody_else_approve(
+    store, worker, server, at, call, intruder
+):
+    worker.request_approval(at, call, responders=[ALICE])
+    [(stored,)] = sql(store, "SELECT request FROM answerseal_requests")
+    rewrite = "UPDATE answerseal_requests SET request = ?"
+    sql(store, rewrite, json.dumps(json.loads(stored) | {"responders": None}))
+    assert decide(server, at, responder=intruder).persisted
+    sql(store, rewrite, stored)
+    with refused("not_allowed"):
+        worker.claim(at, call, responders=[ALICE])
+    assert not worker.get_approval(at).claimed
+
+
+def test_a_claim_knows_a_responder_by_id_and_not_by_name(worker, server, at, call):
+    worker.request_approval(at, call)
+    decide(server, at, responder=ALICE)
+    with refused("not_allowed"):
+        worker.claim(at, call, responders=[Responder("slack", "T02", "U1", "Alice")])
+    worker.claim(at, call, responders=[BOB, Responder("slack", "T01", "U1")])

@@ -11,7 +11,7 @@ from answerseal import (
     ToolCall,
     VerificationError,
 )
-from answerseal.service import ControlPlane, NotAllowedError
+from answerseal.service import ControlPlane, NotAllowedError, export_records
 from answerseal.signing import EdgeKey, EdgeSigner, Keyring, Signer
 from tests.service.helpers import (
     ALICE,
@@ -296,3 +296,41 @@ class TestTrustedAnswer:
 
     def test_says_when_there_is_no_such_call(self, server):
         assert server.questions.answer({}, **IDS | {"call_id": "nope"}).status == "unknown"
+
+
+@pytest.mark.parametrize("ahead", [None, 1000])
+def test_a_signer_subclass_makes_every_signature_at_the_planes_time(
+    store, worker, keyring, clock, call, question, ahead
+):
+    made = []
+
+    def noting(name):
+        def method(self, *arguments, **options):
+            made.append(artifact := getattr(Signer, name)(self, *arguments, **options))
+            return artifact
+
+        return method
+
+    names = [name for name in vars(Signer) if name.startswith(("mint_", "sign_"))]
+    noted = type("Noted", (Signer,), {name: noting(name) for name in names})
+    signer = noted(keyring, clock=lambda: clock.now + (ahead or 0))
+    server = ControlPlane(store, signer, clock=clock if ahead else None)
+    for name in ("approved", "cancelled", "overdue"):
+        worker.request_approval(place(name), call, timeout=1)
+    worker.request_approval(place("stopped", turn_id="t4"), call)
+    [asked] = worker.ask([question], **IDS)
+    prompts = [
+        prompt_at(server.approvals, place("approved")),
+        prompt_at(server.questions, asked.occurrence),
+    ]
+    decide(server, place("approved"))
+    answer(server, asked.occurrence)
+    server.cancel(place("cancelled"))
+    server.cancel_turn(conversation_id="c1", turn_id="t4")
+    assert worker.claim(place("approved"), call).issued_at == clock.now
+    clock.now += 1
+    server.expire()
+    records = [line["artifact"] for line in export_records(store)]
+    tokens = [token for prompt in prompts for token in (prompt.token, prompt.compact_token)]
+    assert len(records) == 5
+    assert set(records + tokens) <= set(made)
