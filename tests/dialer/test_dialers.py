@@ -1,7 +1,6 @@
 """Each test runs on the blocking dialers and on the async ones."""
 
 import asyncio
-import inspect
 import json
 import subprocess
 import sys
@@ -28,45 +27,6 @@ from answerseal.signing import Keyring
 from tests.service.helpers import ALICE, IDS, at_once, decide, place, prompt_at, refused
 from tests.support.postgres import free_port
 from tests.support.servers import hosted
-
-
-class Driven:
-    """An async dialer behind a blocking one's methods."""
-
-    def __init__(self, inner, runner):
-        self.inner, self.runner = inner, runner
-
-    def __getattr__(self, name):
-        method = getattr(self.inner, "aclose" if name == "close" else name)
-
-        async def step(stream):
-            return await anext(stream)
-
-        def call(*args, **kwargs):
-            made = method(*args, **kwargs)
-            if inspect.isasyncgen(made):
-                return iter(lambda: self.runner.run(step(made)), None)
-            return self.runner.run(made)
-
-        return call
-
-
-@pytest.fixture(params=["", "Async"])
-def dial(request, site, verifier):
-    opened = []
-    with asyncio.Runner() as runner:
-
-        def make(kind, url=None, **options):
-            options = {"bearer": site.bearer, "verifier": verifier} | options
-            made = getattr(dialer, f"{request.param}{kind}Dialer")(
-                site.url if url is None else url, **options
-            )
-            opened.append(Driven(made, runner) if request.param else made)
-            return opened[-1]
-
-        yield make
-        for made in opened:
-            made.close()
 
 
 def replying(status, seen, *headers, body=b""):

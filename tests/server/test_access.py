@@ -1,13 +1,14 @@
 """The bearer proves an edge, and the token a request. Neither stands for the other."""
 
 import asyncio
+import base64
 import socket
 import time
 
 import pytest
 
 from answerseal import Answer, Decision, InvalidInputError, Responder
-from answerseal._wire.generated import control_plane_pb
+from answerseal._wire.generated import control_plane_pb, log_pb, worker_pb
 from answerseal.dialer import ApprovalDialer, CallError, QuestionDialer
 from answerseal.server import App
 from answerseal.service import export_records
@@ -18,13 +19,63 @@ from tests.support.stores import sql
 
 RPCS = [
     f"{service.type_name}/{method.name}"
-    for service in control_plane_pb.desc().services
+    for file in (control_plane_pb, worker_pb, log_pb)
+    for service in file.desc().services
     for method in service.methods
 ]
 
 
-def test_the_descriptors_list_both_services():
-    assert len(RPCS) >= 8
+def test_the_descriptors_list_every_service():
+    services = {rpc.split("/")[0].removeprefix("answerseal.v1.") for rpc in RPCS}
+    assert services == {"QuestionService", "ApprovalService", "WorkerService", "LogService"}
+
+
+def test_a_worker_cannot_reply_or_list_tokens_and_an_edge_cannot_ask_or_claim(site):
+    for rpc in [rpc.removeprefix("answerseal.v1.") for rpc in RPCS]:
+        allowed = {"WorkerService": {"worker"}, "LogService": {"worker", "edge"}}
+        for role, bearer in ("edge", site.bearer), ("worker", site.worker_bearer):
+            if role in allowed.get(rpc.split("/")[0], {"edge"}):
+                assert rpc.endswith("Watch") or site.rpc(rpc, {}, bearer=bearer)[0] in (200, 400)
+            else:
+                status, reply = site.rpc(rpc, {}, bearer=bearer)
+                assert (status, reply["message"].split(":")[0]) == (403, "wrong_role"), rpc
+
+
+def test_one_roles_secret_is_not_the_others_under_its_prefix(site):
+    assert site.rpc("WorkerService/GetRun", {}, bearer="asw_" + site.bearer[4:])[0] == 401
+    assert site.rpc("QuestionService/Get", {}, bearer="ase_" + site.worker_bearer[4:])[0] == 401
+
+
+def elsewhere(message):
+    """A request that is well formed, but names the tenant "rival" wherever it can."""
+    at = place("a", tenant_id="rival").to_dict()
+    sixteen = base64.b64encode(bytes(16)).decode()
+    members = {
+        "tenant_id": "rival",
+        "occurrence": at,
+        "occurrences": [at],
+        "resume": {"id": "x", "run_id": "r", "tenant_id": "rival"},
+        "holder": {"id": sixteen, "lease_seconds": 1},
+        "attempt": sixteen,
+        "run_id": "r",
+        "turn_id": "t",
+        "kind": "approval",
+        "change": "park",
+    }
+    return {field.name: members[field.name] for field in message.fields if field.name in members}
+
+
+def test_every_rpc_is_held_to_the_credentials_tenants(site):
+    for file, bearer in (
+        (control_plane_pb, site.bearer),
+        (worker_pb, site.worker_bearer),
+        (log_pb, site.bearer),
+    ):
+        for service in file.desc().services:
+            for method in filter(lambda method: method.name != "Watch", service.methods):
+                rpc = f"{service.name}/{method.name}"
+                status, reply = site.rpc(rpc, elsewhere(method.input), bearer=bearer)
+                assert (status, reply["message"].split(":")[0]) == (403, "wrong_tenant"), rpc
 
 
 @pytest.mark.parametrize("rpc", [*RPCS, "answerseal.v1.Future/Call"])
@@ -54,13 +105,16 @@ def test_a_valid_token_with_no_bearer_gets_401(site, at, call):
 
 @pytest.mark.parametrize("rpc", [rpc for rpc in RPCS if not rpc.endswith("Watch")])
 def test_a_call_begun_before_a_revocation_cannot_be_finished_after_it(site, rpc):
+    is_workers = "WorkerService" in rpc
+
     def body():
         yield b"{"
         time.sleep(0.1)
-        site.edges.revoke("bot")
+        site.workers.revoke("agent") if is_workers else site.edges.revoke("bot")
         yield b"}"
 
-    assert site.rpc(rpc.removeprefix("answerseal.v1."), body())[0] == 401
+    bearer = site.worker_bearer if is_workers else site.bearer
+    assert site.rpc(rpc.removeprefix("answerseal.v1."), body(), bearer=bearer)[0] == 401
 
 
 def test_a_secret_is_stored_hashed_and_dies_with_its_streams_on_revocation(site, question):

@@ -1,15 +1,19 @@
 """A process that plays every part at once, as a fleet of identical replicas would.
 
 It appends what was acknowledged to a shared file, one write a line, for the test to check.
-Usage: actor.py STORE_URL FOLDER race|churn
+Usage: actor.py STORE_URL FOLDER race|churn|serve [SERVER_URL]
+
+Given a server, its worker is a RemoteWorker. With `serve`, this process is that server.
 """
 
 import json
 import os
 import random
+import socket
 import sys
 import time
 from dataclasses import replace
+from pathlib import Path
 
 from answerseal import Decision, Occurrence, ToolCall, Verifier
 from answerseal.service import ClaimError, ControlPlane, RunError, Worker, open_store
@@ -25,7 +29,7 @@ def places(run_id):
 
 
 class Actor:
-    def __init__(self, url, folder):
+    def __init__(self, url, folder, server_url=None):
         with open(f"{folder}/start") as file:
             start = float(file.read())
 
@@ -34,6 +38,13 @@ class Actor:
 
         keyring, self.store = Keyring.load(f"{folder}/keyring.json"), open_store(url)
         self.worker = Worker(self.store, Verifier(keyring, clock=clock), clock=clock, lease=LEASE)
+        if server_url:
+            from answerseal.dialer import RemoteWorker
+
+            bearer, verifier = Path(folder, "bearer").read_text(), Verifier(keyring, clock=clock)
+            self.worker = RemoteWorker(
+                server_url, bearer=bearer, verifier=verifier, lease=LEASE, retries=100
+            )
         self.server = ControlPlane(
             self.store, Signer(keyring, clock=clock), dispatcher=self.dispatch
         )
@@ -92,8 +103,23 @@ class Actor:
         return self.server.approvals.list_pending(conversation_id=None)
 
 
-def main(url, folder, mode):
-    actor = Actor(url, folder)
+def serve(actor, port):
+    import uvicorn
+
+    from answerseal.server import App
+
+    listener = socket.create_server(("127.0.0.1", port))
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    config = uvicorn.Config(App(actor.server), lifespan="off", ws="none", log_config=None)
+    config.load()
+    print("ready", flush=True)
+    uvicorn.Server(config).run([listener])
+
+
+def main(url, folder, mode, server_url=None):
+    if mode == "serve":
+        return serve(Actor(url, folder), int(server_url.rpartition(":")[2]))
+    actor = Actor(url, folder, server_url)
     prompts = actor.pending()
     print("ready", flush=True)
     if mode == "race":
@@ -103,14 +129,14 @@ def main(url, folder, mode):
             actor.claim(prompt.occurrence.conversation_id)
         # Nobody dies here, so no run may be taken twice.
         actor.worker._holder = replace(actor.worker._holder, lease=3600)
-        actor.resume()
-        return
+        return actor.resume()
     deadline = time.monotonic() + 120
     while time.monotonic() < deadline:
         actor.start(f"{random.getrandbits(64):x}")
         actor.respond(actor.pending())
         actor.server.recover()
         actor.resume()
+    return None
 
 
 if __name__ == "__main__":

@@ -14,8 +14,10 @@ from collections import Counter, defaultdict
 
 import pytest
 
+from answerseal.server import Workers
 from answerseal.service import export_records
 from tests.service import actor
+from tests.support.postgres import free_port
 from tests.support.servers import until
 from tests.support.stores import sql
 
@@ -31,12 +33,21 @@ def me(store_url, keyring, tmp_path):
     opened.store.close()
 
 
+@pytest.fixture(params=["local", pytest.param("remote", marks=pytest.mark.slow)])
+def server_url(request, me, tmp_path):
+    """Where the actors' workers find the server. Empty for workers that use the store directly."""
+    if request.param == "local":
+        return ""
+    (tmp_path / "bearer").write_text(Workers(me.store).add("actors"))
+    return f"http://127.0.0.1:{free_port()}"
+
+
 @pytest.fixture
-def spawn(store_url, tmp_path):
+def spawn(store_url, tmp_path, server_url):
     children = []
 
     def start(mode):
-        args = [sys.executable, actor.__file__, store_url, tmp_path, mode]
+        args = [sys.executable, actor.__file__, store_url, tmp_path, mode, server_url]
         children.append(
             subprocess.Popen(args, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
         )
@@ -46,6 +57,12 @@ def spawn(store_url, tmp_path):
     for child in children:
         with child:
             child.kill()
+
+
+def serve(spawn):
+    server = spawn("serve")
+    assert server.stdout.readline() == b"ready\n"
+    return server
 
 
 def check_journal(me, tmp_path):
@@ -68,7 +85,9 @@ def check_journal(me, tmp_path):
     return events, stored
 
 
-def test_eight_processes_race_on_the_same_requests(me, spawn, tmp_path):
+def test_eight_processes_race_on_the_same_requests(me, spawn, tmp_path, server_url):
+    if server_url:
+        serve(spawn)
     runs = [(f"run{n}",) for n in range(25)]
     for (run_id,) in runs:
         me.start(run_id)
@@ -84,12 +103,17 @@ def test_eight_processes_race_on_the_same_requests(me, spawn, tmp_path):
     assert len(events["dispatched"]) == len(runs)
 
 
-def test_sigkills_at_random_points_lose_double_and_strand_nothing(me, spawn, tmp_path):
-    chance = random.Random(0)
+def test_sigkills_at_random_points_lose_double_and_strand_nothing(me, spawn, tmp_path, server_url):
+    chance, server = random.Random(0), server_url and serve(spawn)
     children = [spawn("churn") for _ in range(3)]
     for kill in range(KILLS):
         victim = children.pop(0)
         assert victim.stdout.readline() == b"ready\n"
+        if server and kill % 2:  # The workers that it was serving retry, and must lose nothing.
+            time.sleep(chance.uniform(0.005, 0.3))
+            server.kill()
+            server.wait()
+            server = serve(spawn)
         time.sleep(chance.uniform(0.005, 0.15))
         victim.kill()
         assert victim.wait() == -signal.SIGKILL
