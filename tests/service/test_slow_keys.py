@@ -8,7 +8,7 @@ import pytest
 
 from answerseal import Decision
 from answerseal._encoding import jcs
-from answerseal.service import ControlPlane
+from answerseal.service import ControlPlane, Worker
 from answerseal.service._hosting import Hosted
 from answerseal.service._plane import SIGNATURES_AT_ONCE
 from answerseal.service._store import rows
@@ -130,6 +130,18 @@ def test_after_a_failure_between_closing_and_signing_another_plane_signs_the_end
     fresh = ControlPlane(store, signer, dispatcher=delivered.append)
     assert [fresh.expire(), fresh.expire()] == [2 if how == "abort" else 3, 0]
     assert len(delivered) == (how != "cancel_run")
+    assert_ended(how, worker)
+
+
+@pytest.mark.parametrize("how", ["cancel_turn", "abort"])
+def test_stopping_a_turn_does_not_wait_for_the_endings_of_other_turns(
+    store, worker, verifier, clock, key, question, how, stop
+):
+    [request] = worker.ask([question], **IDS | {"turn_id": "t4"})
+    Worker(store, verifier, clock=clock).withdraw(request.occurrence)
+    key.signed.clear()
+    stop()
+    assert len(key.signed) == 3
     assert_ended(how, worker)
 
 

@@ -43,7 +43,7 @@ def cancel_turn(
     )
     reason, tenant = Decision.cancel(reason).reason, keys.tenant(tenant_id)
     count = plane.store._write(tenant, lambda sql: _stop(sql, [turn], reason, plane.now()))
-    _delivering.deliver(plane, _ending.finish_closed(plane, tenant))
+    _delivering.deliver(plane, _ending.finish_turn(plane, turn))
     return count
 
 

@@ -15,7 +15,7 @@ from answerseal.service._plane import SIGNATURES_AT_ONCE, Plane, log
 from answerseal.service._rules import requests as rules
 from answerseal.service._rules.runs import RunRow
 from answerseal.service._settling import Signed
-from answerseal.service._store import pages, requests, rows
+from answerseal.service._store import keys, pages, requests, rows, turns
 from answerseal.service._store.rows import Identity, Row
 
 _BATCH = 2 * SIGNATURES_AT_ONCE
@@ -55,6 +55,13 @@ def finish(plane: Plane, found: list[Row]) -> tuple[int, list[RunRow]]:
     due = [row for row in found if rules.phase(row.standing, now) in ("overdue", "closed")]
     results = _settling.commit_all(plane, plane.sign_each(sign_ending, due)) if due else []
     return sum(r.won for r in results), [r.queued for r in results if r.queued]
+
+
+def finish_turn(plane: Plane, turn: keys.Turn) -> list[RunRow]:
+    """Settle a stopped turn's requests, and none of the tenant's others. Gives the runs queued."""
+    closed = plane.store._read(lambda sql: turns.closed_in(sql, turn))
+    batches = (closed[start : start + _BATCH] for start in range(0, len(closed), _BATCH))
+    return [run for batch in batches for run in finish(plane, _read(plane, batch))[1]]
 
 
 def finish_closed(plane: Plane, tenant: bytes) -> list[RunRow]:

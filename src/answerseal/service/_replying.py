@@ -142,11 +142,12 @@ def _finish_turn(plane: Plane, aborted: Row) -> bool:
 
     The abort is already on record, so a failure here is only logged, and left to the sweep.
     """
-    tenant = keys.tenant(aborted.request.occurrence.tenant_id)
+    at = aborted.request.occurrence
     try:
-        queued = _ending.finish_closed(plane, tenant)
+        queued = _ending.finish_turn(plane, keys.turn_of(at))
         _delivering.deliver(plane, queued)
         if resumed := any(run.run_id == aborted.request.run_id for run in queued):
+            tenant = keys.tenant(at.tenant_id)
             plane.store._write(tenant, lambda sql: requests.mark_resumed(sql, aborted.identity))
     except AnswersealError as error:
         log.warning("the endings of an aborted turn await the next sweep: %s", error)
