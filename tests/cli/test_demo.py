@@ -80,3 +80,16 @@ def test_a_bad_line_is_named_and_harms_no_other(bad, cause):
 
 def test_a_file_with_no_calls_is_bad_input():
     assert replay("\n")[0] == 2
+
+
+@pytest.mark.parametrize(("flags", "port"), [([], 0), (["--port", 8123], 8123)])
+def test_the_web_demo_gets_its_port_and_gives_the_exit_code(monkeypatch, flags, port):
+    ports = []
+    monkeypatch.setattr("answerseal.cli._demo_web.run_web_demo", lambda p: ports.append(p) or 3)
+    assert (run("demo", "--web", *flags).exit_code, ports) == (3, [port])
+
+
+@pytest.mark.parametrize("flags", [["--web", "--calls", "-"], ["--port", "0"]])
+def test_flags_that_do_not_go_together_are_refused(flags):
+    result = run("demo", *flags)
+    assert (result.exit_code, "--web" in result.stderr) == (2, True)

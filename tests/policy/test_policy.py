@@ -186,7 +186,9 @@ def test_a_file_reads_as_people_save_it(tmp_path, encoding):
     [
         ('"threshold": 2', '"threshold": 2, "threshold": 1', "policy.threshold", "duplicate"),
         ('"threshold"', '"treshold"', "policy", 'unknown member "treshold"'),
-        ('"name": "bob"', '"nom": "bob"', "approver", '"name"'),
+        ('"name": "bob"', '"nom": "bob"', "approvers[1].name", "empty"),
+        ('"name": "cy"', '"name": null', "approvers[2].name", "a string"),
+        ('"approvers": [', '"approvers": ["ann", ', "approvers[0]", "an object"),
         ('"passkeys": []', '"passkey": []', 'approvers["bob"]', 'unknown member "passkey"'),
         ('"passkeys": []', '"passkeys": [7]', 'approvers["bob"].passkeys[0]', "an object"),
         ('"vouched": [', '"vouched": [7, ', 'approvers["ann"].vouched[0]', "an object"),
@@ -206,6 +208,12 @@ def test_a_mistake_in_a_file_is_named_with_its_place(tmp_path, before, after, fi
 def test_a_passkeys_bytes_must_be_given_as_text():
     with invalid("credential_id", "base64url text"):
         Passkey.from_dict(PASSKEY.to_dict() | {"credential_id": [1, 2]})
+
+
+@pytest.mark.parametrize("entry", [["name"], {"passkeys": []}])
+def test_an_entry_is_an_object_with_a_name(entry):
+    with invalid("approver", '"name"'):
+        Approver.from_dict(entry)
 
 
 def test_a_missing_file_is_named(tmp_path):

@@ -25,10 +25,25 @@ from answerseal.signing import EdgeKey, EdgeSigner, Keyring, Signer
 
 @click.command()
 @click.option("--calls", metavar="FILE|-", help="Approve each tool call in a JSON Lines file.")
+@click.option(
+    "--web",
+    is_flag=True,
+    help="Serve the web inbox on localhost, with sample requests. Needs the [web] and [server] "
+    "extras.",
+)
+@click.option("--port", type=click.IntRange(0, 65535), help="With --web. Default: any free port.")
 @json_option
 @click.pass_context
-def demo(ctx: click.Context, calls: str | None) -> None:
+def demo(ctx: click.Context, calls: str | None, web: bool, port: int | None) -> None:
     """Walk a question, an approval and a two-person rule through server, edge and worker."""
+    if web and calls is not None:
+        raise click.UsageError("Give --web or --calls, not both.")
+    if port is not None and not web:
+        raise click.UsageError("--port needs --web.")
+    if web:
+        from answerseal.cli._demo_web import run_web_demo
+
+        ctx.exit(run_web_demo(port or 0))
     ctx.exit(_tour() if calls is None else replay_calls(calls))
 
 

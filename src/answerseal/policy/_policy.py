@@ -102,7 +102,7 @@ class Policy(Value):
     def from_dict(cls, data: Mapping[str, Any]) -> Self:
         """Read `to_dict`'s data. Raises `InvalidInputError` naming the approver and the cause."""
         listed = fields.sequence("approvers", cls._members(data)["approvers"], _limits.APPROVERS)
-        return cls([Approver.from_dict(approver) for approver in listed], data["threshold"])
+        return cls([_read_approver(i, each) for i, each in enumerate(listed)], data["threshold"])
 
     def to_dict(self) -> dict[str, Any]:
         """The policy as plain JSON data, which `from_dict` reads back without loss."""
@@ -151,3 +151,12 @@ class Policy(Value):
 
     def __repr__(self) -> str:
         return f"<Policy: {self.threshold} of {len(self.approvers)} approvers>"
+
+
+def _read_approver(position: int, data: Any) -> Approver:
+    # An entry that has no usable name can only be pointed to by its position.
+    place = f"approvers[{position}]"
+    if not isinstance(data, Mapping):
+        raise fields.wrong_type(place, "an object", data)
+    fields.text(f"{place}.name", data.get("name", ""), _limits.TEXT_BYTES, required=True)
+    return Approver.from_dict(data)
