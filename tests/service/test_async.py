@@ -71,6 +71,7 @@ def test_a_hung_dispatcher_holds_up_no_reply_and_loses_no_resume(
     store, signer, worker, clock, call, monkeypatch, style
 ):
     monkeypatch.setattr("answerseal.service._plane.DISPATCH_SECONDS", 0.05)
+    monkeypatch.setattr("answerseal.service._hooks._THREADS", 32)
     unstuck = threading.Event()
 
     async def hang(_):
@@ -78,7 +79,7 @@ def test_a_hung_dispatcher_holds_up_no_reply_and_loses_no_resume(
 
     dispatcher = hang if style == "async" else lambda _: unstuck.wait()
     server = AsyncControlPlane(store, signer, dispatcher=dispatcher, authorize=lambda *_: True)
-    for n in range(40):  # more than any pool has threads
+    for n in range(40):  # more than the hook has threads
         worker.request_approval(place(str(n)), call, run_id=str(n))
         worker.park(run_id=str(n))
 

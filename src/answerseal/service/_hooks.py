@@ -20,7 +20,7 @@ from answerseal._errors import InvalidInputError
 
 T = TypeVar("T")
 
-_THREADS = 32
+_THREADS = 1024  # started on demand, and so many that one tenant's slow hook cannot fill them
 _DEADLINE_SECONDS = 60.0
 
 log = logging.getLogger("answerseal.service")
