@@ -1,0 +1,171 @@
+"""Approvals for a FastMCP server.
+
+server = FastMCP("shop")
+server.add_middleware(ApprovalMiddleware(worker, name="shop", approve=["refund"]))
+"""
+
+from contextlib import AbstractContextManager, nullcontext
+from contextvars import ContextVar
+from typing import Any, Unpack, cast
+
+try:
+    from fastmcp import Context
+    from fastmcp.server.dependencies import bind_request_context, get_access_token
+    from fastmcp.server.middleware import CallNext, Middleware, MiddlewareContext
+    from fastmcp.server.providers.addressing import parse_hashed_backend_name
+    from fastmcp.tools.base import InputRequiredToolResult, RawStructuredToolResult, ToolResult
+    from mcp import types
+    from mcp.server.context import ServerRequestContext
+    from pydantic import BaseModel
+except ImportError as error:
+    remedy = "This adapter needs FastMCP and its extra: pip install 'answerseal[mcp]' fastmcp"
+    raise ImportError(f"{error}. {remedy}", name=error.name) from None
+
+from answerseal._worker import BaseAsyncWorker, BaseWorker
+from answerseal.integrations._guard_options import GuardOptions
+from answerseal.integrations._mcp.callers import Caller, CallerSetting, identify
+from answerseal.integrations._mcp.exchange import Json
+from answerseal.integrations._mcp.guard import Guard
+from answerseal.integrations._mcp.sessions import SessionExchange
+
+__all__ = ["ApprovalMiddleware"]
+
+_Call = MiddlewareContext[types.CallToolRequestParams]
+_Next = CallNext[types.CallToolRequestParams, ToolResult]
+
+_inside_a_tool: ContextVar[bool] = ContextVar("answerseal_inside_a_tool", default=False)
+
+
+class ApprovalMiddleware(Middleware):
+    """Holds each call to a chosen tool until a signed approval covers it, and runs it once.
+
+    Add it after every other middleware, so that nothing changes a call after its approval. It
+    takes the options of `answerseal.integrations.mcp.ApprovalMiddleware`. A `caller` function is
+    given FastMCP's `Context`.
+    """
+
+    def __init__(
+        self,
+        worker: BaseWorker | BaseAsyncWorker,
+        *,
+        name: str,
+        caller: CallerSetting = None,
+        inbox: str | None = None,
+        wait: float | None = None,
+        **options: Unpack[GuardOptions],
+    ) -> None:
+        self._guard = Guard(worker, options, name=name, inbox=inbox, wait=wait)
+        self._caller = caller
+
+    async def on_list_tools(
+        self, context: MiddlewareContext[Any], call_next: CallNext[Any, Any]
+    ) -> Any:
+        await self._check_names(cast(Context, context.fastmcp_context))
+        return await call_next(context)
+
+    async def on_call_tool(self, context: _Call, call_next: _Next) -> ToolResult:
+        ctx = cast(Context, context.fastmcp_context)
+        await self._check_names(ctx)
+        name = await _listed_name(ctx, context.message.name)
+        nested, token = _inside_a_tool.get(), _inside_a_tool.set(True)
+        try:
+            if not self._guard.covers(name):
+                return await call_next(context)
+            over_http = ctx.request_context is not None and ctx.request_context.request is not None
+            caller = identify(self._caller, ctx, get_access_token(), over_http=over_http)
+            exchange = _Exchange(context, call_next, name, caller)
+            if nested and exchange.modern:
+                # A tool that calls this one would take `input_required` for its result.
+                exchange.opens_urls = False
+            return exchange.to_result(await self._guard.call(exchange))
+        finally:
+            _inside_a_tool.reset(token)
+
+    async def _check_names(self, ctx: Context) -> None:
+        if self._guard.has_unchecked_names:
+            tools = await ctx.fastmcp.list_tools(run_middleware=False)
+            self._guard.check_names([{"name": tool.name} for tool in tools])
+
+
+async def _listed_name(ctx: Context, name: str) -> str:
+    """An app's tool also answers to a hashed name, which must not get round its rule."""
+    hashed = parse_hashed_backend_name(name)
+    if hashed is None or await ctx.fastmcp.get_tool(name) is not None:
+        return name
+    tool = await ctx.fastmcp.get_tool_by_hash(*hashed)
+    return name if tool is None else tool.name
+
+
+class _Exchange(SessionExchange):
+    def __init__(self, context: _Call, call_next: _Next, name: str, caller: Caller | None) -> None:
+        self._context, self._call_next = context, call_next
+        self._ctx = cast(Context, context.fastmcp_context)
+        self._request = request = self._ctx.request_context
+        session, request_id = (request.session, request.request_id) if request else (None, None)
+        super().__init__(session, request_id)
+        self.params, self.caller = _plain(context.message) | {"name": name}, caller
+        self.params["arguments"] = context.message.arguments
+        self._returned: tuple[Json, ToolResult] | None = None
+
+    async def tools(self) -> list[Json]:
+        tool = await self._ctx.fastmcp.get_tool(self.params["name"])
+        return [{"name": self.params["name"], "inputSchema": tool.parameters}] if tool else []
+
+    async def run(self, params: Json) -> Json:
+        ours = "inputResponses" in self.params and "inputResponses" not in params
+        update = {"arguments": params["arguments"]} | ({"input_responses": None} if ours else {})
+        message = self._context.message.model_copy(update=update)
+        with self._as_a_first_round(params) if ours else nullcontext():
+            result = await self._call_next(self._context.copy(message=message))
+        if isinstance(result, InputRequiredToolResult):
+            plain = _plain(result.input_required)
+        elif isinstance(result, ToolResult):
+            plain = _plain(
+                types.CallToolResult(
+                    content=result.content,
+                    structured_content=result.structured_content,
+                    is_error=result.is_error,
+                    _meta=result.meta,
+                )
+            )
+            del plain["resultType"]
+        else:  # An extension's own result, such as a background task.
+            plain = _plain(result)
+        self._returned = plain, result
+        return plain
+
+    def _as_a_first_round(self, params: Json) -> AbstractContextManager[object]:
+        """A tool reads the client's replies from the request itself, so it is given another."""
+        if (request := self._request) is None:
+            return nullcontext()
+        params = params | {"_meta": request.meta or {}}
+        return bind_request_context(
+            ServerRequestContext(
+                session=request.session,
+                lifespan_context=request.lifespan_context,
+                protocol_version=request.protocol_version,
+                method="tools/call",
+                params=params,
+                request_id=request.request_id,
+                meta=types.CallToolRequestParams.model_validate(params).meta,
+                request=request.request,
+                close_sse_stream=request.close_sse_stream,
+            )
+        )
+
+    def to_result(self, plain: Json) -> ToolResult:
+        """The tool's own object where this request ran it, so that nothing of it is lost."""
+        if self._returned and plain.get("content") == self._returned[0].get("content"):
+            return self._returned[1]
+        if plain.get("resultType") == "input_required":
+            return InputRequiredToolResult(types.InputRequiredResult.model_validate(plain))
+        result = types.CallToolResult.model_validate({"content": []} | plain)
+        if isinstance(result.structured_content, dict | None):
+            return ToolResult.from_mcp_result(result)
+        return RawStructuredToolResult(
+            result.content, result.structured_content, result.meta, result.is_error
+        )
+
+
+def _plain(model: BaseModel) -> Json:
+    return model.model_dump(mode="json", by_alias=True, exclude_none=True)

@@ -1,0 +1,98 @@
+"""Approvals for a server that is written with the official `mcp` package.
+
+server = MCPServer("shop")
+server.middleware.append(ApprovalMiddleware(worker, name="shop", approve=["refund"]))
+"""
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, Unpack
+
+from answerseal.integrations._errors import missing_extra
+
+try:
+    from mcp import MCPError
+    from mcp.server.auth.middleware.auth_context import get_access_token
+    from mcp.server.context import CallNext, HandlerResult, ServerRequestContext
+    from pydantic import BaseModel
+except ImportError as error:
+    raise missing_extra("mcp", error) from None
+
+from answerseal._worker import BaseAsyncWorker, BaseWorker
+from answerseal.integrations._guard_options import GuardOptions
+from answerseal.integrations._mcp.callers import Caller, CallerSetting, identify
+from answerseal.integrations._mcp.exchange import Json, list_tools, tool_name
+from answerseal.integrations._mcp.guard import Guard
+from answerseal.integrations._mcp.sessions import SessionExchange
+
+__all__ = ["ApprovalMiddleware"]
+
+
+class ApprovalMiddleware:
+    """Holds each call to a chosen tool until a signed approval covers it, and runs it once.
+
+    Put it last in the server's `middleware`, so that nothing changes a call after its approval.
+
+    `name` names the server to approvers. Replicas share it, and no other server may.
+    `caller` replaces the access token as the source of the caller's identity: it is a name, or a
+    function of the request's context that gives an authenticated name or None. `inbox` is the web
+    inbox's address. `wait` is how many seconds a call waits before it tells the model to call
+    again. docs/mcp.md lists the other options. Raises `InvalidInputError` naming the option.
+    """
+
+    def __init__(
+        self,
+        worker: BaseWorker | BaseAsyncWorker,
+        *,
+        name: str,
+        caller: CallerSetting = None,
+        inbox: str | None = None,
+        wait: float | None = None,
+        **options: Unpack[GuardOptions],
+    ) -> None:
+        self._guard = Guard(worker, options, name=name, inbox=inbox, wait=wait)
+        self._caller = caller
+
+    async def __call__(
+        self, ctx: ServerRequestContext[Any, Any], call_next: CallNext
+    ) -> HandlerResult:
+        if ctx.method not in ("tools/list", "tools/call"):
+            return await call_next(ctx)
+        if self._guard.has_unchecked_names:
+            with suppress(MCPError):
+                self._guard.check_names(await _tools(ctx, call_next))
+        if ctx.method == "tools/list" or not self._guard.covers(tool_name(ctx.params)):
+            return await call_next(ctx)
+        if ctx.request_id is None:  # A notification has no reply to wait for.
+            return None
+        over_http = ctx.request is not None
+        caller = identify(self._caller, ctx, get_access_token(), over_http=over_http)
+        return await self._guard.call(_Exchange(ctx, call_next, caller))
+
+
+class _Exchange(SessionExchange):
+    def __init__(
+        self, ctx: ServerRequestContext[Any, Any], call_next: CallNext, caller: Caller | None
+    ) -> None:
+        super().__init__(ctx.session, ctx.request_id)
+        self._ctx, self._call_next = ctx, call_next
+        self.params, self.caller = dict(ctx.params or {}), caller
+
+    async def tools(self) -> list[Json]:
+        return await _tools(self._ctx, self._call_next)
+
+    async def run(self, params: Json) -> Json:
+        return _plain(await self._call_next(replace(self._ctx, params=params)))
+
+
+async def _tools(ctx: ServerRequestContext[Any, Any], call_next: CallNext) -> list[Json]:
+    async def page(params: Json) -> Json:
+        return _plain(await call_next(replace(ctx, method="tools/list", params=params)))
+
+    return await list_tools(page, ctx.params)
+
+
+def _plain(result: HandlerResult) -> Json:
+    if isinstance(result, BaseModel):
+        return result.model_dump(mode="json", by_alias=True, exclude_none=True)
+    return result or {}
