@@ -1,0 +1,159 @@
+"""What the guards cost a tool that is not chosen: the MCP proxy, and the Claude Code hook."""
+
+import contextlib
+import json
+import os
+import random
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+from anyio.from_thread import start_blocking_portal
+from mcp import Client, StdioServerParameters
+
+from answerseal.signing import Keyring
+from benchmarks import report
+from benchmarks.timing import Timings
+
+ROUNDS, CALLS = 30, 20
+SERVER = """
+import socket, sys, uvicorn
+from mcp.server import MCPServer
+
+server = MCPServer("shop", log_level="ERROR")
+
+@server.tool()
+async def look_up(order: str) -> str:
+    return order
+
+@server.tool()
+async def refund(order: str) -> str:
+    return order
+
+if sys.argv[1:]:
+    config = uvicorn.Config(server.streamable_http_app(), log_level="error")
+    uvicorn.Server(config).run([socket.socket(fileno=int(sys.argv[1]))])
+else:
+    server.run()
+"""
+PYTHON = sys.executable
+PROXY = [PYTHON, "-m", "answerseal", "mcp-proxy", "--approve", "refund"]
+EVENT = {
+    "session_id": "abc123",
+    "hook_event_name": "PreToolUse",
+    "tool_name": "Read",
+    "tool_input": {"file_path": "/home/ann/shop/README.md"},
+    "tool_use_id": "toolu_01",
+}
+
+
+def by_the_clock(jobs, operations):
+    """Interleaved rounds on the wall clock, because other processes do the work."""
+    names, shuffle = list(jobs), random.Random(0).shuffle
+    samples = {name: [] for name in names}
+    for job in jobs.values():
+        job()
+    for _ in range(ROUNDS):
+        shuffle(names)
+        for name in names:
+            began = time.perf_counter()
+            jobs[name]()
+            samples[name].append((time.perf_counter() - began) / operations)
+    return Timings(samples)
+
+
+@contextlib.contextmanager
+def running(command, **options):
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+async def call_many(client):
+    for _ in range(CALLS):
+        result = await client.call_tool("look_up", {"order": "A-1"})
+        assert result.content[0].text == "A-1"
+
+
+def proxy_rows(environment):
+    def stdio(program, *args):
+        return StdioServerParameters(command=program, args=list(args), env=environment)
+
+    with contextlib.ExitStack() as stack:
+        listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        url, number = f"http://127.0.0.1:{listener.getsockname()[1]}/mcp", listener.fileno()
+        stack.enter_context(running([PYTHON, "-c", SERVER, str(number)], pass_fds=[number]))
+        gateway = stack.enter_context(
+            running([*PROXY, "--url", url, "--port", "0"], env=environment)
+        )
+        targets = {
+            "stdio": stdio(PYTHON, "-c", SERVER),
+            "stdio to stdio": stdio(*PROXY, "--", PYTHON, "-c", SERVER),
+            "HTTP": url,
+            "stdio to HTTP": stdio(*PROXY, "--url", url),
+            "HTTP to HTTP": gateway.stdout.readline().split()[-1],
+        }
+        portal = stack.enter_context(start_blocking_portal())
+        for mode in ("legacy", "2026-07-28"):
+            with contextlib.ExitStack() as clients:
+                jobs = {}
+                for name, target in targets.items():
+                    client = Client(target, mode=mode)
+                    clients.enter_context(portal.wrap_async_context_manager(client))
+                    jobs[name] = partial(portal.call, call_many, client)
+                timings, revision = by_the_clock(jobs, CALLS), client.protocol_version
+            for name in (name for name in targets if " to " in name):
+                direct = name.split()[-1]
+                yield report.row(
+                    f"a call through the proxy, {name}, {revision}",
+                    timings.micros(name),
+                    f"time / a direct call on {direct}",
+                    timings.ratio(name, direct),
+                    "at most",
+                    2.5,
+                )
+
+
+def hook_row(environment, folder):
+    """The hook is the very command that `hook settings` prints, with its shell."""
+    rules = folder / "rules.toml"
+    rules.write_text('[[approve]]\ntools = ["Bash", "Write", "Edit", "mcp__payments__*"]\n')
+    settings = [PYTHON, "-m", "answerseal", "hook", "settings", "--rules", rules]
+    [group] = json.loads(subprocess.check_output(settings, env=environment))["hooks"]["PreToolUse"]
+
+    def run(*command):
+        given = json.dumps(EVENT).encode()
+        assert subprocess.check_output(command, input=given, env=environment) == b""
+
+    jobs = {
+        "hook": partial(run, "sh", "-c", group["hooks"][0]["command"]),
+        "import": partial(run, PYTHON, "-c", "import answerseal"),
+    }
+    timings = by_the_clock(jobs, 1)
+    measure, ratio = 'time / `python -c "import answerseal"`', timings.ratio("hook", "import")
+    return report.row(
+        "the Claude Code hook", timings.micros("hook"), measure, ratio, "at most", 1.3
+    )
+
+
+def main():
+    report.machine("mcp")
+    # A tool that is not chosen never reaches the control plane, so none is running.
+    environment = os.environ | {
+        "ANSWERSEAL_SERVER": "http://127.0.0.1:8420",
+        "ANSWERSEAL_WORKER_BEARER": "unused",
+        "ANSWERSEAL_KEYS": Keyring.generate().public_keys().to_json(),
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        report.ratios([*proxy_rows(environment), hook_row(environment, Path(folder))])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,116 @@
+"""`answerseal hook`: Claude Code's `PreToolUse` hook, and the settings that install it."""
+
+import json
+import os
+import shlex
+import signal
+import sys
+import threading
+import time
+
+import click
+
+from answerseal import InvalidInputError, _files
+from answerseal._verification.key_set import is_url
+from answerseal.cli import _hook_start
+from answerseal.cli._guard_options import GuardFlags, guard_options
+from answerseal.cli._output import BAD_INPUT
+
+# After --wait, the hook blocks within the first margin whatever hangs. The host allows the second.
+OWN_MARGIN, HOST_MARGIN = 10, 30
+_SECONDS = click.IntRange(1, 24 * 60 * 60)
+
+
+@click.group()
+def hook() -> None:
+    """Hold Claude Code's chosen tools until a person approves."""
+
+
+@hook.command("claude-code")
+@guard_options
+@click.option(
+    "--wait",
+    type=_SECONDS,
+    default=45,
+    show_default=True,
+    metavar="SECONDS",
+    help=f"How long a person has. The hook's timeout must be {HOST_MARGIN // 2} seconds longer.",
+)
+def claude_code(flags: GuardFlags, wait: int) -> None:
+    """Decide on the PreToolUse event on stdin. `hook settings` prints how to install this.
+
+    A tool that is not chosen gets no decision. Every failure exits with 2, which blocks the call.
+    """
+    deadline = time.monotonic() + wait
+    watchdog = threading.Timer(wait + OWN_MARGIN, _give_up)
+    watchdog.daemon = True
+    watchdog.start()
+    # A host that stops the hook gets what Ctrl-C gives: the request is withdrawn on the way out.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+    entries = _hook_start.read_choice(flags.rules, flags.approve, flags.server)
+    event = _hook_start.parse_event(sys.stdin.buffer.read(_hook_start.EVENT_BYTES + 1))
+    if not _hook_start.is_chosen(entries, event):
+        return
+
+    import asyncio
+
+    from answerseal.integrations._claude import PreToolUse
+
+    worker, options = flags.worker(), flags.options()
+    left = max(deadline - time.monotonic(), 0)
+    output = asyncio.run(PreToolUse(worker, options, agent="Claude Code", wait=left).decide(event))
+    if not output:
+        raise InvalidInputError("rules", "changed while the hook was reading them; try again")
+    click.echo(json.dumps(output))
+
+
+def _give_up() -> None:
+    try:
+        os.write(2, b"Error: the hook got no answer in time, so the call is blocked.\n")
+    finally:
+        os._exit(BAD_INPUT)
+
+
+@hook.command()
+@guard_options
+@click.option(
+    "--wait",
+    type=_SECONDS,
+    default=600,
+    show_default=True,
+    metavar="SECONDS",
+    help="How long a person has.",
+)
+def settings(flags: GuardFlags, wait: int) -> None:
+    """Print the JSON for Claude Code's settings.json that installs the hook with these flags.
+
+    It checks the rules, the keys and the secret's file first. It never prints the secret.
+    """
+    _hook_start.read_choice(flags.rules, flags.approve, flags.server)
+    flags.options()
+    flags.worker().close()
+
+    # Claude Code starts the hook in a project's folder. With -P, Python imports nothing from there.
+    words = [sys.executable, "-P", "-m", "answerseal", "hook", "claude-code"]
+    if rules := _hook_start.rules_path(flags.rules, flags.approve):
+        words += ["--rules", os.path.abspath(rules)]
+    for name in flags.approve:
+        words += ["--approve", name]
+    words += ["--server", _hook_start.server_address(flags.server)]
+    if flags.bearer_file is not None:
+        words += ["--bearer-file", os.path.abspath(flags.bearer_file)]
+    keys = flags.keys or _files.setting("ANSWERSEAL_KEYS")
+    if is_url(keys) or os.path.exists(keys):  # Otherwise the variable holds the keys themselves.
+        words += ["--keys", keys if is_url(keys) else os.path.abspath(keys)]
+    if flags.tenant:
+        words += ["--tenant", flags.tenant]
+    entry = {
+        "type": "command",
+        # The shell blocks the call if Python itself is missing, broken or killed.
+        "command": shlex.join([*words, "--wait", str(wait)]) + " || exit 2",
+        "timeout": wait + HOST_MARGIN,
+        "onFailure": "block",
+    }
+    hooks = {"PreToolUse": [{"matcher": "*", "hooks": [entry]}]}
+    click.echo(json.dumps({"hooks": hooks}, indent=2))

@@ -1,0 +1,93 @@
+"""How `answerseal hook claude-code` starts. It runs before every tool call, so it must be quick.
+
+For a tool that is not chosen, the hook ends here, without click, the gate or the network. Anything
+else, and any command line that is not plainly right, goes on to the command in `_hook`.
+"""
+
+import io
+import json
+import re
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from answerseal import InvalidInputError, _files, _rules_file
+
+EVENT_BYTES = 64 * 1024 * 1024
+FLAGS = ("--rules", "--approve", "--server", "--bearer-file", "--keys", "--tenant", "--wait")
+
+
+def run_hook(arguments: Sequence[str]) -> None:
+    if arguments[:1] == ["claude-code"] and (flags := _plain_flags(arguments[1:])):
+        [rules], [server] = flags.get("--rules", [None]), flags.get("--server", [None])
+        entries = read_choice(rules, flags.get("--approve", []), server)
+        data = sys.stdin.buffer.read(EVENT_BYTES + 1)
+        if not is_chosen(entries, parse_event(data)):
+            return
+        sys.stdin = io.TextIOWrapper(io.BytesIO(data))  # The command reads it again.
+
+    from answerseal.cli._main import main
+
+    main()
+
+
+def _plain_flags(arguments: Sequence[str]) -> dict[str, list[Any]] | None:
+    """The values by flag, if the arguments are pairs of a known flag and a value that fits it."""
+    flags: dict[str, list[Any]] = {}
+    for flag, value in zip(arguments[::2], arguments[1::2], strict=False):
+        if flag not in FLAGS or (flag in flags and flag != "--approve"):
+            return None
+        if value.startswith("-") or (
+            flag == "--wait" and not re.fullmatch("[1-9][0-9]{0,3}", value)
+        ):
+            return None
+        flags.setdefault(flag, []).append(value)
+    return None if len(arguments) % 2 else flags or {"--approve": []}
+
+
+def read_choice(
+    rules: str | None, approve: Sequence[str], server: str | None
+) -> Mapping[str, object]:
+    """The names that the hook chooses or exempts. A hook that is not set up blocks every tool."""
+    if path := rules_path(rules, approve):
+        entries: Mapping[str, object] = _rules_file.read(path)
+    else:
+        entries = dict.fromkeys(approve, True)
+    _rules_file.check_claude_names(entries)
+    server_address(server)
+    return entries
+
+
+def rules_path(rules: str | None, approve: Sequence[str]) -> str | None:
+    """The rules file, or None if flags choose the tools."""
+    if approve:
+        if rules is not None:
+            raise InvalidInputError("--approve", "cannot go with --rules; name the tools there")
+        return None
+    if path := _files.setting("ANSWERSEAL_RULES") if rules is None else rules:
+        return path
+    raise InvalidInputError("rules", "give --approve or --rules, or set ANSWERSEAL_RULES")
+
+
+def server_address(server: str | None) -> str:
+    if address := _files.setting("ANSWERSEAL_SERVER") if server is None else server:
+        return address
+    raise InvalidInputError("server", "give --server or set ANSWERSEAL_SERVER")
+
+
+def parse_event(data: bytes) -> dict[str, Any]:
+    text = _files.decode_text(data, "stdin", EVENT_BYTES)
+    try:
+        event = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InvalidInputError("stdin", f"is not a hook's JSON input: {error}") from None
+    if not isinstance(event, dict) or event.get("hook_event_name") != "PreToolUse":
+        raise InvalidInputError("stdin", "must be an object whose hook_event_name is PreToolUse")
+    if not (isinstance(event.get("tool_name"), str) and event["tool_name"]):
+        raise InvalidInputError("stdin", "has no tool_name")
+    return event
+
+
+def is_chosen(entries: Mapping[str, object], event: Mapping[str, Any]) -> bool:
+    _rules_file.check_claude_case(entries, event["tool_name"])
+    return _rules_file.chooses(entries, event["tool_name"])

@@ -1,0 +1,171 @@
+"""`answerseal mcp-proxy`: the guard, in front of any MCP server."""
+
+import logging
+import os
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+import click
+
+from answerseal import InvalidInputError, printable
+from answerseal.cli._guard_options import GuardFlags, guard_options
+from answerseal.cli._output import REJECTED, needs_extra
+
+if TYPE_CHECKING:
+    from answerseal.integrations._mcp.gateway import Gateway
+
+
+@click.command("mcp-proxy", context_settings={"allow_interspersed_args": False})
+@guard_options
+@click.option("--allow-edits", is_flag=True, help="Let approvers edit, unless a rule says not.")
+@click.option(
+    "--timeout",
+    type=click.IntRange(1),
+    default=3600,
+    show_default=True,
+    metavar="SECONDS",
+    help="How long a request stays open, unless its rule says.",
+)
+@click.option(
+    "--wait",
+    type=click.IntRange(0),
+    metavar="SECONDS",
+    help="Tell the model to call again after this long. Default: wait for the decision.",
+)
+@click.option("--inbox", metavar="URL", help="The web inbox, to point people to a request's page.")
+@click.option("--name", metavar="NAME", help="The server's name, as approvers see it.")
+@click.option("--caller", metavar="NAME", help="Who calls. Default: your login and host names.")
+@click.option("--url", metavar="URL", help="A Streamable HTTP server, in place of COMMAND.")
+@click.option(
+    "--header",
+    "headers",
+    multiple=True,
+    metavar="'NAME: VALUE'",
+    help="A header for --url. ${VARIABLE} is read from the environment. Repeatable.",
+)
+@click.option("--port", type=click.IntRange(0, 65535), help="Serve --url over HTTP, not stdio.")
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address for --port.")
+@click.argument("command", nargs=-1, type=click.UNPROCESSED)
+def mcp_proxy(
+    flags: GuardFlags,
+    allow_edits: bool,
+    timeout: int,
+    wait: int | None,
+    inbox: str | None,
+    name: str | None,
+    caller: str | None,
+    url: str | None,
+    headers: tuple[str, ...],
+    port: int | None,
+    host: str,
+    command: tuple[str, ...],
+) -> None:
+    """Hold an MCP server's chosen tools until a person approves, and pass on all else.
+
+    It starts the server as COMMAND, or reaches it at --url:
+
+    \b
+        answerseal mcp-proxy --approve refund -- python shop.py
+    """
+    if bool(command) == (url is not None):
+        raise click.UsageError("Give the MCP server as a COMMAND after --, or as --url.")
+    if url is None and (headers or port is not None):
+        raise click.UsageError("--header and --port need --url.")
+    if headers and port is not None:
+        raise click.UsageError("--header cannot go with --port: each client sends its own.")
+    options = flags.options() | {"allow_edits": allow_edits, "timeout": timeout}
+    if url is None:
+        # One command in two folders is two servers. Its arguments may be secret, so none is shown.
+        default_name, scope = os.path.basename(command[0]), [os.getcwd(), *command]
+    else:
+        default_name, scope = _host_of(url), [url]
+    with needs_extra("mcp"):
+        import anyio
+
+        from answerseal.integrations._mcp import relay
+        from answerseal.integrations._mcp.callers import Caller
+        from answerseal.integrations._mcp.gateway import Gateway
+        from answerseal.integrations._mcp.guard import Guard
+
+    _log_to_stderr()
+    named = None if caller is None else Caller.named(caller)
+    guard = Guard(
+        flags.worker(), options, name=name or default_name, inbox=inbox, wait=wait, scope=scope
+    )
+    if url is not None and port is not None:
+        return _serve(Gateway(guard, url, named), host, port, urlsplit(url).path)
+    server: relay.Transport
+    if url is not None:
+        server = relay.reached(url, _headers(headers))
+    else:
+        # The server gets the environment that the client set for it, and none of our settings.
+        inherited = {k: v for k, v in os.environ.items() if not k.upper().startswith("ANSWERSEAL_")}
+        server = relay.started(command, inherited)
+    return anyio.run(
+        lambda: relay.serve(
+            guard, named or Caller.local(), server, over_http=url is not None, on_lost=_exit
+        )
+    )
+
+
+def _exit() -> None:
+    click.echo("Error: the MCP server has ended.", err=True)
+    os._exit(REJECTED)  # A thread is reading stdin, and an orderly exit would wait for it.
+
+
+def _host_of(url: str) -> str:
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return parts.hostname
+    raise InvalidInputError("--url", "must be a URL such as https://shop.example/mcp")
+
+
+def _headers(lines: Sequence[str]) -> dict[str, str]:
+    """No error quotes a header, which is often a credential."""
+    headers = {}
+    for line in lines:
+        for variable in re.findall(r"\$\{(\w+)\}", line):
+            if variable not in os.environ:
+                raise InvalidInputError("--header", f"names ${{{variable}}}, which is not set")
+        line = re.sub(r"\$\{(\w+)\}", lambda found: os.environ[found[1]], line)
+        if not (header := re.fullmatch(r"([A-Za-z0-9_-]+):([ -~]*)", line.strip())):
+            raise InvalidInputError("--header", "must be 'Name: value', in ASCII and on one line")
+        headers[header[1]] = header[2].strip()
+    return headers
+
+
+class _Escaped(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        # One line and no traceback: the SDK's tracebacks quote the message that it could not read.
+        return f"answerseal mcp-proxy: {printable(record.getMessage())}"
+
+
+def _log_to_stderr() -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Escaped())
+    logging.basicConfig(level=logging.WARNING, handlers=[handler])
+
+
+def _serve(app: "Gateway", host: str, port: int, path: str) -> None:
+    import uvicorn
+
+    from answerseal.cli._serve import _listen
+
+    config = uvicorn.Config(
+        app,
+        interface="asgi3",
+        lifespan="off",
+        ws="none",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        timeout_graceful_shutdown=5,
+    )
+    with _listen(host, port) as listener:
+        shown = f"[{host}]" if ":" in host else host
+        click.echo(f"Serving on http://{shown}:{listener.getsockname()[1]}{printable(path)}")
+        uvicorn.Server(config).run([listener])

@@ -1,0 +1,219 @@
+"""The hook as a process, on the documented JSON. No Claude program is started."""
+
+import contextlib
+import json
+import os
+import socket
+import subprocess
+import sys
+
+import pytest
+
+from answerseal import Decision
+from answerseal.cli import _hook, _hook_start
+from answerseal.signing import Keyring
+from tests.cli.shell import run
+from tests.support.servers import command
+
+HOOK = command("hook", "claude-code")
+BASH = ("--approve", "Bash")
+
+
+def start(office, event, *flags, program=HOOK, cwd=None, **environment):
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    arguments = [*program, *map(str, flags)]
+    process = subprocess.Popen(arguments, env=office.environment(**environment), cwd=cwd, **pipes)
+    with contextlib.suppress(BrokenPipeError), process.stdin:
+        process.stdin.write(event if isinstance(event, bytes) else json.dumps(event).encode())
+    process.stdin = None
+    return process
+
+
+def output(process):
+    printed, errors = process.communicate(timeout=90)
+    assert process.returncode == 0, errors
+    return json.loads(printed) if printed else None
+
+
+def decision(process):
+    specific = output(process)["hookSpecificOutput"]
+    assert specific["hookEventName"] == "PreToolUse"
+    return specific["permissionDecision"], specific["permissionDecisionReason"]
+
+
+def cause_of_block(process):
+    printed, errors = process.communicate(timeout=90)
+    assert (process.returncode, printed) == (2, b"")
+    assert b"Traceback" not in errors
+    return errors.decode()
+
+
+def test_an_approved_call_is_allowed_once(office, event):
+    hook = start(office, event, *BASH)
+    prompt = office.decide(event["session_id"])
+    assert (prompt.call.name, prompt.call.args) == ("Bash", event["tool_input"])
+    assert "/home/ann/shop" in prompt.context.summary
+    allowed = output(hook)["hookSpecificOutput"]
+    assert allowed["permissionDecision"] == "allow"
+    assert allowed["updatedInput"] == event["tool_input"]
+    assert decision(start(office, event, *BASH))[0] == "deny"
+
+
+def test_a_denial_gives_the_model_its_reason(office, event):
+    hook = start(office, event, *BASH)
+    office.decide(event["session_id"], Decision.deny(reason="not on Friday"))
+    assert decision(hook) == ("deny", 'Not run: a person denied this call. Reason: "not on Friday"')
+
+
+@pytest.mark.slow
+def test_an_abort_stops_the_turn(office, event):
+    hook = start(office, event, *BASH)
+    office.decide(event["session_id"], Decision.abort())
+    stopped = output(hook)
+    assert stopped["continue"] is False
+    assert stopped["hookSpecificOutput"]["permissionDecision"] == "deny"
+
+
+@pytest.mark.slow
+def test_an_edit_replaces_the_arguments_where_the_rules_file_allows_it(office, event, tmp_path):
+    (tmp_path / "rules.toml").write_text('[[approve]]\ntools = ["Bash"]\nallow_edits = true\n')
+    hook = start(office, event, ANSWERSEAL_RULES=str(tmp_path / "rules.toml"))
+    office.decide(event["session_id"], Decision.approve(args={"command": "git push -n"}))
+    allowed = output(hook)["hookSpecificOutput"]
+    assert allowed["updatedInput"] == {"command": "git push -n"}
+    assert "edited" in allowed["additionalContext"]
+
+
+def test_it_denies_and_withdraws_when_nobody_decides(office, event):
+    assert decision(start(office, event, *BASH, "--wait", 1)) == (
+        "deny",
+        "Not run: nobody decided in time, so the request was withdrawn.",
+    )
+    assert office.open(event["session_id"]) == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("signal", [2, 15], ids=["SIGINT", "SIGTERM"])
+def test_it_blocks_and_withdraws_when_it_is_stopped(office, event, signal):
+    hook = start(office, event, *BASH)
+    office.prompt(event["session_id"])
+    hook.send_signal(signal)
+    cause_of_block(hook)
+    assert office.open(event["session_id"]) == []
+
+
+@pytest.mark.parametrize("flags", [("--approve", "Write"), ("--approve=Write",)])
+def test_a_tool_that_is_not_chosen_gets_no_decision(office, event, flags):
+    assert output(start(office, event, *flags, ANSWERSEAL_WORKER_BEARER="")) is None
+
+
+def test_a_tool_that_is_not_chosen_loads_no_command_line_gate_or_network(office, event):
+    hook = start(office, event, "--approve", "Write", "--wait", 600, PYTHONPROFILEIMPORTTIME="1")
+    loaded = {line.split("|")[-1].strip() for line in hook.communicate()[1].decode().splitlines()}
+    assert "answerseal._rules_file" in loaded
+    assert not loaded & {"click", "asyncio", "socket", "answerseal.integrations"}
+
+
+def test_the_quick_start_knows_the_flags_of_the_command():
+    assert {option.opts[0] for option in _hook.claude_code.params} == set(_hook_start.FLAGS)
+
+
+@pytest.mark.parametrize(
+    ("flags", "environment", "cause"),
+    [
+        ((), {}, "give --approve or --rules"),
+        (("--approve", "Write"), {"ANSWERSEAL_SERVER": ""}, "give --server"),
+        (("--rules", "absent.toml"), {}, "cannot read absent.toml"),
+        (("--aprove", "Bash"), {}, "No such option"),
+        (("--approve", "Write", "--wait", "soon"), {}, "--wait"),
+        (("--approve", "Write", "--wait"), {}, "--wait"),
+        (("--approve", "bash"), {}, "only in case"),
+        (("--approve", "Bash(git push:*)"), {}, "can match no tool"),
+        (("--approve", "Edit|Bash"), {}, "can match no tool"),
+        (BASH, {"ANSWERSEAL_KEYS": ""}, "give --keys"),
+        (BASH, {"ANSWERSEAL_KEYS": "{}"}, "keys"),
+        (BASH, {"ANSWERSEAL_WORKER_BEARER": ""}, "give --bearer-file"),
+        (BASH, {"ANSWERSEAL_WORKER_BEARER": "wrong"}, "unauthenticated"),
+    ],
+)
+def test_a_hook_that_is_set_up_wrongly_blocks(office, event, flags, environment, cause):
+    assert cause in cause_of_block(start(office, event, *flags, **environment))
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (b"", "not a hook's JSON"),
+        (b"[" * 100_000, "not a hook's JSON"),
+        (b"[]", "must be an object"),
+        ({"hook_event_name": "PostToolUse"}, "PreToolUse"),
+        ({"tool_name": None}, "tool_name"),
+        ({"tool_input": "ls"}, "tool_input"),
+        ({"tool_use_id": ""}, "tool_use_id"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_bad_input_blocks(office, event, change, cause):
+    given = change if isinstance(change, bytes) else event | change
+    assert cause in cause_of_block(start(office, given, *BASH))
+
+
+@pytest.mark.slow
+def test_an_approval_under_other_keys_blocks(office, event):
+    keys = Keyring.generate().public_keys().to_json()
+    hook = start(office, event, *BASH, ANSWERSEAL_KEYS=keys)
+    office.decide(event["session_id"])
+    assert "unknown_key" in cause_of_block(hook)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("listens", [False, True], ids=["refuses", "never-answers"])
+def test_a_server_that_is_out_of_reach_blocks(office, event, listens):
+    with socket.socket() as server:
+        server.bind(("127.0.0.1", 0))
+        if listens:
+            server.listen()
+        address = f"http://127.0.0.1:{server.getsockname()[1]}"
+        hook = start(office, event, *BASH, "--wait", 1, "--server", address)
+        assert ("no answer in time" if listens else "unavailable") in cause_of_block(hook)
+
+
+@pytest.mark.parametrize(
+    ("module", "source", "cause"),
+    [
+        ("click", "raise ImportError('no click here')", "no click here"),
+        ("tomllib", "raise ImportError('no tomllib here')", "no tomllib here"),
+        ("connectrpc", "raise RuntimeError('s3cret')", "failed with RuntimeError"),
+    ],
+)
+@pytest.mark.slow
+def test_a_broken_installation_blocks(office, event, tmp_path, module, source, cause):
+    (tmp_path / f"{module}.py").write_text(source)
+    assert cause in cause_of_block(start(office, event, *BASH, PYTHONPATH=str(tmp_path)))
+
+
+@pytest.mark.slow
+def test_the_printed_settings_install_a_hook_that_works_and_fails_closed(
+    office, event, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "my rules.toml").write_text('[[approve]]\ntools = ["Bash"]\n')
+    (tmp_path / "secret").write_text(office.bearer + "\n")
+    flags = ("--rules", "my rules.toml", "--bearer-file", "secret", "--keys", office.keys)
+    printed = run("hook", "settings", *flags, "--server", office.url, "--wait", 100).stdout
+    assert office.bearer not in printed
+    [group] = json.loads(printed)["hooks"]["PreToolUse"]
+    [entry] = group["hooks"]
+    assert (group["matcher"], entry["timeout"], entry["onFailure"]) == ("*", 130, "block")
+
+    project = tmp_path / "project"
+    project.mkdir()
+    (project / "answerseal.py").write_text("")  # A project's files must not stand in for ours.
+    unset = dict.fromkeys(office.environment().keys() - os.environ.keys(), "")
+    shell = {"program": ["sh", "-c", entry["command"]], "cwd": project, **unset}
+    hook = start(office, event, **shell)
+    office.decide(event["session_id"])
+    assert decision(hook)[0] == "allow"
+
+    shell["program"][2] = entry["command"].replace(sys.executable, "no-such-python")
+    assert "no-such-python" in cause_of_block(start(office, event, **shell))

@@ -1,0 +1,184 @@
+"""`answerseal mcp-proxy` as a process, with a remote worker."""
+
+import contextlib
+import json
+import subprocess
+import sys
+
+import pytest
+
+from answerseal import Decision, Responder
+from answerseal.policy import Approver, Policy
+from answerseal.signing import EdgeKey, EdgeSigner
+from tests.cli.shell import run
+from tests.mcp import shop
+from tests.mcp.hosts import (
+    FLAGS,
+    LEGACY,
+    MODERN,
+    SHOP,
+    connected,
+    on_http,
+    over_http,
+    text,
+    through_proxy,
+)
+from tests.mcp.shop import entries
+from tests.support.servers import command, until
+
+slow = pytest.mark.slow
+revisions = pytest.mark.parametrize("revision", [LEGACY, MODERN])
+
+
+@contextlib.contextmanager
+def proxy(office, *arguments):
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    started = command("mcp-proxy", *arguments)
+    with subprocess.Popen(started, env=office.environment(), **pipes) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def killable(office, ledger):
+    """A proxy whose server first notes the id of its parent process, which is the proxy."""
+    script = f'echo $PPID > "{office.folder}/pid"; exec "$@"'
+    return through_proxy(office, *FLAGS, "--", "sh", "-c", script, "sh", *SHOP, ledger)
+
+
+def kill(office):
+    subprocess.run(["sh", "-c", 'kill -KILL "$(cat pid)"'], cwd=office.folder, check=True)
+
+
+@slow
+@revisions
+def test_a_request_outlives_a_proxy_that_is_killed_while_the_call_waits(
+    revision, office, ledger, portal, order
+):
+    with connected(portal, killable(office, ledger), revision) as desk:
+        call = desk.start("refund", order=order, amount=100)
+        office.prompt(order)
+        kill(office)
+        assert call.exception() is not None
+    office.decide(order)
+    assert entries(ledger, order) == []
+    with connected(portal, killable(office, ledger), revision) as desk:
+        assert text(desk.call("refund", order=order, amount=100)) == "refunded 100"
+    assert (entries(ledger, order), office.open(order)) == ([100], [])
+
+
+@slow
+def test_after_a_proxy_is_killed_while_the_tool_runs_the_retry_is_warned(
+    office, ledger, portal, order
+):
+    with connected(portal, killable(office, ledger), MODERN) as desk:
+        call = desk.start("refund_slowly", order=order)
+        office.decide(order)
+        until(lambda: entries(ledger, order))
+        kill(office)
+        assert call.exception() is not None
+    with connected(portal, killable(office, ledger), MODERN) as desk:
+        assert text(desk.call("refund_slowly", order=order)).startswith("Outcome unknown")
+    assert entries(ledger, order).count("started") == 1
+
+
+@slow
+def test_a_rules_file_with_a_policy_guards_a_server_that_never_sees_the_secret(
+    office, ledger, portal, order, tmp_path
+):
+    key, people = EdgeKey.generate(), [Responder("slack", "T01", name) for name in ("ann", "bob")]
+    approvers = [Approver(who.external_id, vouched=[(key.public_key(), who)]) for who in people]
+    (tmp_path / "two.json").write_text(Policy(approvers, 2).to_json())
+    rules = tmp_path / "rules.toml"
+    rules.write_text('[[approve]]\ntools = ["refund", "refnud"]\npolicy = "two.json"\n')
+    transport = through_proxy(office, "--rules", rules, "--", *SHOP, ledger, SHOP_KEY="kept")
+    with connected(portal, transport, MODERN) as desk:
+        call = desk.start("refund", order=order, amount=100)
+        for who in people:
+            prompt = office.prompt(order)
+            assert entries(ledger, order) == []
+            vote = EdgeSigner(key).sign_vote(
+                prompt.occurrence, prompt.call, Decision.approve(), who
+            )
+            office.plane.approvals.vote(prompt.occurrence, vote, prompt.token)
+        assert text(call.result()) == "refunded 100"
+        environment = text(desk.call("environment"))
+    assert json.loads(environment)["SHOP_KEY"] == "kept"
+    assert office.bearer not in environment
+    assert "'refnud' matches no tool" in (office.folder / "proxy.log").read_text()
+
+
+@slow
+def test_the_server_reads_only_what_the_proxy_has_judged(office, tmp_path):
+    recorder = f"import sys; open({str(tmp_path / 'read')!r}, 'wb').write(sys.stdin.buffer.read())"
+    hidden = '{"jsonrpc":"2.0","id":9,"method":"tools/call","params":{"name":"refund"}}'
+    lines = [
+        "not JSON",
+        f"[{hidden}]",
+        hidden.replace('"id":9,', ""),
+        hidden.replace('"refund"', '["refund"]'),
+        hidden.replace('"name"', '"name":"look_up","Name"'),
+        hidden.replace('"name":"refund"', '"name":"refund","name":"look_up"'),
+        '{"jsonrpc":"2.0","id":1,"method":"vendor/new","Method":"tools/call","params":{"n":N}}',
+    ]
+    with proxy(office, "--approve", "refund", sys.executable, "-c", recorder) as process:
+        process.communicate(
+            "\n".join([*lines, ""]).replace(":N}", f":{10**30}}}").encode(), timeout=60
+        )
+    assert process.returncode == 0
+    read = (tmp_path / "read").read_text()
+    assert "refund" not in read
+    passed = {"jsonrpc": "2.0", "id": 1, "method": "vendor/new", "params": {"n": 10**30}}
+    assert passed in map(json.loads, read.splitlines())
+
+
+@slow
+@pytest.mark.parametrize(
+    ("server", "code", "cause"),
+    [
+        ((sys.executable, "-c", "pass"), 1, b"has ended"),
+        (("no-such-server",), 2, b"no-such-server"),
+    ],
+)
+def test_the_proxy_ends_when_there_is_no_server(office, server, code, cause):
+    with proxy(office, "--approve", "refund", "--", *server) as process:
+        assert process.wait(60) == code
+        assert cause in process.stderr.read()
+
+
+@slow
+@revisions
+def test_with_a_port_it_serves_http(revision, office, ledger, portal, order):
+    with (
+        on_http(shop.official(ledger, auth=True)) as url,
+        proxy(office, *FLAGS, "--url", url, "--port", 0) as process,
+    ):
+        address = process.stdout.readline().split()[-1].decode()
+        with connected(portal, over_http(address, "ann"), revision) as ann:
+            call = ann.start("refund", order=order, amount=100)
+            office.decide(order)
+            assert text(call.result()) == "refunded 100"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("--approve a", "as a COMMAND"),
+        ("--approve a --url http://localhost/mcp shop", "as a COMMAND"),
+        ("shop", "give --approve or --rules"),
+        ("--approve a --rules r.toml shop", "cannot go with --rules"),
+        ("--approve a --port 0 shop", "need --url"),
+        ("--approve a --url localhost:80", "must be a URL"),
+        ("--approve a --url http://localhost/mcp --header s3cret", "'Name: value'"),
+        ("--approve a --url http://localhost/mcp --header A:${UNSET}", "not set"),
+        ("--approve a --inbox ok.example shop", "web inbox's address"),
+    ],
+)
+def test_a_mistake_in_the_flags_is_named(office, monkeypatch, arguments, cause):
+    for name, value in office.environment().items():
+        monkeypatch.setenv(name, value)
+    result = run("mcp-proxy", *arguments.split())
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert cause in result.stderr
+    assert "s3cret" not in result.stderr
