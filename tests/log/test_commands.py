@@ -1,6 +1,7 @@
 """The log's commands on a real store."""
 
 import json
+import socket
 import sqlite3
 import subprocess
 from contextlib import closing
@@ -16,6 +17,7 @@ from tests.cli.shell import PROGRAM, json_lines, run
 from tests.log.logs import at_number
 from tests.log.stores import decide, roll_back, verifier_of
 from tests.support import ROOT, Clock
+from tests.support.servers import hosted, until
 from tests.support.stores import sql
 
 RELEASED = ROOT / "tests" / "service" / "released"
@@ -213,3 +215,58 @@ def test_a_store_of_the_first_release_gets_a_log_of_what_it_holds(keyring, monke
     monkeypatch.setitem(Verifier.__init__.__kwdefaults__, "clock", Clock(2_000_000_000))
     exit_code, proven = audit()
     assert (exit_code, proven.get("verified")) == (0, 5), proven
+
+
+@on_sqlite
+def test_the_commands_read_the_same_through_a_server_for_their_own_tenants_only(site, monkeypatch):
+    decide(site.worker, site.plane, range(2))
+    decide(site.worker, site.plane, [0], "acme")
+    site.plane.checkpoint()
+    through = "--server", site.url
+    for bearer in site.bearer, site.worker_bearer:
+        monkeypatch.setenv("ANSWERSEAL_BEARER", bearer)
+        assert printed("checkpoint", *through) == site.plane.log.latest()
+        assert printed("prove", "--entry", 1, *through) == site.plane.log.prove_entry(1)
+        ids = "--conversation", "c", "--turn", "t", "--call-id", "0"
+        assert printed("prove", *ids, *through) == site.plane.log.prove_entry(0)
+        for command in ["checkpoint"], ["prove", "--entry", 0], ["prove", *ids]:
+            fails("wrong_tenant", *command, "--tenant", "acme", *through)
+    Path("acme.txt").write_text(site.plane.log.latest(tenant_id="acme"), "utf-8")
+    fails("wrong_tenant", "follow", "acme.txt", "--tenant", "acme", *through)
+
+    monkeypatch.delenv("ANSWERSEAL_BEARER")
+    fails("unauthenticated", "checkpoint", *through)
+    Path("bearer").write_text(site.worker_bearer + "\n")
+    through += "--bearer-file", "bearer"
+    keep(*through)
+    decide(site.worker, site.plane, [2])
+    site.plane.checkpoint()
+    assert printed("follow", "kept.txt", "--once", *through).startswith("Kept size 3, which")
+    site.workers.revoke("agent")
+    fails("unauthenticated", "follow", "kept.txt", "--every", 0.1, *through)
+
+
+@on_sqlite
+def test_the_follower_waits_for_a_server_that_is_down(worker, server, monkeypatch):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    decide(worker, server, [0])
+    server.checkpoint()
+    keep()
+    monkeypatch.setattr(_log_follow, "sleep", interrupt)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = f"http://127.0.0.1:{closed.getsockname()[1]}"
+        result = run("log", "follow", "kept.txt", "--server", address)
+    assert (result.exit_code, result.stderr.count("will try again")) == (130, 1), result.stderr
+
+
+@on_sqlite
+def test_a_running_server_signs_checkpoints_by_itself(worker, server):
+    from answerseal.server import App
+
+    with hosted(App(server), lifespan="on"):
+        decide(worker, server, [0])
+        until(lambda: server.log.prove_entry(0))
+    assert printed("checkpoint").split("\n")[1] == "1"

@@ -21,6 +21,7 @@ from answerseal._format.reader import Reader
 # The most entries in a log. Every language can count this far in its ordinary numbers.
 MAX_SIZE = 2**53 - 1
 PURGE_INDICES = 10_000
+PROOF_HASHES = 64
 ORIGIN = re.compile(label("log/[0-9a-f]{32}/[0-9a-f]{64}"))
 
 _DIGEST_HEAD = cbor.BYTES_HEADS[32]

@@ -5,9 +5,10 @@
 `LINE` is a line of `verify --records`. What needs the whole file is in `_log_audit`.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from answerseal import AuditedDecision, InvalidInputError, ToolCall, VerificationError, _limits
 from answerseal._encoding.display import quoted
@@ -17,7 +18,7 @@ from answerseal._model import fields
 from answerseal.cli._findings import Finding
 from answerseal.cli._input import trim
 from answerseal.cli._json_lines import TOO_LARGE_FOR_MEMORY, Line
-from answerseal.cli._record_check import RecordChecker
+from answerseal.cli._record_check import Passed, RecordChecker
 from answerseal.policy import Policy, PolicyVerifier
 
 _MEMBERS = frozenset(("index", "entry", "record", "votes"))
@@ -53,6 +54,20 @@ class Batch:
     with_unchecked_votes: int = 0
 
 
+@dataclass(slots=True)
+class _Logged:
+    """A line that holds a decision and its record."""
+
+    number: int
+    entry: log.DecisionEntry
+    record: dict[str, Any]
+    votes: list[str]
+    passed: Passed = field(init=False)
+
+
+AnyLine = TypeVar("AnyLine", Line, _Logged)
+
+
 @dataclass
 class LogChecker:
     """Holds public values only, so that it can be sent to another process.
@@ -66,61 +81,30 @@ class LogChecker:
     tools: frozenset[str]
 
     def __call__(self, lines: list[Line]) -> Batch:
+        # Each step runs over the whole batch, which keeps its code in the processor's cache.
         batch = Batch()
-        for line in lines:
-            index, leaf = -1, b""
-            try:
-                members = line.parse()
-                index, entry = _index_and_entry(members)
-                leaf = log.leaf_hash(entry)
-                self._check(batch, line.number, index, log.read_entry(entry), members)
-            except (InvalidInputError, VerificationError) as error:
-                batch.findings[line.number] = Finding.of(line.number, error)
-            except MemoryError:
-                too_large = InvalidInputError("line", TOO_LARGE_FOR_MEMORY)
-                batch.findings[line.number] = Finding.of(line.number, too_large)
-            batch.leaves.append((line.number, index, leaf))
+        read = _each(_read, batch, lines)
+        _each(self._compare, batch, _each(self._verify, batch, read))
         return batch
 
-    def _check(
-        self,
-        batch: Batch,
-        number: int,
-        index: int,
-        entry: log.DecisionEntry | log.PurgeEntry,
-        members: dict[str, Any],
-    ) -> None:
-        record, votes = members.get("record"), _votes(members)
-        if entry.time >= _YEAR_10000:
-            raise VerificationError("malformed", "the entry's time is after the year 9999")
-        if isinstance(entry, log.PurgeEntry):
-            if record is not None or entry.indices[-1] >= index:
-                raise VerificationError("malformed", "a purge names earlier entries, and no record")
-            batch.purges.append(entry)
-        else:
-            key = entry.kind.encode() + entry.occurrence_id
-            batch.decisions.append((index, number, key, entry.time, record is not None))
-            if record is not None:
-                self._check_record(batch, entry, record, votes)
-        if votes and record is None:
-            raise InvalidInputError("votes", "must come with a record")
+    def _verify(self, _: Batch, line: _Logged) -> _Logged:
+        """The record by itself, as `verify --records` checks it."""
+        if line.record.get("operation") != _OPERATIONS[line.entry.kind]:
+            raise VerificationError("wrong_domain", f"the entry logs an {line.entry.kind}'s record")
+        line.passed = self.records.check(line.record)
+        return line
 
-    def _check_record(
-        self, batch: Batch, entry: log.DecisionEntry, record: object, votes: list[str]
-    ) -> None:
-        if not isinstance(record, dict):
-            raise fields.wrong_type("record", "an object or null", record)
-        if record.get("operation") != _OPERATIONS[entry.kind]:
-            raise VerificationError("wrong_domain", f"the entry logs an {entry.kind}'s record")
-        result, approved, notes = self.records.check(record)
+    def _compare(self, batch: Batch, line: _Logged) -> None:
+        """The record against its entry, and its votes against the policy."""
+        entry, record, votes = line.entry, line.record, line.votes
+        result, approved, notes = line.passed
         if notes:  # The log's export leaves nothing out, so somebody has removed it.
             raise VerificationError("malformed", notes[0])
-
         if not self.origin.endswith(_tenant_digest(result.occurrence.tenant_id)):
             raise VerificationError("wrong_log", "the record is of another tenant than the log")
         if result.occurrence.id != entry.occurrence_id.hex():
             raise VerificationError("wrong_occurrence", "the entry logs another occurrence")
-        if log.record_digest(trim(record["artifact"])) != entry.record_digest:
+        if log.record_digest(result.record) != entry.record_digest:
             raise VerificationError("wrong_request", "the entry logs another record")
         assertion = record.get("assertion")
         if log.evidence_digest(assertion and trim(assertion), votes) != entry.evidence_digest:
@@ -143,6 +127,52 @@ class LogChecker:
         )
         then.verify_quorum(votes, decision.occurrence, approved or decision.proposed)
         return True
+
+
+def _each(
+    step: Callable[[Batch, AnyLine], _Logged | None], batch: Batch, lines: list[AnyLine]
+) -> list[_Logged]:
+    """The lines that go on to the next step. One that fails gets a finding, and goes no further."""
+    going_on = []
+    for line in lines:
+        try:
+            if logged := step(batch, line):
+                going_on.append(logged)
+        except (InvalidInputError, VerificationError) as error:
+            batch.findings[line.number] = Finding.of(line.number, error)
+        except MemoryError:
+            too_large = InvalidInputError("line", TOO_LARGE_FOR_MEMORY)
+            batch.findings[line.number] = Finding.of(line.number, too_large)
+    return going_on
+
+
+def _read(batch: Batch, line: Line) -> _Logged | None:
+    """Note the line's entry in the batch. Gives the line only if it has a record to check."""
+    index, leaf = -1, b""
+    try:
+        members = line.parse()
+        index, raw = _index_and_entry(members)
+        leaf = log.leaf_hash(raw)
+    finally:
+        batch.leaves.append((line.number, index, leaf))
+
+    entry, record, votes = log.read_entry(raw), members.get("record"), _votes(members)
+    if entry.time >= _YEAR_10000:
+        raise VerificationError("malformed", "the entry's time is after the year 9999")
+    if isinstance(entry, log.PurgeEntry):
+        if record is not None or votes or entry.indices[-1] >= index:
+            raise VerificationError("malformed", "a purge names earlier entries, and no record")
+        batch.purges.append(entry)
+        return None
+    key = entry.kind.encode() + entry.occurrence_id
+    batch.decisions.append((index, line.number, key, entry.time, record is not None))
+    if isinstance(record, dict):
+        return _Logged(line.number, entry, record, votes)
+    if record is not None:
+        raise fields.wrong_type("record", "an object or null", record)
+    if votes:
+        raise InvalidInputError("votes", "must come with a record")
+    return None
 
 
 def _index_and_entry(members: dict[str, Any]) -> tuple[int, bytes]:

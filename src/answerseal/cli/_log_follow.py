@@ -4,17 +4,18 @@ from time import sleep
 
 import click
 
-from answerseal import InvalidInputError, KeySet, VerificationError, printable
-from answerseal._format.log import tenant_digest
-from answerseal._verification.key_set import KeysUnavailableError
+from answerseal import AnswersealError, InvalidInputError, KeySet, VerificationError, printable
+from answerseal._format.log import PROOF_HASHES, tenant_digest
 from answerseal._worker import arguments
-from answerseal._worker.errors import StoreError
 from answerseal.cli._key_options import keys_option, load_keys
 from answerseal.cli._log_source import Reader, Source, source_options
 from answerseal.cli._log_verify import keep
 from answerseal.cli._output import emit, json_option
 from answerseal.cli._store_options import tenant_option
 from answerseal.log import KeptCheckpoint, LogVerifier, VerifiedCheckpoint
+
+# The codes of an outage. Any other failure ends the command.
+_PASSING = ("store_unavailable", "keys_unavailable", "unavailable", "deadline_exceeded")
 
 
 @click.command()
@@ -47,8 +48,8 @@ def follow(
     while True:
         try:
             latest = _next(reader, LogVerifier(keys, origin=kept.origin), kept, tenant_id, path)
-        except (StoreError, KeysUnavailableError) as error:
-            if once or error.code == "log_damaged":
+        except AnswersealError as error:
+            if once or getattr(error, "code", None) not in _PASSING:
                 raise
             click.echo(f"Not checked, and will try again: {printable(str(error))}", err=True)
         else:
@@ -78,7 +79,8 @@ def _next(
         raise VerificationError("not_consistent", "the log is gone: it has no checkpoint")
     checkpoint, hashes = found
     try:
-        return verifier.verify_consistency(checkpoint, kept, hashes)
+        # No true proof is as long as the limit, and a longer one is the server's fault, not ours.
+        return verifier.verify_consistency(checkpoint, kept, hashes[:PROOF_HASHES])
     except VerificationError as error:
         # Two signed checkpoints that disagree are the evidence, so both are left on disk.
         keep(f"{path}.refused", checkpoint)

@@ -1,32 +1,62 @@
-"""Where the log's commands read a log."""
+"""Where the log's commands read a log: in the store, or from a server."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeAlias
 
+import click
+
+from answerseal import _files
+from answerseal.cli._output import needs_extra
 from answerseal.cli._store_options import load_store
 from answerseal.cli._value_options import bundle, flag
 
 if TYPE_CHECKING:
+    from answerseal.dialer import LogDialer
     from answerseal.service import LogReader, Store
 
-Reader: TypeAlias = "LogReader"
+Reader: TypeAlias = "LogReader | LogDialer"
 
 
 @dataclass(frozen=True)
 class Source:
     store_url: str | None
+    server: str | None
+    bearer_file: str | None
+
+    def __post_init__(self) -> None:
+        if self.server is not None and self.store_url is not None:
+            raise click.UsageError("--server cannot go with --store.")
+        if self.server is None and self.bearer_file is not None:
+            raise click.UsageError("--bearer-file goes with --server.")
 
     def store(self) -> "Store":
+        if self.server is not None:
+            raise click.UsageError("This needs the store, and cannot go through --server.")
         return load_store(self.store_url)
 
     def reader(self) -> Reader:
-        from answerseal.service import LogReader
+        """It is closed when the command ends."""
+        if self.server is None:
+            from answerseal.service import LogReader
 
-        return LogReader(self.store())
+            return LogReader(self.store())
+        with needs_extra("dialer"):
+            from answerseal.dialer import LogDialer
+        if self.bearer_file is None:
+            bearer = _files.setting("ANSWERSEAL_BEARER") or None
+        else:
+            bearer = _files.read_text(self.bearer_file, "--bearer-file").strip()
+        return click.get_current_context().with_resource(LogDialer(self.server, bearer=bearer))
 
 
 source_options = bundle(
     "source",
     Source,
     store_url=flag("--store", metavar="URL", help="The store, as for `serve`."),
+    server=flag("--server", metavar="URL", help="Ask this server, and not a store."),
+    bearer_file=flag(
+        "--bearer-file",
+        metavar="PATH",
+        help="An edge's or a worker's secret. Default: ANSWERSEAL_BEARER.",
+    ),
 )

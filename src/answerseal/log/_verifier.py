@@ -19,7 +19,6 @@ from answerseal.log._values import (
 )
 
 _SIGNATURE_SIZE = 64
-_PROOF_HASHES = 64
 
 
 class LogVerifier:
@@ -66,7 +65,7 @@ class LogVerifier:
             raise fields.wrong_type("kept", "a KeptCheckpoint or a VerifiedCheckpoint", kept)
         if kept.origin != self._origin:
             raise InvalidInputError("kept", "is a checkpoint of another log than the verifier's")
-        hashes = fields.sequence("proof", proof, _PROOF_HASHES)
+        hashes = fields.sequence("proof", proof, log.PROOF_HASHES)
         if not all(isinstance(node, bytes) for node in hashes):
             raise InvalidInputError("proof", "must be a list of hashes, each as bytes")
 
