@@ -96,7 +96,7 @@ def payload(name, **changes):
 
 
 def items_of(signed):
-    """What `payloads.read` gives, as the plain items that cbor2 gives for the same bytes."""
+    """What `any_payload.read` gives, as the plain items that cbor2 gives for the same bytes."""
 
     def plain(field, value):
         if isinstance(value, Responder):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from answerseal import VerificationError
 from answerseal._encoding import cbor
-from answerseal._format import payloads
+from answerseal._format import any_payload
 from answerseal._format.domains import ANSWER, APPROVAL, ASSERTION, DOMAINS, PASSKEY_VOTE, VOTE
 from tests.format.forge import AT, KID, PAYLOADS, Parties, forge, items_of, payload
 from tests.support import NOW
@@ -28,7 +28,7 @@ def reads(domain, body=None, **changes):
     """Whether step 6 passes. If it does, the fields must be those that cbor2 finds."""
     body = payload(domain.name, **changes) if body is None else body
     try:
-        items = items_of(payloads.read(domain, body))
+        items = items_of(any_payload.read(domain, body))
     except VerificationError as error:
         code = error.code
     else:

@@ -182,7 +182,10 @@ def test_importing_the_package_loads_no_signing_storage_or_network_code():
         "_errors",
         "_limits",
     }
-    heavy = "cryptography click sqlite3 psycopg socket ssl http urllib.request asyncio subprocess"
+    assert not {name for name in loaded if "vote" in name}
+    heavy = (
+        "cbor2 cryptography click sqlite3 psycopg socket ssl http urllib.request asyncio subprocess"
+    )
     assert not loaded & set(heavy.split())
 
 

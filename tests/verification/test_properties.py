@@ -10,7 +10,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from answerseal._encoding import cbor
-from answerseal._format import envelope, payloads
+from answerseal._format import any_payload, envelope
 from answerseal._format.domains import DOMAINS, SEALED
 from tests.format.forge import (
     KEY,
@@ -132,7 +132,7 @@ def test_whatever_verifies_encodes_to_the_same_text(request, now):
         text = parties.sign(domain.name, **request)
         assert parties.verify(domain.name, text, **request).issued_at == now
         kid, _, body = envelope.unseal(domain, text)
-        body = cbor.encode(items_of(payloads.read(domain, body)))
+        body = cbor.encode(items_of(any_payload.read(domain, body)))
         assert envelope.seal(domain, kid, body, lambda data: KEY.sign(data).signature) == text
         assert b64(cbor2.dumps(cbor2.loads(unb64(text)), canonical=True)) == text
 
@@ -164,4 +164,4 @@ def test_an_arbitrary_signed_field_raises_only_our_own_error(domain, data):
     text, parties = forge(domain.name, body), Parties(NOW)
     if parties.code(domain.name, text) is None:
         assert parties.verify(domain.name, text).kid in (KID, passkey_id_of(KEY))
-        assert cbor.encode(items_of(payloads.read(domain, body))) == body
+        assert cbor.encode(items_of(any_payload.read(domain, body))) == body

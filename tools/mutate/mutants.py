@@ -24,6 +24,7 @@ MESSAGE_ARGUMENTS = {
     "InvalidInputError": [1],
     "wrong_type": [1, 2],
     "_malformed": [0],
+    "malformed": [0],
     "_unusable": [0],
     "refusal": [1],
     "_reserve": [3],
@@ -31,7 +32,7 @@ MESSAGE_ARGUMENTS = {
     "TypeError": [0],
 }
 # Functions that only choose words, and those that run at import, which import_time.toml covers.
-NOT_MUTATED = {"_cause", "describe", "__repr__", "_layout", "_one_of", "_decision"}
+NOT_MUTATED = {"_cause", "describe", "__repr__", "_layout", "layout", "one_of", "_decision"}
 
 
 def drop_statement(node):

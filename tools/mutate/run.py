@@ -41,7 +41,8 @@ GROUPS = [
     (
         [
             *(f"_encoding/{name}.py" for name in ("base64url", "cbor", "digest", "jcs")),
-            *(f"_format/{n}.py" for n in ("compact", "domains", "envelope", "payloads", "reader")),
+            *(f"_format/{n}.py" for n in ("compact", "domains", "envelope", "payloads")),
+            *(f"_format/{name}.py" for name in ("reader", "votes")),
             *modules("_model"),
             *(f"_verification/{name}.py" for name in ("edge", "steps", "verifier")),
             "signing/_signer.py",

@@ -5,6 +5,7 @@ d2 84  bstr(protected)  a0  bstr(payload)  58 40 signature
 
 import re
 from collections.abc import Callable
+from functools import cache
 
 from answerseal import _limits
 from answerseal._encoding import base64url, cbor
@@ -26,14 +27,12 @@ _match_body = re.compile(_BODY, re.DOTALL).fullmatch
 _match_any_header = re.compile(_ANY_HEADER, re.DOTALL).match
 
 
+@cache  # Compiling a pattern is slow, so a program pays only for the domains that it reads.
 def _layout(domain: Domain) -> re.Pattern[bytes]:
     """All that comes before the signature in an artifact of `domain`."""
     tag, before_kid = domain.before_kid[:2], domain.before_kid[2:]
     header = re.escape(before_kid) + b"(.{43})" + re.escape(domain.after_kid)
     return re.compile(tag + b"(" + header + b")" + _BODY, re.DOTALL)
-
-
-_LAYOUTS = {domain: _layout(domain) for domain in domains.SEALED}
 
 
 def seal(domain: Domain, kid: bytes, payload: bytes, sign: Callable[[bytes], bytes]) -> str:
@@ -50,7 +49,7 @@ def unseal(domain: Domain, text: str) -> tuple[bytes, bytes, bytes]:
     Nothing is authenticated yet.
     """
     raw = decode(text)
-    match = _LAYOUTS[domain].fullmatch(raw, 0, len(raw) - _SIGNATURE_SIZE)
+    match = _layout(domain).fullmatch(raw, 0, len(raw) - _SIGNATURE_SIZE)
     if match is None:
         raise _wrong_domain(domain, _split(raw)[1])  # unless _split finds it malformed
     protected, kid, body, payload = match.groups()

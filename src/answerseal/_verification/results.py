@@ -11,7 +11,7 @@ from answerseal._model import AnswerState, Occurrence, Question, Responder, Tool
 from answerseal._model.value import Value
 
 
-class _Result:
+class Result:
     def to_dict(self) -> dict[str, Any]:
         """The verified fields as plain JSON data, for logs and display."""
         # The record is left out because whoever reads a log must not be able to present it.
@@ -19,13 +19,13 @@ class _Result:
 
 
 def _plain(value: object) -> object:
-    if isinstance(value, Value | _Result):
+    if isinstance(value, Value | Result):
         return value.to_dict()
     return [_plain(item) for item in value] if isinstance(value, tuple) else value
 
 
 @dataclass(frozen=True, init=False)
-class VerifiedToken(_Result):
+class VerifiedToken(Result):
     """The server invited a reply to exactly this request, and the invitation is still open."""
 
     occurrence: Occurrence
@@ -43,7 +43,7 @@ class VerifiedToken(_Result):
 
 
 @dataclass(frozen=True, init=False)
-class VerifiedCompactToken(_Result):
+class VerifiedCompactToken(Result):
     """As `VerifiedToken`, but a compact token does not say when it was issued."""
 
     occurrence: Occurrence
@@ -58,7 +58,7 @@ class VerifiedCompactToken(_Result):
 
 
 @dataclass(frozen=True, init=False)
-class VerifiedAnswer(_Result):
+class VerifiedAnswer(Result):
     """The server recorded this outcome for exactly this question. Look at `state` first."""
 
     occurrence: Occurrence
@@ -105,7 +105,7 @@ class VerifiedAnswer(_Result):
 
 
 @dataclass(frozen=True, init=False)
-class VerifiedApproval(_Result):
+class VerifiedApproval(Result):
     """Exactly `call` is approved at this occurrence, and the approval has not expired."""
 
     occurrence: Occurrence
@@ -146,7 +146,7 @@ class VerifiedApproval(_Result):
 
 
 @dataclass(frozen=True)
-class AuditedDecision(_Result):
+class AuditedDecision(Result):
     """The server recorded this verdict on the proposed call. It is history and permits nothing."""
 
     occurrence: Occurrence
@@ -166,7 +166,7 @@ class AuditedDecision(_Result):
 
 
 @dataclass(frozen=True)
-class VerifiedAssertion(_Result):
+class VerifiedAssertion(Result):
     """The edge whose key is `kid` says that `responder` made exactly this decision."""
 
     occurrence: Occurrence
@@ -174,73 +174,3 @@ class VerifiedAssertion(_Result):
     issued_at: int
     expires_at: int
     kid: str
-
-
-@dataclass(frozen=True, init=False)
-class VerifiedVote(_Result):
-    """The person named `approver` gave this verdict on exactly `call`. Alone it permits nothing.
-
-    `kid` is the id of the edge's key or of the passkey. A passkey's vote has no `responder`.
-    """
-
-    occurrence: Occurrence
-    call: ToolCall
-    approver: str
-    verdict: Verdict
-    reason: str
-    responder: Responder | None
-    issued_at: int
-    expires_at: int
-    kid: str
-
-    def __init__(
-        self,
-        occurrence: Occurrence,
-        call: ToolCall,
-        approver: str,
-        verdict: Verdict,
-        reason: str,
-        responder: Responder | None,
-        issued_at: int,
-        expires_at: int,
-        kid: str,
-    ) -> None:
-        own = self.__dict__
-        own["occurrence"] = occurrence
-        own["call"] = call
-        own["approver"] = approver
-        own["verdict"] = verdict
-        own["reason"] = reason
-        own["responder"] = responder
-        own["issued_at"] = issued_at
-        own["expires_at"] = expires_at
-        own["kid"] = kid
-
-    def __bool__(self) -> NoReturn:
-        raise TypeError("a verified vote may be a denial; gate a call with verify_quorum")
-
-
-@dataclass(frozen=True, init=False)
-class VerifiedQuorum(_Result):
-    """Enough people approve exactly `call` at this occurrence, and no counted vote refuses it.
-
-    `approvers` holds their names in sorted order, and `votes` holds one vote for each of them.
-    """
-
-    occurrence: Occurrence
-    call: ToolCall
-    approvers: tuple[str, ...]
-    votes: tuple[VerifiedVote, ...]
-
-    def __init__(
-        self,
-        occurrence: Occurrence,
-        call: ToolCall,
-        approvers: tuple[str, ...],
-        votes: tuple[VerifiedVote, ...],
-    ) -> None:
-        own = self.__dict__
-        own["occurrence"] = occurrence
-        own["call"] = call
-        own["approvers"] = approvers
-        own["votes"] = votes

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from answerseal import Responder, VerificationError
-from answerseal._format import compact, domains, envelope, passkey_vote, payloads
+from answerseal._format import any_payload, compact, domains, envelope, passkey_vote
 from answerseal.cli._fields import table
 from answerseal.cli._input import read_artifact
 from answerseal.cli._output import emit, json_option
@@ -36,7 +36,7 @@ def _signed(text: str) -> tuple[str, dict[str, Any]]:
         kid, payload, _ = passkey_vote.unseal(text)
     else:
         domain, kid, payload = envelope.peek(text)
-    items = payloads.read(domain, payload).items()
+    items = any_payload.read(domain, payload).items()
     return domain.name, {name: _plain(name, item) for name, item in [("kid", kid), *items]}
 
 

@@ -9,11 +9,11 @@ the server's public keys do: it comes from code or a file, and never from the st
 An edge makes a vote with `EdgeSigner.sign_vote`, and a person's passkey makes one through `Ballot`.
 """
 
-from answerseal._verification.results import VerifiedQuorum, VerifiedVote
 from answerseal.policy._approver import Approver
 from answerseal.policy._ballot import Ballot
 from answerseal.policy._passkey import Passkey
 from answerseal.policy._policy import Policy
+from answerseal.policy._results import VerifiedQuorum, VerifiedVote
 from answerseal.policy._verifier import PolicyVerifier
 
 __all__ = [

@@ -8,7 +8,7 @@ from typing import Any, Self
 from answerseal import _limits
 from answerseal._encoding import base64url, cbor
 from answerseal._errors import InvalidInputError, VerificationError
-from answerseal._format import envelope, passkey_vote, payloads
+from answerseal._format import envelope, passkey_vote, votes
 from answerseal._model import Decision, Occurrence, ToolCall, fields
 from answerseal.policy import _webauthn
 from answerseal.policy._passkey import Passkey
@@ -37,8 +37,8 @@ class Ballot:
         clock: Callable[[], float] = time.time,
     ) -> None:
         now = fields.now(fields.clock(clock))
-        items = payloads.vote_items(now, ttl, occurrence, call, decision)
-        self._payload = cbor.encode([*items, os.urandom(payloads.NONCE_SIZE)])
+        items = votes.vote_items(now, ttl, occurrence, call, decision)
+        self._payload = cbor.encode([*items, os.urandom(votes.NONCE_SIZE)])
 
     def to_text(self) -> str:
         """The ballot as base64url text, to keep in a session until the browser replies."""
@@ -50,7 +50,7 @@ class Ballot:
         self = cls.__new__(cls)
         try:
             self._payload = envelope.decode(fields.instance("ballot", text, str))
-            payloads.read_passkey_vote(self._payload)
+            votes.read_passkey_vote(self._payload)
         except VerificationError as error:
             raise InvalidInputError("ballot", f"is not a ballot's text: {error.detail}") from None
         return self

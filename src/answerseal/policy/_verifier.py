@@ -13,12 +13,12 @@ from collections.abc import Callable, Sequence
 from answerseal import _limits
 from answerseal._encoding.display import quoted
 from answerseal._errors import VerificationError
-from answerseal._format import domains, passkey_vote, payloads
-from answerseal._format.payloads import PasskeyVotePayload, VotePayload
+from answerseal._format import domains, passkey_vote
+from answerseal._format.votes import PasskeyVotePayload, VotePayload, read_passkey_vote, read_vote
 from answerseal._model import Occurrence, ToolCall, fields
-from answerseal._verification.results import VerifiedQuorum, VerifiedVote
 from answerseal._verification.steps import check_binding, check_envelope, check_time
 from answerseal.policy._policy import Policy, identity
+from answerseal.policy._results import VerifiedQuorum, VerifiedVote
 from answerseal.policy._webauthn import check_assertion
 
 # A test for `list` is several times quicker than one for `Sequence`.
@@ -110,7 +110,7 @@ class PolicyVerifier:
     def _read_edge_vote(self, vote: str) -> tuple[str, str, VotePayload]:
         """Steps 1 to 6: the edge's kid, the approver's name and the payload."""
         kid, payload = check_envelope(domains.VOTE, vote, self._index.edges.get, history=False)
-        signed = payloads.read_vote(payload)
+        signed = read_vote(payload)
         approver = self._index.vouched.get((kid, identity(signed.responder)))
         if approver is None:
             problem = f"the responder is not an approver for whom edge {kid} may vouch"
@@ -125,7 +125,7 @@ class PolicyVerifier:
             raise VerificationError("unknown_key", "the passkey is not in the policy")
         passkey, approver = found
         check_assertion(passkey, passkey_vote.challenge(payload), assertion)  # step 5
-        return passkey.id, approver.name, payloads.read_passkey_vote(payload)  # step 6
+        return passkey.id, approver.name, read_passkey_vote(payload)  # step 6
 
 
 def _check_votes(votes: object) -> None:

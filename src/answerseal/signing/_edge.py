@@ -8,7 +8,7 @@ from typing import Self
 from answerseal import _files, _limits
 from answerseal._encoding import cbor
 from answerseal._errors import InvalidInputError
-from answerseal._format import domains, envelope, payloads
+from answerseal._format import domains, envelope, payloads, votes
 from answerseal._model import Decision, Occurrence, Responder, ToolCall, fields
 from answerseal._model.decision import EDGE_VERDICTS
 from answerseal._verification import key_file
@@ -106,6 +106,6 @@ class EdgeSigner:
         A vote allows no edits, and its reason has 2 KiB at most.
         """
         who = payloads.responder_item(fields.instance("responder", responder, Responder))
-        items = payloads.vote_items(fields.now(self._clock), ttl, occurrence, call, decision)
+        items = votes.vote_items(fields.now(self._clock), ttl, occurrence, call, decision)
         payload = cbor.encode([*items, who])
         return envelope.seal(domains.VOTE, self._key.kid_bytes, payload, self._key.sign)
