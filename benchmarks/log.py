@@ -178,11 +178,11 @@ def main():
                 row(f"`respond`, {store}", timed.micros("logged"), measure, ratio, "at most", 1.1)
             )
             rows += growth(store, new_url)
-    timed, memory = verifying()
-    work, ratio = f"`log verify` on {RECORDS:,} records", timed.ratio("log", "records")
-    rows.append(row(work, timed.micros("log"), "over `verify --records`", ratio, "at most", 1.15))
     ratios(rows)
     print(f"The larger store also has {IDLE_TENANTS:,} idle tenants.\n")
+    timed, memory = verifying()
+    work, ratio = f"`log verify` on {RECORDS:,} records", timed.ratio("log", "records")
+    ratios([row(work, timed.micros("log"), "over `verify --records`", ratio, "at most", 1.15)])
     table(("records", "peak memory of `log verify` and its workers"), memory)
 
 

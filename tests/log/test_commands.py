@@ -73,6 +73,7 @@ def test_an_export_verifies_whole_or_from_the_last_audit(worker, server, monkeyp
         exit_code, proven = audit(*flags, export=flags)
         assert (exit_code, proven["verified"], proven["unchecked"]) == (0, *counts)
     assert audit(export=("--from", 3))[1]["code"] == "missing_record"
+    assert run("log", "export").stderr.startswith("Left out 1 other tenant.")
     exit_code, fault = audit(export=("--tenant", "acme"))
     assert (exit_code, fault["code"]) == (1, "wrong_log")
 

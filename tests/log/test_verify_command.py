@@ -1,6 +1,8 @@
 """`answerseal log verify` on exports that the tests build, so that the server can be dishonest."""
 
 import json
+import subprocess
+import sys
 from base64 import b64decode, b64encode
 
 import pytest
@@ -351,3 +353,10 @@ def test_the_auditors_own_mistakes_exit_2(server):
     ]:
         result = run(*start, *flags)
         assert (result.exit_code, said in result.stderr) == (2, True), result.stderr
+
+
+def test_verifying_a_log_loads_no_signing_or_service_code():
+    script = "import sys, answerseal.cli._log; print(*sys.modules)"
+    loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
+    assert "answerseal.log" in loaded
+    assert not loaded & {"answerseal.signing", "answerseal.service", "asyncio", "multiprocessing"}

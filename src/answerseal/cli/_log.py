@@ -6,10 +6,10 @@ from typing import Any
 
 import click
 
-from answerseal import Occurrence, printable
+from answerseal import AnswersealError, Occurrence, printable
 from answerseal._format.checkpoint import read_head
 from answerseal._format.log import MAX_SIZE
-from answerseal._worker.errors import ServiceError
+from answerseal.cli._findings import counted
 from answerseal.cli._key_options import keyring_option, load_keyring
 from answerseal.cli._log_follow import follow
 from answerseal.cli._log_source import Source, source_options
@@ -44,7 +44,7 @@ def checkpoint(source: Source, tenant_id: str, sign: bool, keyring_path: str | N
     text = source.reader().latest(tenant_id=tenant_id)
     if text is None:
         problem = f"the tenant's log has no checkpoint; once it has a decision, {_WHO_SIGNS}"
-        raise ServiceError("no_checkpoint", problem)
+        raise _not_there("no_checkpoint", problem)
     _print_text("checkpoint", text)
 
 
@@ -87,7 +87,7 @@ def prove(
         raise click.UsageError("Give either --conversation, --turn and --call-id, or --entry.")
     if text is None:
         problem = f"no checkpoint holds that decision; if it has just been made, {_WHO_SIGNS}"
-        raise ServiceError("not_logged", problem)
+        raise _not_there("not_logged", problem)
     _print_text("proof", text)
 
 
@@ -98,9 +98,15 @@ def prove(
 @json_option
 def export(store_url: str | None, tenant_id: str, start: int) -> None:
     """Print the whole log with its records, for `log verify`."""
-    from answerseal.service import export_log
+    from answerseal.service import export_log, tenant_ids
 
-    lines = export_log(load_store(store_url), tenant_id=tenant_id, start=start)
+    store = load_store(store_url)
+    if others := len(set(tenant_ids(store)) - {tenant_id}):
+        note = (
+            f"Left out {counted(others, 'other tenant')}. Export each one's log with --tenant ID."
+        )
+        click.echo(note, err=True)
+    lines = export_log(store, tenant_id=tenant_id, start=start)
     first = next(lines)
     click.echo(json.dumps(first))
     hidden = not shows_progress() or sys.stdout.isatty()
@@ -110,6 +116,12 @@ def export(store_url: str | None, tenant_id: str, start: int) -> None:
     ) as shown:
         sys.stdout.writelines(json.dumps(line) + "\n" for line in shown)
     sys.stdout.flush()
+
+
+def _not_there(code: str, problem: str) -> AnswersealError:
+    from answerseal._worker.errors import ServiceError  # `log verify` does not pay to load this
+
+    return ServiceError(code, problem)
 
 
 def _print_text(name: str, text: str) -> None:

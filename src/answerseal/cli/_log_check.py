@@ -8,7 +8,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from answerseal import AuditedDecision, InvalidInputError, ToolCall, VerificationError, _limits
 from answerseal._encoding.display import quoted
@@ -19,7 +19,9 @@ from answerseal.cli._findings import Finding
 from answerseal.cli._input import trim
 from answerseal.cli._json_lines import TOO_LARGE_FOR_MEMORY, Line
 from answerseal.cli._record_check import Passed, RecordChecker
-from answerseal.policy import Policy, PolicyVerifier
+
+if TYPE_CHECKING:
+    from answerseal.policy import Policy
 
 _MEMBERS = frozenset(("index", "entry", "record", "votes"))
 _OPERATIONS = {"answer": "verify_answer", "approval": "audit_decision"}
@@ -77,7 +79,7 @@ class LogChecker:
 
     records: RecordChecker
     origin: str
-    policy: Policy | None
+    policy: "Policy | None"
     tools: frozenset[str]
 
     def __call__(self, lines: list[Line]) -> Batch:
@@ -122,6 +124,8 @@ class LogChecker:
         covered = not self.tools or decision.proposed.name in self.tools
         if self.policy is None or decision.verdict != "approve" or not covered:
             return False
+        from answerseal.policy import PolicyVerifier
+
         then = PolicyVerifier(
             self.policy, clock=lambda: decision.issued_at, leeway=self.records.leeway
         )

@@ -5,11 +5,10 @@ from time import sleep
 import click
 
 from answerseal import AnswersealError, InvalidInputError, KeySet, VerificationError, printable
-from answerseal._format.log import PROOF_HASHES, tenant_digest
-from answerseal._worker import arguments
+from answerseal._format.log import PROOF_HASHES
 from answerseal.cli._key_options import keys_option, load_keys
 from answerseal.cli._log_source import Reader, Source, source_options
-from answerseal.cli._log_verify import keep
+from answerseal.cli._log_verify import is_of_tenant, keep
 from answerseal.cli._output import emit, json_option
 from answerseal.cli._store_options import tenant_option
 from answerseal.log import KeptCheckpoint, LogVerifier, VerifiedCheckpoint
@@ -42,7 +41,7 @@ def follow(
     """
     # A missing file is never started afresh here, or deleting it would hide a rollback.
     kept: KeptCheckpoint | VerifiedCheckpoint = KeptCheckpoint.load(path)
-    if not kept.origin.endswith(tenant_digest(arguments.tenant(tenant_id))):
+    if not is_of_tenant(kept.origin, tenant_id):
         raise InvalidInputError("--tenant", "is not the tenant of the kept checkpoint")
     keys, reader = load_keys(keys_source), source.reader()
     while True:

@@ -21,7 +21,6 @@ from answerseal.cli._output import REJECTED, emit, json_option
 from answerseal.cli._record_check import RecordChecker
 from answerseal.cli._records import check_lines, jobs_option, leeway_option, load_fixed_keys
 from answerseal.log import KeptCheckpoint, LogVerifier, VerifiedCheckpoint
-from answerseal.policy import Policy
 
 from_option = click.option(
     "--from",
@@ -91,7 +90,11 @@ def verify(
         raise click.UsageError("--tool goes with --policy.")
     with known_as("kept", "--extends"):
         kept = None if kept_path is None else KeptCheckpoint.load(kept_path)
-    policy = None if policy_path is None else Policy.load(policy_path)
+    policy = None
+    if policy_path is not None:
+        from answerseal.policy import Policy  # it is slow to load, and so is loaded only if needed
+
+        policy = Policy.load(policy_path)
     keys = load_fixed_keys(keys_source)
     verifier = LogVerifier(keys, origin=kept.origin if kept else str(origin).strip())
     expected = Expectations(kept, start, purged_before)
@@ -139,7 +142,7 @@ def _first_line(lines: Iterator[Line]) -> str:
 def _check_expectations(
     checkpoint: VerifiedCheckpoint, expected: Expectations, tenant_id: str | None
 ) -> None:
-    if tenant_id is not None and not checkpoint.origin.endswith(_tenant_digest(tenant_id)):
+    if tenant_id is not None and not is_of_tenant(checkpoint.origin, tenant_id):
         raise VerificationError("wrong_log", "the log is of another tenant than --tenant")
     kept_size = expected.kept.size if expected.kept else 0
     for size, name in (kept_size, "the kept checkpoint's"), (expected.start, "--from"):
@@ -151,8 +154,8 @@ def _check_expectations(
             raise VerificationError("not_consistent", problem)
 
 
-def _tenant_digest(tenant_id: str) -> str:
-    return log.tenant_digest(fields.text("--tenant", tenant_id, _limits.ID_BYTES))
+def is_of_tenant(origin: str, tenant_id: str) -> bool:
+    return origin.endswith(log.tenant_digest(fields.text("--tenant", tenant_id, _limits.ID_BYTES)))
 
 
 def _report_faults(audit: Audit) -> None:
