@@ -6,18 +6,16 @@ appends the entry to the log, and queues the run that waited for it. So the tran
 won before it commits, and either all of that is stored or none of it.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 from answerseal._format.log import decision_entry
 from answerseal.service._plane import Plane
-from answerseal.service._rules import requests as request_rules
-from answerseal.service._rules import runs as run_rules
 from answerseal.service._rules.requests import Event
-from answerseal.service._rules.runs import RunRow
+from answerseal.service._rules.settling import Candidate, Result, judge
 from answerseal.service._store import keys, log, requests, runs, turns
-from answerseal.service._store.requests import Settled, Snapshot
-from answerseal.service._store.rows import Row, Settlement
+from answerseal.service._store.requests import Settled
+from answerseal.service._store.rows import Identity, Row, Settlement
 from answerseal.service._store.sql import Sql
 
 ABORTED = "another call of this turn was aborted"
@@ -33,11 +31,6 @@ class Signed(NamedTuple):
     text: str
     entry: bytes
     clock: Callable[[], int]
-
-
-class Result(NamedTuple):
-    won: bool = False
-    queued: RunRow | None = None  # the run that this record queued
 
 
 def prepare(
@@ -69,7 +62,7 @@ def commit_all(plane: Plane, batch: list[Signed], *, or_none: bool = False) -> l
 def _settle_each(sql: Sql, batch: list[Signed], or_none: bool = False) -> list[Result]:
     tenant_id, now = batch[0].row.request.occurrence.tenant_id, batch[0].clock()
     found = requests.snapshot(sql, tenant_id, [signed.row.identity for signed in batch])
-    results = judge(batch, found, now)
+    results = judge(map(_candidate, batch), found.requests, now)
     if or_none and not all(result.won for result in results):
         return [Result()] * len(batch)
 
@@ -94,33 +87,11 @@ def _settle_each(sql: Sql, batch: list[Signed], or_none: bool = False) -> list[R
     return results
 
 
-def judge(batch: Sequence[Signed], found: Snapshot, now: int) -> list[Result]:
-    """What becomes of each record, as if they had come one after another."""
-    results: list[Result] = []
-    standings = {identity: current.standing for identity, current in found.requests.items()}
-    unsettled: dict[str, int] = {}
-    aborted: set[keys.Turn] = set()
-    for signed in batch:
-        identity = signed.row.identity
-        current, after = found.requests.get(identity), None
-        # Votes were counted from the row as it was read, so it must not have changed since.
-        if current and not (signed.settlement.votes and current.changed != signed.row.changed):
-            standing = standings[identity]
-            if aborted and _turn(signed) in aborted:
-                standing = request_rules.apply(standing, "stop", now) or standing
-            after = request_rules.apply(standing, signed.event, now)
-        if current is None or after is None:
-            results.append(Result())
-            continue
-        standings[identity], queued = after, None
-        if signed.outcome == "abort":
-            aborted.add(_turn(signed))
-        if run := current.run:
-            unsettled[run.run_id] = left = unsettled.get(run.run_id, current.unsettled) - 1
-            if (moved := run_rules.after_settlement(run, left, now)) is not run:
-                queued = moved
-        results.append(Result(True, queued))
-    return results
+def _candidate(signed: Signed) -> Candidate[Identity]:
+    row, at = signed.row, signed.row.request.occurrence
+    turn = at.conversation_id, at.turn_id
+    counted_at = row.changed if signed.settlement.votes else None
+    return Candidate(row.identity, turn, signed.event, signed.outcome == "abort", counted_at)
 
 
 def _turn(signed: Signed) -> keys.Turn:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from answerseal._worker.values import Kind, Request
 from answerseal.service._rules.requests import Standing
-from answerseal.service._rules.runs import RunRow
+from answerseal.service._rules.settling import Current
 from answerseal.service._store import keys, log, rows, runs
 from answerseal.service._store.rows import Columns, Identity
 from answerseal.service._store.sql import Sql
@@ -38,15 +38,6 @@ class New(NamedTuple):
     request: Request
     text: str
     policy: str | None
-
-
-class Current(NamedTuple):
-    """A request as a transaction finds it, without its text."""
-
-    standing: Standing
-    changed: int
-    run: RunRow | None  # its run, if that is waiting
-    unsettled: int  # how many unsettled requests that run has, counted up to a batch and one
 
 
 class Snapshot(NamedTuple):
