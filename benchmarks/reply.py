@@ -6,21 +6,19 @@ from collections import Counter
 from statistics import median
 from unittest.mock import patch
 
-from answerseal.service._desk import Desk
-
-from answerseal.service._plane import PlaneCore
+from answerseal.service import _replying, _settling, _tokens
+from answerseal.service._plane import Plane
 from answerseal.service._store import rows
-from answerseal.signing import Signer
 from benchmarks.report import duration, table
 from benchmarks.service import BATCH, ROUNDS, each, respond
 from benchmarks.stores import Bench, databases
 
 TIMED = (
-    (PlaneCore, "load"),
+    (Plane, "read"),
     (rows, "decode"),
-    (Desk, "_check_token"),
-    (Signer, "sign_approval"),
-    (PlaneCore, "record"),
+    (_tokens, "check"),
+    (_replying, "sign"),
+    (_settling, "commit"),
 )
 
 
@@ -41,11 +39,11 @@ def one_round(bench):
             stack.enter_context(patch.object(owner, name, timed(getattr(owner, name), spent)))
         total = each(respond(bench), parked)
     return {
-        "reading the request": spent["load"] - spent["decode"],
+        "reading the request": spent["read"] - spent["decode"],
         "decoding and checking it": spent["decode"],
-        "verifying the token": spent["_check_token"],
-        "signing the record": spent["sign_approval"],
-        "the transaction": spent["record"],
+        "verifying the token": spent["check"],
+        "signing the record, and making its entry": spent["sign"],
+        "the transaction": spent["commit"],
         "everything else": total - spent.total() + spent["decode"],
     }
 

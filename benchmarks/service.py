@@ -6,10 +6,12 @@ import os
 import sqlite3
 import time
 from statistics import median
+from unittest.mock import patch
 
 from answerseal import Decision, Verifier
-from answerseal.service import Worker, open_store
-from answerseal.service._store import rows
+from answerseal._format.log import decision_entry
+from answerseal.service import Worker, _settling, open_store
+from answerseal.service._store import keys, log, requests, rows
 from answerseal.signing import Keyring
 from benchmarks.report import machine, table
 from benchmarks.stores import CALL, Bench, databases
@@ -47,30 +49,57 @@ def respond(bench):
 def against_bare(url):
     """Seconds for `respond`, and for its writes alone with every value worked out beforehand."""
     connection, mark = connect(url)
-    decide = """UPDATE answerseal_requests SET decision = ?, size = size + ?, decided_at = ?,
-        changed = ?, resumed = 1 WHERE occurrence_id = ? AND kind = 'approval'""".replace("?", mark)
-    queue = """UPDATE answerseal_runs SET state = 'queued', generation = 1, due_at = ?
-        WHERE run_key = ?""".replace("?", mark)
+    statements = [
+        """UPDATE answerseal_requests SET settlement = ?, size = size + ?, decided_at = ?,
+        changed = ?, log_index = ?, resumed = 1 WHERE occurrence_id = ? AND kind = 'approval'""",
+        "INSERT INTO answerseal_log VALUES (?, ?, ?)",
+        "UPDATE answerseal_runs SET state = 'queued', generation = 1, due_at = ? WHERE run_key = ?",
+    ]
+    statements = [statement.replace("?", mark) for statement in statements]
     commit = "COMMIT" if mark == "?" else "NOTIFY answerseal; COMMIT"
 
-    def bare(request, run):
+    def bare(*values):
         connection.execute("BEGIN")
-        connection.execute(decide, request)
-        connection.execute(queue, run)
+        for statement, row in zip(statements, values, strict=True):
+            connection.execute(statement, row)
         connection.execute(commit)
+
+    def writes(bench):
+        parked, now, tenant = bench.parked(BATCH), int(time.time()), keys.tenant("")
+        head, size = bench.store._read(lambda sql: (requests.head(sql, ""), log.size(sql, tenant)))
+        for n, (at, _) in enumerate(parked):
+            record, occurrence_id = bench.signer.sign_approval(at, CALL, YES), keys.occurrence(at)
+            text = rows.Settlement(record, approves=True).encode()
+            yield (
+                (text, len(text), now, head + n + 1, size + n, occurrence_id),
+                (
+                    tenant,
+                    size + n,
+                    decision_entry("approval", now, occurrence_id, record, None, ()),
+                ),
+                (now, keys.run("", at.conversation_id)),
+            )
 
     ours, theirs = [], []
     with contextlib.closing(Bench(url)) as bench, contextlib.closing(connection):
         for _ in range(ROUNDS):
             ours.append(each(respond(bench), bench.parked(BATCH)))
-            parked, writes, now = bench.parked(BATCH), [], int(time.time())
-            for number, (at, _) in enumerate(parked, bench.store._read(lambda t: t.head("")) + 1):
-                record = bench.signer.sign_approval(at, CALL, YES)
-                text = rows.Ruling(record, approves=True).encode()
-                run = now, rows.key("run", "", at.conversation_id)
-                writes.append(((text, len(text), now, number, at._digest), run))
-            theirs.append(each(bare, writes))
+            theirs.append(each(bare, list(writes(bench))))
     return median(ours), median(theirs)
+
+
+def against_no_log(url):
+    """Seconds for `respond`, and for the same if it made and stored no entry of the log."""
+    logged, unlogged = [], []
+    with contextlib.closing(Bench(url)) as bench:
+        for _ in range(ROUNDS):
+            logged.append(each(respond(bench), bench.parked(BATCH)))
+            with (
+                patch.object(_settling, "decision_entry", lambda *_: b""),
+                patch.object(log, "append", lambda *_: None),
+            ):
+                unlogged.append(each(respond(bench), bench.parked(BATCH)))
+    return median(logged), median(unlogged)
 
 
 def fill(bench, count):
@@ -78,20 +107,29 @@ def fill(bench, count):
     [(at, token)] = bench.parked(1)
     bench.server.approvals.respond(at, YES, token)
     connection, mark = connect(bench.url)
-    request, decision = connection.execute(
-        "SELECT request, decision FROM answerseal_requests"
+    request, settlement = connection.execute(
+        "SELECT request, settlement FROM answerseal_requests"
     ).fetchone()
-    tenant, keys = rows.tenant_key(""), [os.urandom(32) for _ in range(count - 1)]
+    [entry] = connection.execute("SELECT entry FROM answerseal_log").fetchone()
+    tenant, run_keys = keys.tenant(""), [os.urandom(32) for _ in range(count - 1)]
 
-    def requests():
-        for n, run in enumerate(keys, 3):
+    def copies():
+        for n, run in enumerate(run_keys, 3):
             ids = os.urandom(32), tenant, os.urandom(32), os.urandom(32), run
-            decided = (1, None, request, decision) if n % 100 else (None, None, request, None)
-            yield *ids, "approval", n, n, len(request), None, *decided, None, None
+            decided = (1, settlement) if n % 100 else (None, None)
+            yield *ids, "approval", n, n, len(request), request, *decided
 
-    runs = ((run, tenant, '["","r","n"]', "ended", 1, None, 1, 0) for run in keys)
+    tables = {
+        """requests (occurrence_id, tenant_key, conversation_key, turn_key, run_key, kind, opened,
+        changed, size, request, decided_at, settlement)""": copies(),
+        "runs (run_key, tenant_key, names, state, generation, due_at, cancelled)": (
+            (run, tenant, '["","r","n"]', "ended", 1, 1, 0) for run in run_keys
+        ),
+        "log (tenant_key, position, entry)": ((tenant, n, entry) for n in range(1, count)),
+    }
     with contextlib.closing(connection):
-        for name, width, values in (("requests", 16, requests()), ("runs", 8, runs)):
+        for name, values in tables.items():
+            width = name.count(",") + 1
             if mark == "?":
                 connection.execute("PRAGMA cache_size = -1000000")
                 connection.execute("BEGIN")
@@ -104,7 +142,7 @@ def fill(bench, count):
                 with connection.cursor().copy(f"COPY answerseal_{name} FROM STDIN") as copy:
                     for row in values:
                         copy.write_row(row)
-                connection.execute(f"VACUUM ANALYZE answerseal_{name}")
+                connection.execute(f"VACUUM ANALYZE answerseal_{name.split()[0]}")
         if mark != "?":
             connection.execute("CHECKPOINT")
     os.sync()
@@ -176,6 +214,12 @@ def main():
                 f"{bare / ours:.2f} of the rate",
                 "at least 0.5",
                 bare / ours >= 0.5,
+            )
+            logged, unlogged = against_no_log(new_url())
+            measured = f"{logged * 1e6:,.0f} µs; without, {unlogged * 1e6:,.0f} µs"
+            added = logged / unlogged - 1
+            row(
+                store, "the log's entry", measured, f"adds {added:.0%}", "at most 10%", added <= 0.1
             )
             delay = waking(new_url())
             row(
