@@ -1,6 +1,7 @@
 """Statements and transactions on one PostgreSQL connection."""
 
 import contextlib
+import re
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
@@ -11,6 +12,9 @@ from answerseal.service._store.changes import TOPIC_BYTES, shorten
 from answerseal.service._store.sql import Cursor, Sql, Values
 
 CHANNEL = "answerseal"
+_NOTIFY = f"SELECT pg_notify('{CHANNEL}', ?)"
+_WRITE = re.compile(r"\s*(?:UPDATE|INSERT INTO) (\w+)")
+_MOST_JOINED = 8
 _NOTICE_BYTES = 400 * TOPIC_BYTES  # In hex, this stays under PostgreSQL's limit of 8,000.
 
 
@@ -36,7 +40,7 @@ def is_read_only(sql: Sql) -> bool:
 
 
 class Statements:
-    """One use of a connection. Deferred writes travel with the commit."""
+    """One use of a connection. Deferred writes travel together."""
 
     def __init__(self, connection: psycopg.Connection[Any]) -> None:
         self._connection = connection
@@ -49,22 +53,16 @@ class Statements:
         """Begin a transaction, run `first`, and wait for the tenant's lock."""
         # Under READ COMMITTED, each later statement sees what the lock's last holder wrote.
         lock = int.from_bytes(tenant_key[:7]) ^ 0x616E_7377_6572_7365
-        self._run_text(
-            f"BEGIN ISOLATION LEVEL READ COMMITTED; {first} SELECT pg_advisory_xact_lock({lock})"
-        )
+        text = f"BEGIN ISOLATION LEVEL READ COMMITTED; {first} SELECT pg_advisory_xact_lock({lock})"
+        self._cursor.execute(text.encode(), prepare=False)
 
     def commit(self, sender: bytes) -> None:
         packed = b"".join(self.topics)
-        ending = [
-            f"NOTIFY {CHANNEL}, '{sender.hex()}{packed[start : start + _NOTICE_BYTES].hex()}'"
-            for start in range(0, len(packed), _NOTICE_BYTES)
-        ]
-        ending.append("COMMIT")
+        parts = (packed[at : at + _NOTICE_BYTES] for at in range(0, len(packed), _NOTICE_BYTES))
+        self.defer(_NOTIFY, [((sender + part).hex(),) for part in parts])
+        self._flush()
         self.committing = True
-        if self._deferred:
-            self._flush(*ending)
-        else:
-            self._run_text("; ".join(ending))
+        self._connection.commit()
 
     def roll_back(self) -> None:
         # This is no statement, because psycopg must forget what an aborted pipeline never prepared.
@@ -72,15 +70,13 @@ class Statements:
             self._connection.rollback()
 
     def execute(self, statement: str, values: Values = ()) -> Cursor:
-        if self._deferred:
-            self._flush()
+        self._flush()
         return self._cursor.execute(_placeholders(statement), values, binary=True)
 
     def execute_many(self, statement: str, rows: Sequence[Values]) -> int:
         if len(rows) < 2:
             return self.execute(statement, rows[0]).rowcount if rows else 0
-        if self._deferred:
-            self._flush()
+        self._flush()
         self._cursor.executemany(_placeholders(statement), rows)
         return self._cursor.rowcount
 
@@ -91,17 +87,35 @@ class Statements:
     def wake(self, *topics: bytes) -> None:
         self.topics |= shorten(topics)
 
-    def _run_text(self, statements: str) -> None:
-        self._cursor.execute(statements.encode(), prepare=False)
-
-    def _flush(self, *ending: str) -> None:
-        writes, self._deferred = self._deferred, []
-        with self._connection.pipeline():
-            for statement, rows in writes:
-                for values in rows:
+    def _flush(self) -> None:
+        if not self._deferred:
+            return
+        writes = [(statement, values) for statement, rows in self._deferred for values in rows]
+        self._deferred = []
+        if len(writes) <= _MOST_JOINED and (joined := _join(*(each for each, _ in writes))):
+            self._cursor.execute(joined, [value for _, values in writes for value in values])
+        else:
+            with self._connection.pipeline():
+                for statement, values in writes:
                     self._cursor.execute(_placeholders(statement), values)
-            for statement in ending:
-                self._run_text(statement)
+
+
+@lru_cache(maxsize=256)
+def _join(*statements: str) -> bytes | None:
+    """One statement that does the work of these, which costs half of what a pipeline does.
+
+    The parts of one statement do not see each other's writes. So they are joined only if each
+    writes a table of its own and reads no other.
+    """
+    if len(statements) == 1:
+        return _placeholders(statements[0])
+    writes = [each for each in statements if each != _NOTIFY]
+    plain = [_WRITE.match(each) for each in writes if not re.search("SELECT|FROM", each, re.I)]
+    if len({match[1] for match in plain if match}) < len(writes) or _NOTIFY in statements[:-1]:
+        return None
+    *parts, last = statements
+    named = ", ".join(f"part{number} AS ({part})" for number, part in enumerate(parts))
+    return _placeholders(f"WITH {named} {last}")
 
 
 @lru_cache(maxsize=256)
