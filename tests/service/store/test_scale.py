@@ -115,6 +115,7 @@ def test_looking_up_and_listing_read_few_rows(meter, verifier, signer, clock, ca
             lambda side: side.find(token),
             lambda side: side.list_pending(conversation_id=None, limit=2),
             lambda side: side.list_pending(conversation_id="c1", limit=2),
+            lambda side: side.list_settled(conversation_id=None, limit=2),
             lambda side: side.list_settled(conversation_id="quiet", limit=2),
         ):
             before = meter.read()

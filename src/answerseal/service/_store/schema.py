@@ -83,6 +83,8 @@ MIGRATIONS = (
     CREATE INDEX answerseal_due_by_tenant
         ON answerseal_requests (tenant_key, deadline, occurrence_id, kind)
         WHERE decided_at IS NULL AND deadline IS NOT NULL;
+    CREATE INDEX answerseal_settled ON answerseal_requests (tenant_key, kind, changed)
+        WHERE settlement IS NOT NULL;
     ALTER TABLE answerseal_runs ADD COLUMN attempt {bytes};
     CREATE INDEX answerseal_active_by_tenant ON answerseal_runs (tenant_key, due_at)
         WHERE state IN ('queued', 'running');
