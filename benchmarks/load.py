@@ -5,11 +5,12 @@ import contextlib
 import itertools
 import threading
 import time
+from functools import partial
 from statistics import median
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from answerseal import Occurrence, Verifier
+from answerseal import Occurrence, Question, Verifier
 from answerseal.service import AsyncControlPlane, AsyncWorker, ControlPlane
 from answerseal.signing import Keyring, Signer
 from benchmarks.report import machine, ratios, row
@@ -17,7 +18,7 @@ from benchmarks.service import respond
 from benchmarks.stores import CALL, Bench, databases
 from benchmarks.timing import Ratio
 
-ROUNDS, WRITES = 5, 40
+ROUNDS, WRITES = 15, 10
 WAITERS, WATCHERS, CANCELLED = 3000, 300, 1000
 SIGNATURE_SECONDS = 0.05
 
@@ -43,17 +44,24 @@ def seconds(work, item):
 
 
 def write(bench):
-    """The mean seconds of a reply. It includes whatever the reply makes others in the process do."""
+    """The mean seconds of a reply, with whatever it makes others in the process do."""
     return sum(seconds(respond(bench), item) for item in bench.parked(WRITES)) / WRITES
 
 
 def until_quiet():
-    """Return once this process has all but stopped using the processor."""
-    while True:
+    """Return once the waiters have all but stopped using the processor."""
+    for _ in range(120):
         before = time.process_time()
-        time.sleep(0.2)
-        if time.process_time() - before < 0.02:
+        time.sleep(0.5)
+        if time.process_time() - before < 0.025:
             return
+    raise AssertionError("those who only wait keep the processor busy")
+
+
+def open_questions(bench, conversation_id, **options):
+    """Ten open requests, in one write."""
+    ids = {"conversation_id": conversation_id, "turn_id": "t", "call_id": "c"}
+    return [each.occurrence for each in bench.worker.ask([Question("Go?")] * 10, **ids, **options)]
 
 
 @contextlib.contextmanager
@@ -85,38 +93,36 @@ def running(jobs):
     assert not ended, ended[0].result()
 
 
-def beside_others(url):
+def beside_others(new_url):
     """For waiters and for watchers: the seconds of a write with them and with none, by round.
 
     They are in the writer's process and tenant, each on a request or a conversation of its own.
+    A second store holds the same requests with nobody waiting, and the two take turns.
     """
-    # The listener outlives its last waiter by a few seconds, and "none" is timed once it has ended.
-    with contextlib.closing(Bench(url)) as bench:
+    with (
+        contextlib.closing(Bench(new_url())) as bench,
+        contextlib.closing(Bench(new_url())) as twin,
+    ):
         worker = AsyncWorker(bench.store, Verifier(bench.keyring.public_keys()))
         server = AsyncControlPlane(bench.store, bench.signer)
-        places = [
-            Occurrence(conversation_id=str(n), turn_id="t", call_id="c") for n in range(WAITERS)
-        ]
-        for at in places:
-            bench.worker.request_approval(at, CALL)
+        names, places = list(map(str, range(WAITERS // 10))), []
+        for name in names:
+            places += open_questions(bench, name)
+            open_questions(twin, name)
 
-        async def watch(at):
-            async for _ in server.approvals.watch(conversation_id=at.conversation_id):
+        async def watch(name):
+            async for _ in server.approvals.watch(conversation_id=name):
                 pass
 
         loads = {
-            f"{WAITERS:,} waiters": [lambda at=at: worker.wait([at], timeout=600) for at in places],
-            f"{WATCHERS} watchers": [lambda at=at: watch(at) for at in places[:WATCHERS]],
+            f"{WAITERS:,} waiters": [partial(worker.wait, [at], timeout=3600) for at in places],
+            f"{WATCHERS} watchers": [partial(watch, name) for name in names[:WATCHERS]],
         }
-        times = {name: ([], []) for name in loads}
-        for _ in range(ROUNDS // 2):
-            while bench.store._changes._listener:
-                time.sleep(0.1)
-            idle = [write(bench) for _ in range(ROUNDS)]
-            for name, jobs in loads.items():
-                with running(jobs):
-                    times[name][0].extend(write(bench) for _ in range(ROUNDS))
-                times[name][1].extend(idle)
+        times = {}
+        for name, jobs in loads.items():
+            with running(jobs):
+                rounds = [(write(bench), write(twin)) for _ in range(ROUNDS)]
+            times[name] = tuple(zip(*rounds, strict=True))
         return times
 
 
@@ -125,16 +131,16 @@ def beside_a_cancellation(url):
     with contextlib.closing(Bench(url)) as bench:
         numbers, busy = itertools.count(), []
 
-        def ask(tenant_id, **options):
+        def ask():
             ids = {"conversation_id": "c", "turn_id": "t", "call_id": str(next(numbers))}
-            bench.worker.request_approval(Occurrence(tenant_id=tenant_id, **ids), CALL, **options)
+            bench.worker.request_approval(Occurrence(tenant_id="B", **ids), CALL)
 
         def spaced_write():
             time.sleep(0.01)
-            return seconds(ask, ["B"])
+            return seconds(ask, ())
 
-        for _ in range(CANCELLED):
-            ask("A", run_id="big")
+        for n in range(CANCELLED // 10):
+            open_questions(bench, str(n), tenant_id="A", run_id="big")
         slow, cancelled = ControlPlane(bench.store, Signer(Keyring.from_backend(SlowKey()))), []
         thread = threading.Thread(
             target=lambda: cancelled.append(slow.cancel_run(run_id="big", tenant_id="A"))
@@ -153,7 +159,7 @@ def main():
     lines = []
     with databases() as kinds:
         for store, new_url in kinds.items():
-            for name, (loaded, idle) in beside_others(new_url()).items():
+            for name, (loaded, idle) in beside_others(new_url).items():
                 work, ratio = f"{store}: `respond` with {name}", Ratio.of(loaded, idle)
                 lines.append(row(work, median(loaded) * 1e6, "times none", ratio, "at most", 1.5))
             busy, idle = beside_a_cancellation(new_url())
