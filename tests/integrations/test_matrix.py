@@ -31,6 +31,7 @@ def scene(worker, mode):
     return Scene(worker, mode)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", HELD)
 @pytest.mark.parametrize(
     ("decision", "refunds", "told"),

@@ -4,6 +4,8 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 from answerseal import KeySet, Verifier
 from answerseal.service import Worker, open_store
 from tests.support import ROOT
@@ -12,6 +14,7 @@ from tests.support.servers import command, serving, until
 LOOP = [sys.executable, ROOT / "examples" / "plain_loop.py", "chat-1"]
 
 
+@pytest.mark.slow
 def test_it_pauses_is_approved_from_the_inbox_runs_once_and_replays(tmp_path):
     def run(arguments, typed="", **variables):
         options = {"cwd": tmp_path, "env": os.environ | variables, "text": True, "timeout": 120}

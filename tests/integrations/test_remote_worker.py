@@ -13,6 +13,8 @@ from tests.integrations.harness import FRAMEWORKS, ask, refund
 from tests.integrations.test_rules import KEYS, LARGE, MANAGERS, who
 from tests.support.servers import hosted
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(params=["plain", *FRAMEWORKS])
 def framework(request):
