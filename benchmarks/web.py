@@ -61,7 +61,7 @@ def start(stack, size):
     ann, bob = Visitor(client), Visitor(client)
     for visitor, name in (ann, "ann"), (bob, "bob"):
         visitor.enrol(People(folder / "answerseal-web.db").invite(Person(name)))
-    until(lambda: time.sleep(0.2) or len(ann.read("/").listed) == len(hers), 300)
+    until(lambda: time.sleep(0.2) or "Still loading" not in ann.read("/").text, 300)
     loading = time.perf_counter() - began
     assert set(ann.read("/").listed) == {at.id for at in hers}
     assert len(bob.read("/").listed) == 25

@@ -7,12 +7,13 @@ import subprocess
 import time
 
 import httpx
+import pytest
 
 from answerseal.policy import Approver
 from tests.cli.shell import json_lines, run
 from tests.support import ROOT
-from tests.support.servers import command
-from tests.web.world import ORIGIN, Visitor
+from tests.support.servers import command, until
+from tests.web.world import ORIGIN, Page, Visitor
 
 
 @contextlib.contextmanager
@@ -32,6 +33,7 @@ def running(folder, *arguments):
             process.kill()
 
 
+@pytest.mark.slow
 def test_an_administrator_runs_the_inbox_and_invites_lists_and_removes_people(
     world, tmp_path, monkeypatch
 ):
@@ -81,3 +83,30 @@ def test_the_manual_names_every_flag():
         flags = set(re.findall(r"^  (--[a-z-]+)", run("web", *subcommand, "-h").stdout, re.M))
         assert "--state" in flags
         assert not [flag for flag in flags if not re.search(rf"{flag}[ `]", manual)]
+
+
+@pytest.mark.slow
+def test_the_demo_runs_its_refund_once_two_managers_have_approved(tmp_path):
+    with running(tmp_path, "demo", "--web") as (process, ready):
+        for name in "ann", "bob":
+            with httpx.Client(base_url=ready["url"], trust_env=False) as client:
+                assert client.get("/").status_code == 401
+                client.get(ready["links"][name])
+                until(lambda client=client: len(Page(client.get("/").text).listed) == 5)
+                pages = {
+                    each: Page(client.get(f"/requests/{each}").text)
+                    for each in Page(client.get("/").text).listed
+                }
+                [(refund, page)] = [pair for pair in pages.items() if "Votes" in pair[1].text]
+                response = client.post(
+                    f"/requests/{refund}/decide",
+                    headers={
+                        "origin": ready["url"],
+                        "x-answerseal-page": page.attribute("data-token"),
+                    },
+                    json={"action": "approve", "shown": page.attribute("data-shown")},
+                )
+                assert response.json()["status"] == {"ann": "counted", "bob": "recorded"}[name]
+        report = json.loads(process.stdout.readline())
+        assert (report["request"], report["status"]) == ("refund", "done")
+    assert not list(tmp_path.iterdir())

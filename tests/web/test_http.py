@@ -67,6 +67,7 @@ def test_a_bad_body_is_refused_with_its_cause(world, ann):
     for content in b"", b"[]", b"\xff", b"[" * 100_000, b'{"a":1,"a":2}', b'{"shown":"\\ud800"}':
         assert ann.send("POST", path, headers, content=content).status_code == 422
     assert ann.send("POST", path, headers, content=b" " * 2**21).status_code == 413
+    assert Visitor(ann.client).post("/sign-in", ticket="A" * 20_000).status_code == 413
 
 
 def test_only_a_plain_web_address_becomes_a_link(world, ann):

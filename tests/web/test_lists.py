@@ -1,4 +1,9 @@
+import asyncio
+import threading
+import time
+
 from answerseal import Decision, Question, Responder, Verifier
+from answerseal.dialer import AsyncApprovalDialer
 from answerseal.service import RequestContext
 from answerseal.signing import Keyring
 from tests.support.servers import until
@@ -77,6 +82,28 @@ def test_a_persons_few_requests_are_found_behind_many_of_other_peoples(world):
                 page = bob.read(path + links["next-page"])
             assert len(seen) == len(set(seen)) == 120
         assert "99+" in bob.read("/").text
+
+
+def test_the_list_says_that_it_is_loading_until_it_is_whole(world, monkeypatch):
+    world.request(responders=[who("bob")])
+    hers = world.request(responders=[who("ann")])
+    watch, stalled, go_on = AsyncApprovalDialer.watch, threading.Event(), threading.Event()
+
+    async def slowly(dialer, **where):
+        async for prompt in watch(dialer, **where):
+            yield prompt
+            stalled.set()
+            await asyncio.to_thread(go_on.wait, 30)
+
+    monkeypatch.setattr(AsyncApprovalDialer, "watch", slowly)
+    with client_of(world.inbox()) as client:
+        ann = enrolled(world, client, "ann")
+        assert stalled.wait(30)
+        texts = [time.sleep(0.1) or ann.read("/").text for _ in range(10)]
+        go_on.set()
+        assert all("Still loading" in text and "Nothing is" not in text for text in texts)
+        until(lambda: "Still loading" not in ann.read("/").text)
+        assert ann.read("/").listed == [hers.id]
 
 
 def test_the_oldest_request_comes_first_and_the_newest_decision(world, ann):

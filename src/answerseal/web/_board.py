@@ -9,7 +9,7 @@ import asyncio
 import contextlib
 import logging
 from collections.abc import AsyncIterator, Callable
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from answerseal import AnswersealError
 from answerseal.dialer import AsyncApprovalDialer, AsyncQuestionDialer, CallError
@@ -23,7 +23,7 @@ HISTORY = 10_000  # How many settled requests of each kind are read.
 _HISTORY_PAGE = 100
 _HISTORY_SECONDS = 60 * 60
 _PROBE_SECONDS = 3.0
-_QUIET_SECONDS = 0.5
+_LOADING_SECONDS = 0.25
 _RETRY_SECONDS = 3.0
 
 log = logging.getLogger("answerseal.web")
@@ -114,30 +114,31 @@ class Board:
 
     async def _watch(self, job: str, kind: Kind, dialer: Dialer) -> None:
         """A new watch gives everything that is open, so it starts from an empty shelf."""
-        oldest = await dialer.list_pending(conversation_id=None, tenant_id=self._tenant_id, limit=1)
         for card in [card for card in self.waiting.cards.values() if card.kind == kind]:
             self.waiting.drop(card.id)
         self._loading.add((self.waiting, kind))
+        where: dict[str, Any] = {"conversation_id": None, "tenant_id": self._tenant_id}
+        cursor = None
 
-        def caught_up() -> None:
-            self._loading.discard((self.waiting, kind))
-            self._faults.pop(job, None)
-
-        # A watch does not say when it has given all that was open. A pause in it says so, and so
-        # does a settled request, which can only come afterwards.
-        later = asyncio.get_running_loop().call_later
-        pause = later(_RETRY_SECONDS if oldest else 0, caught_up)
-        stream = dialer.watch(conversation_id=None, tenant_id=self._tenant_id)
-        try:
-            async with contextlib.aclosing(stream):
+        async def file_each() -> None:
+            nonlocal cursor
+            async with contextlib.aclosing(dialer.watch(**where)) as stream:
                 async for prompt in stream:
-                    pause.cancel()
                     self._file(await self._card(prompt))
-                    pause = later(_QUIET_SECONDS, caught_up)
-                    if not prompt.is_open:
-                        caught_up()
+                    cursor = prompt.cursor
+
+        filing = asyncio.create_task(file_each())
+        try:
+            # A watch does not say when it has given all that was open, but a listing does.
+            while not filing.done() and await dialer.list_pending(**where, after=cursor, limit=1):
+                await asyncio.wait([filing], timeout=_LOADING_SECONDS)
+            if not filing.done():
+                self._loading.discard((self.waiting, kind))
+                self._faults.pop(job, None)
+            await filing
         finally:
-            pause.cancel()
+            filing.cancel()
+            await asyncio.gather(filing, return_exceptions=True)
 
     async def _recall(self, kind: Kind, dialer: Dialer) -> None:
         """Read the history again and again, which bounds it and forgets what has been purged."""
@@ -169,7 +170,9 @@ class Board:
             self.history.drop(card_id)
 
     async def _card(self, prompt: Prompt) -> Card:
-        # Off the loop: arguments can be large, and a remote key set may wait there for a new key.
+        # A record is verified off the loop, because a remote key set may wait there for a new key.
+        if prompt.is_open:
+            return self._make_card(prompt)
         return await asyncio.to_thread(self._make_card, prompt)
 
     def _file(self, card: Card) -> None:

@@ -10,6 +10,7 @@ from answerseal._model import fields
 from answerseal.web._problems import ProblemError
 
 BYTES = 1024 * 1024
+STRANGER_BYTES = 16 * 1024  # Enough to enrol or sign in with the largest passkey.
 
 
 class Body:
@@ -19,12 +20,13 @@ class Body:
         self._members = members
 
     @classmethod
-    async def read(cls, request: Request) -> Self:
+    async def read(cls, request: Request, limit: int) -> Self:
         data = bytearray()
         async for chunk in request.stream():
             data += chunk
-            if len(data) > BYTES:
-                raise ProblemError(413, "That is too long to send", "The limit is 1 MiB.")
+            if len(data) > limit:
+                detail = f"The limit is {limit // 1024:,} KiB."
+                raise ProblemError(413, "That is too long to send", detail)
         return cls(fields.instance("body", jcs.parse_document(bytes(data), "body"), dict))
 
     def has(self, name: str) -> bool:

@@ -22,7 +22,7 @@ from starlette.routing import Route
 
 from answerseal import AnswersealError, InvalidInputError, printable
 from answerseal.web._audience import Edge, Viewer
-from answerseal.web._body import Body
+from answerseal.web._body import BYTES, STRANGER_BYTES, Body
 from answerseal.web._pages import Pages
 from answerseal.web._problems import ProblemError, describe
 from answerseal.web._site import Site
@@ -80,7 +80,7 @@ class Visits:
                 visit.viewer = await self._identify(request)
                 if method == "POST":
                     self._check_token(visit)
-                    visit.body = await Body.read(request)
+                    visit.body = await Body.read(request, BYTES if visit.viewer else STRANGER_BYTES)
                 return await handler(visit)
             except ClientDisconnect:
                 return Response(status_code=400)
