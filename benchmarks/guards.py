@@ -19,7 +19,7 @@ from answerseal.signing import Keyring
 from benchmarks import report
 from benchmarks.timing import Timings
 
-ROUNDS, CALLS = 30, 20
+ROUNDS, CALLS = 24, 10
 SERVER = """
 import socket, sys, uvicorn
 from mcp.server import MCPServer
