@@ -8,8 +8,8 @@
     TELEGRAM_TOKEN=... TELEGRAM_CHAT_ID=... python examples/telegram_edge.py
 
 It keeps no state: a button's token finds its request, even after a restart. Any member of the chat
-may reply, unless the request names its responders. Buttons give one option; text, several options
-and edits need another edge.
+may reply, unless the request names its responders. On a call that has a policy, a button is a
+vote. Buttons give one option; text, several options and edits need another edge.
 """
 
 import asyncio
@@ -28,7 +28,7 @@ from telegram import (
 from telegram.error import BadRequest, NetworkError, RetryAfter, TelegramError
 from telegram.ext import ApplicationBuilder, CallbackQueryHandler
 
-from answerseal import Answer, AnswersealError, Decision, Responder, Verifier, printable
+from answerseal import Answer, AnswersealError, Decision, Responder, ToolCall, Verifier, printable
 from answerseal.dialer import (
     ApprovalPrompt,
     AsyncApprovalDialer,
@@ -41,15 +41,23 @@ from answerseal.signing import EdgeKey, EdgeSigner
 
 DECISIONS = {"yes": Decision.approve(), "no": Decision.deny(), "stop": Decision.abort()}
 ANSWERS = {str(n): Answer.select(n) for n in range(100)} | {"none": Answer.decline()}
+RESULTS = {"recorded": "Recorded.", "counted": "Your vote counts. More are needed."}
 BUTTONS_A_MESSAGE = 21  # Telegram refuses a keyboard of more than about 10 kB
 USE_THE_INBOX = "A request cannot be shown here. Use `answerseal inbox`."
+
+
+def shown(call: ToolCall) -> str:
+    arguments = json.dumps(call.args, indent=2, ensure_ascii=False)
+    return printable(f"Run {json.dumps(call.name)}?\n{arguments}", multiline=True)
 
 
 def card(prompt: QuestionPrompt | ApprovalPrompt) -> tuple[str, dict[str, str]]:
     """The message, and each button's choice and label."""
     if isinstance(prompt, ApprovalPrompt):
-        arguments = json.dumps(prompt.call.args, indent=2, ensure_ascii=False)
-        text = f"Run {json.dumps(prompt.call.name)}?\n{arguments}"
+        text = shown(prompt.call)
+        if prompt.policy is not None:
+            voted = ", ".join(prompt.voted) or "nobody yet"
+            text += f"\nVoted: {voted}. {prompt.votes_needed} more must approve."
         buttons = {"yes": "Approve", "no": "Deny", "stop": "Deny and stop"}
     else:
         options = list(enumerate(prompt.question.options))
@@ -57,6 +65,8 @@ def card(prompt: QuestionPrompt | ApprovalPrompt) -> tuple[str, dict[str, str]]:
         text = "\n".join([prompt.question.header, prompt.question.prompt, *listed]).strip()
         buttons = {str(n): f"{n + 1}. {printable(each.label)[:30]}" for n, each in options}
         buttons["none"] = "Decline"
+    if prompt.context and prompt.context.summary:
+        text += f"\n\nThe agent says, unchecked: {printable(prompt.context.summary[:500])}"
     text = printable(text, multiline=True)
     # Telegram takes 4,096 UTF-16 units. Nobody should decide on what they saw only a part of.
     if len(text.encode("utf-16-le")) > 2 * 4096:
@@ -139,17 +149,16 @@ class Edge:
         if prompt is None or not prompt.is_open:
             return "Already decided."
 
-        at = prompt.occurrence
+        # A vote is this edge's own word, so it must be for the call that the person was shown,
+        # whatever the server now says that the button is for.
+        seen = getattr(query.message, "text", None) or ""
+        if isinstance(prompt, ApprovalPrompt) and not seen.startswith(shown(prompt.call)):
+            return "That is not the call in this message."
+
         who = Responder("telegram", "", str(query.from_user.id), query.from_user.full_name)
-        if isinstance(prompt, ApprovalPrompt):
-            decision = DECISIONS[choice]
-            proof = self.signer.sign_responder_assertion(at, prompt.call, decision, who)
-            outcome = await self.approvals.respond(
-                at, decision, token, responder=who, assertion=proof
-            )
-        else:
-            outcome = await self.questions.respond(at, ANSWERS[choice], token, responder=who)
-        return "Recorded." if outcome.persisted else "Already decided."
+        chosen = (DECISIONS | ANSWERS)[choice]
+        outcome = await dialer.reply(prompt, chosen, responder=who, edge_signer=self.signer)
+        return RESULTS.get(outcome.status, "Already decided.")
 
 
 async def main() -> None:

@@ -10,7 +10,8 @@ from urllib.parse import parse_qsl
 
 import pytest
 
-from answerseal import Question, ToolCall
+from answerseal import Question, Responder, ToolCall
+from answerseal.policy import Approver, Policy
 from answerseal.signing import EdgeKey, Signer
 from tests.service.helpers import IDS, place
 from tests.support import ROOT
@@ -27,7 +28,7 @@ class Fault(Exception):
 class BotApi:
     def __init__(self):
         self.messages, self.updates, self.toasts, self.refused = [], [], {}, []
-        self.attempts, self.faults = [], []
+        self.attempts, self.faults, self.texts = [], [], {}
 
     async def __call__(self, scope, receive, send):
         body, more = b"", True
@@ -77,6 +78,7 @@ class BotApi:
                     raise ValueError("BUTTON_DATA_INVALID")
                 if len(form["text"]) > 4096:
                     raise ValueError("message is too long")
+                self.texts |= dict.fromkeys(buttons.values(), form["text"])
                 self.messages.append((form["text"], buttons))
                 return {"message_id": len(self.messages), "date": 1, "chat": CHAT}
         return True
@@ -85,9 +87,14 @@ class BotApi:
         until(lambda: self.messages, 60)
         return self.messages.pop(0)
 
-    def press(self, data, chat=CHAT):
-        name, message = str(len(self.updates)), {"message_id": 1, "date": 1, "chat": chat}
-        query = {"id": name, "from": USER, "chat_instance": "1", "message": message, "data": data}
+    def press(self, data, chat=CHAT, user=USER, under=None):
+        """`under` is a button of the message that the press comes from."""
+        text = self.texts.get(under or data, "")
+        name, message = (
+            str(len(self.updates)),
+            {"message_id": 1, "date": 1, "chat": chat, "text": text},
+        )
+        query = {"id": name, "from": user, "chat_instance": "1", "message": message, "data": data}
         self.updates.append({"update_id": len(self.updates), "callback_query": query})
         return until(lambda: self.toasts.get(name))
 
@@ -97,6 +104,7 @@ def telegram(site, clock, tmp_path):
     clock.now = int(time.time())
     api, key = BotApi(), EdgeKey.generate()
     key.save(tmp_path / "edge.json")
+    api.edge = key.public_key()
     with hosted(api) as url:
         environment = os.environ | {
             "ANSWERSEAL_SERVER": site.url,
@@ -135,6 +143,31 @@ def test_buttons_answer_and_approve_within_telegrams_limits(site, telegram, at):
     site.worker.request_approval(place("big"), ToolCall("write", {"text": "x" * 5000}))
     assert telegram.next_message()[1] == {}
     assert telegram.refused == []
+
+
+def test_two_people_vote_and_a_stranger_or_a_swapped_call_gets_no_vote(
+    site, telegram, signer, at, call
+):
+    people = [
+        Approver(f"p{n}", vouched=[(telegram.edge, Responder("telegram", "", str(n)))])
+        for n in (42, 43)
+    ]
+    policy = Policy(people, threshold=2)
+    site.worker.request_approval(at, call, policy=policy)
+    text, buttons = telegram.next_message()
+    assert "2 more must approve" in text
+    assert telegram.press(buttons["Approve"], user=USER | {"id": 7}) == "Refused: wrong_approver"
+    assert "counts" in telegram.press(buttons["Approve"])
+    assert "Voted: p42. 1 more" in telegram.next_message()[0]
+    assert telegram.press(buttons["Approve"], user=USER | {"id": 43}) == "Recorded."
+    assert site.worker.claim(at, call, policy=policy)
+
+    # The server resolves this message's button to a call that the message does not show.
+    large = ToolCall("refund", {"amount": 10**6})
+    site.worker.request_approval(place("large"), large, policy=policy)
+    swapped = f"{signer.mint_compact_token(place('large'), large)}:yes"
+    assert "not the call" in telegram.press(swapped, under=buttons["Approve"])
+    assert site.plane.approvals.get(place("large")).voted == ()
 
 
 def test_an_expired_button_brings_a_fresh_one(site, telegram, keyring, clock, at, call):

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from starlette.responses import JSONResponse
 
 from answerseal import InvalidInputError, ToolCall
-from answerseal.web import _edits, _layout, _schema
+from answerseal._wire import edit_schema
+from answerseal.web import _edits, _layout
 from answerseal.web._pages import Pages
 from answerseal.web._site import Site
 from tests.support.servers import hosted
@@ -122,13 +123,13 @@ def test_a_reference_in_a_schema_is_never_fetched():
         await JSONResponse({})(scope, receive, send)
 
     with hosted(source) as url:
-        [objection] = _schema.objections({"$ref": f"{url}/schema.json"}, "{}")
+        [objection] = edit_schema.objections({"$ref": f"{url}/schema.json"}, "{}")
     assert "outside itself" in objection
     assert not fetched
 
 
 def test_a_schema_that_is_broken_or_endless_lets_no_edit_pass(monkeypatch):
-    assert "is not valid" in _schema.objections({"type": "whole"}, "{}")[0]
-    monkeypatch.setattr(_schema, "SECONDS", 1.0)
+    assert "is not valid" in edit_schema.objections({"type": "whole"}, "{}")[0]
+    monkeypatch.setattr(edit_schema, "SECONDS", 1.0)
     endless = {"properties": {"a": {"pattern": "^(a+)+$"}}}
-    assert "takes too long" in _schema.objections(endless, json.dumps({"a": "a" * 64 + "!"}))[0]
+    assert "takes too long" in edit_schema.objections(endless, json.dumps({"a": "a" * 64 + "!"}))[0]

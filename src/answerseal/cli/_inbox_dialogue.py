@@ -1,47 +1,139 @@
-"""Showing one prompt in a terminal, and reading the person's choice.
-
-Other people's text is escaped, and set off by a bar so that it cannot pass for the inbox's own.
-"""
+"""Reading a person's choice on one prompt that the terminal has shown."""
 
 import contextlib
 import json
 import os
 import sys
-import time
 
 import click
 
-from answerseal import Answer, Decision, InvalidInputError, Question, ToolCall
-from answerseal._encoding.display import printable
+from answerseal import Answer, Decision, InvalidInputError, Question, ToolCall, _limits, printable
+from answerseal._model import fields
 from answerseal._model.answer import misfit
+from answerseal._wire.edit_schema import objections
 from answerseal._wire.values import ApprovalPrompt, QuestionPrompt
+from answerseal.cli._inbox_display import say, show_call, show_difference
 
 
-def say(text: str = "", *, bold: bool = False) -> None:
-    click.secho(printable(text), bold=bold or None, err=True)
+class SettledMeanwhile(Exception):
+    """The prompt on the screen was settled elsewhere."""
 
 
-def _quote(text: str, indent: str = "") -> None:
-    for line in text.split("\n"):
-        say(f"  | {indent}{line}")
+class Dialogue:
+    def __init__(self) -> None:
+        self._interrupted = False
 
+    def interrupt(self) -> None:
+        """Another thread calls this when the prompt is settled elsewhere.
 
-def _read(label: str) -> str:
-    click.echo(label, nl=False, err=True)
-    line = sys.stdin.readline()
-    if not line:
-        raise EOFError
-    if not sys.stdin.isatty():
-        click.echo(err=True)
-    return line.strip()
+        The next prompt waits for Enter, so that a key meant for this one cannot decide that one.
+        A script's input is read on as it is, or its later lines would reach the wrong prompts.
+        """
+        if sys.stdin.isatty():
+            self._interrupted = True
+            say()
+            say("This has just been settled elsewhere. Press Enter to go on.", bold=True)
 
+    def choose(self, prompt: QuestionPrompt | ApprovalPrompt) -> Answer | Decision | None:
+        """None to skip. Raises `EOFError` to quit."""
+        _drop_type_ahead()
+        if isinstance(prompt, QuestionPrompt):
+            return self._choose_answer(prompt.question)
+        return self._choose_decision(prompt)
 
-def _heading(kind: str, prompt: QuestionPrompt | ApprovalPrompt) -> None:
-    say()
-    left = (
-        "" if prompt.deadline is None else f", {max(0, prompt.deadline - int(time.time()))} s left"
-    )
-    say(f"{kind} in {prompt.occurrence.conversation_id[:60]}{left}", bold=True)
+    def _read(self, label: str) -> str:
+        click.echo(label, nl=False, err=True)
+        line = sys.stdin.readline()
+        if not line:
+            raise EOFError
+        if self._interrupted:
+            raise SettledMeanwhile
+        if not sys.stdin.isatty():
+            click.echo(err=True)
+        return line.strip()
+
+    def _choose_answer(self, question: Question) -> Answer | None:
+        numbers = "numbers, as 1,2" if question.multiple else "a number"
+        offers = [numbers] * bool(question.options) + ["[t]ype"] * question.allow_text
+        while True:
+            reply = self._read(", ".join([*offers, "[d]ecline", "[s]kip", "[q]uit"]) + ": ").lower()
+            if reply in ("s", "skip"):
+                return None
+            try:
+                return self._answer(question, reply)
+            except InvalidInputError as error:
+                say(f"That will not do: {error.problem}.")
+
+    def _answer(self, question: Question, reply: str) -> Answer:
+        if reply in ("q", "quit"):
+            raise EOFError
+        if reply in ("d", "decline"):
+            return Answer.decline()
+        words = reply.replace(",", " ").split()
+        numbers = {str(index + 1): index for index in range(len(question.options))}
+        typed = [word for word in words if word in ("t", "type")]
+        if not words or any(word not in numbers and word not in typed for word in words):
+            raise InvalidInputError("reply", "choose from what is offered")
+        indices = sorted({numbers[word] for word in words if word in numbers})
+        if problem := misfit(question, "answered", indices, "text" if typed else None):
+            raise InvalidInputError("reply", problem)
+        return Answer.select(*indices, text=self._read("Your answer: ") if typed else None)
+
+    def _choose_decision(self, prompt: ApprovalPrompt) -> Decision | None:
+        offers = ["[a]pprove", *["[e]dit"] * prompt.allow_edits, "[d]eny", "a[b]ort the turn"]
+        while True:
+            reply = self._read(", ".join([*offers, "[s]kip", "[q]uit"]) + ": ").lower()
+            try:
+                if reply in ("a", "approve"):
+                    return Decision.approve()
+                if reply in ("d", "deny"):
+                    return Decision.deny(self._reason(prompt))
+                if reply in ("b", "abort"):
+                    return Decision.abort(self._reason(prompt))
+                if reply in ("s", "skip"):
+                    return None
+                if reply in ("q", "quit"):
+                    raise EOFError
+                if reply not in ("e", "edit") or not prompt.allow_edits:
+                    say("That will not do: choose from what is offered.")
+                elif edited := self._edit(prompt):
+                    return Decision.approve(args=edited.args_json)
+                else:
+                    show_call(prompt.call)
+            except InvalidInputError as error:
+                say(f"That will not do: {error}.")
+
+    def _reason(self, prompt: ApprovalPrompt) -> str:
+        reason = self._read("Reason (optional): ")
+        if prompt.policy is not None:
+            fields.text("reason", reason, _limits.VOTE_REASON_BYTES)
+        return reason
+
+    def _edit(self, prompt: ApprovalPrompt) -> ToolCall | None:
+        """None if the person goes back. An edit that is refused comes back to the editor."""
+        call, in_editor = prompt.call, sys.stdin.isatty() and _has_editor()
+        text: str | None = _as_json(call)
+        while True:
+            if in_editor:
+                text = _open_editor(text)
+            else:
+                text = self._read("All the arguments, as one line of JSON (empty to go back): ")
+            if not text or not text.strip():
+                return None
+            try:
+                edited = _checked(ToolCall(call.name, text), prompt)
+            except InvalidInputError as error:
+                if not in_editor:
+                    raise
+                say(f"That will not do: {error}.")
+                if not self._agrees("Edit it again?"):
+                    return None
+            else:
+                show_difference(call, edited)
+                return edited if self._agrees("Approve this instead?") else None
+
+    def _agrees(self, question: str) -> bool:
+        return self._read(f"{question} [y/N]: ").lower() in ("y", "yes")
 
 
 def _drop_type_ahead() -> None:
@@ -53,99 +145,25 @@ def _drop_type_ahead() -> None:
             termios.tcflush(sys.stdin, termios.TCIFLUSH)
 
 
-def choose_answer(prompt: QuestionPrompt) -> Answer | None:
-    """None to skip."""
-    question = prompt.question
-    _heading("Question", prompt)
-    if question.header:
-        _quote(f"[{question.header}]")
-    _quote(question.prompt)
-    for number, option in enumerate(question.options, 1):
-        say(f"  {number}) {option.label}")
-        if option.description:
-            _quote(option.description, "   ")
-    offers = ["numbers, as 1,2" if question.multiple else "a number"] if question.options else []
-    offers += ["[t]ype"] * question.allow_text + ["[d]ecline", "[s]kip", "[q]uit"]
-    _drop_type_ahead()
-    while True:
-        reply = _read(", ".join(offers) + ": ").lower()
-        if reply in ("s", "skip"):
-            return None
-        try:
-            return _answer(question, reply)
-        except InvalidInputError as error:
-            say(f"That will not do: {error.problem}.")
+def _as_json(call: ToolCall) -> str:
+    """It is still JSON once escaped, as `printable` writes JSON's own escapes."""
+    return printable(json.dumps(call.args, indent=2, ensure_ascii=False), multiline=True)
 
 
-def _answer(question: Question, reply: str) -> Answer:
-    if reply in ("q", "quit"):
-        raise EOFError
-    if reply in ("d", "decline"):
-        return Answer.decline()
-    words = reply.replace(",", " ").split()
-    numbers = {str(index + 1): index for index in range(len(question.options))}
-    typed = [word for word in words if word in ("t", "type")]
-    if not words or any(word not in numbers and word not in typed for word in words):
-        raise InvalidInputError("reply", "choose from what is offered")
-    indices = sorted({numbers[word] for word in words if word in numbers})
-    if problem := misfit(question, "answered", indices, "text" if typed else None):
-        raise InvalidInputError("reply", problem)
-    return Answer.select(*indices, text=_read("Your answer: ") if typed else None)
+def _has_editor() -> bool:
+    return bool(os.environ.get("VISUAL") or os.environ.get("EDITOR"))
 
 
-def choose_decision(prompt: ApprovalPrompt) -> Decision | None:
-    """None to skip."""
-    _heading("Approval", prompt)
-    _show_call(prompt.call)
-    offers = ["[a]pprove", *["[e]dit"] * prompt.allow_edits, "[d]eny", "a[b]ort the turn"]
-    _drop_type_ahead()
-    while True:
-        reply = _read(", ".join([*offers, "[s]kip", "[q]uit"]) + ": ").lower()
-        try:
-            if reply in ("a", "approve"):
-                return Decision.approve()
-            if reply in ("d", "deny"):
-                return Decision.deny(_read("Reason (optional): "))
-            if reply in ("b", "abort"):
-                return Decision.abort(_read("Reason (optional): "))
-            if reply in ("s", "skip"):
-                return None
-            if reply in ("q", "quit"):
-                raise EOFError
-            if reply not in ("e", "edit") or not prompt.allow_edits:
-                say("That will not do: choose from what is offered.")
-            elif edited := _edit(prompt.call):
-                return Decision.approve(args=edited.args_json)
-            else:
-                _show_call(prompt.call)
-        except InvalidInputError as error:
-            say(f"That will not do: {error}.")
+def _open_editor(text: str | None) -> str | None:
+    try:
+        return click.edit(text, extension=".json")
+    except click.ClickException as error:
+        raise InvalidInputError("editor", error.message) from None
 
 
-def _laid_out(call: ToolCall) -> str:
-    """Still JSON once escaped, as `printable` writes JSON's own escapes."""
-    lines = json.dumps(call.args, indent=2, ensure_ascii=False).split("\n")
-    return "\n".join(map(printable, lines))
-
-
-def _show_call(call: ToolCall) -> None:
-    text = _laid_out(call)
-    say(f"  Tool: {call.name}")
-    _quote(text)
-    if text.count("\n") >= 20 or len(text) > 1500:
-        say(f"  That was {call.name[:60]}, with {len(text):,} characters of arguments: scroll up.")
-
-
-def _edit(call: ToolCall) -> ToolCall | None:
-    if sys.stdin.isatty() and (os.environ.get("VISUAL") or os.environ.get("EDITOR")):
-        try:
-            text = click.edit(_laid_out(call), extension=".json")
-        except click.ClickException as error:
-            raise InvalidInputError("editor", error.message) from None
-    else:
-        text = _read("All the arguments, as one line of JSON (empty to go back): ")
-    if not text or not text.strip():
-        return None
-    edited = ToolCall(call.name, text)
-    _show_call(edited)
-    return edited if _read("Approve this instead? [y/N]: ").lower() in ("y", "yes") else None
+def _checked(edited: ToolCall, prompt: ApprovalPrompt) -> ToolCall:
+    if prompt.edit_schema is not None and (
+        found := objections(prompt.edit_schema, edited.args_json)
+    ):
+        raise InvalidInputError("edit", " ".join(found).removesuffix("."))
+    return edited

@@ -11,7 +11,7 @@ It is an edge. It holds a bearer and an edge key, and neither the server's key n
 | `_audience` | who may read and decide a request |
 | `_ceremonies`, `_state` | enrolment and sign-in, and what they keep |
 | `_board`, `_shelf`, `_cards` | the lists, kept current by watching the server |
-| `_layout`, `_edits`, `_schema` | arguments, edits and differences |
+| `_layout`, `_edits` | arguments, edits and differences |
 | `_request_routes`, `_reply_routes`, `_account_routes` | reading, replying, and one's account |
 """
 

@@ -16,10 +16,11 @@ from answerseal._encoding.display import quoted
 from answerseal._model import fields
 from answerseal._model.answer import misfit
 from answerseal._model.decision import EDGE_VERDICTS
+from answerseal._wire import edit_schema
 from answerseal.dialer import ApprovalPrompt, Outcome, QuestionPrompt
 from answerseal.policy import Ballot, Passkey
 from answerseal.signing import EdgeSigner
-from answerseal.web import _edits, _schema
+from answerseal.web import _edits
 from answerseal.web._account_routes import refusing_passkeys
 from answerseal.web._audience import Prompt, Viewer
 from answerseal.web._board import Board
@@ -127,7 +128,7 @@ class ReplyRoutes:
             return
         async with self._schema_checks:
             found = await asyncio.to_thread(
-                _schema.objections, prompt.edit_schema, edited.args_json
+                edit_schema.objections, prompt.edit_schema, edited.args_json
             )
         if found:
             raise ProblemError(422, "The tool would not take this edit", " ".join(found))

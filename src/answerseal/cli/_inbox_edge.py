@@ -1,0 +1,152 @@
+"""The terminal inbox as an edge: which prompts are this person's, in what order, and replying."""
+
+import queue
+import secrets
+import threading
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+from answerseal import Answer, Decision, Occurrence, Responder
+from answerseal._worker.arguments import is_among
+from answerseal.cli._inbox_dialogue import Dialogue, SettledMeanwhile
+from answerseal.cli._inbox_display import say, show
+from answerseal.cli._output import emit
+from answerseal.dialer import (
+    ApprovalDialer,
+    ApprovalPrompt,
+    CallError,
+    Outcome,
+    QuestionDialer,
+    QuestionPrompt,
+)
+from answerseal.signing import EdgeKey, EdgeSigner
+
+Prompt: TypeAlias = QuestionPrompt | ApprovalPrompt
+Key: TypeAlias = tuple[Occurrence, type]
+
+_RESULTS = {
+    "recorded": "Recorded.",
+    "counted": "Your vote counts. More are needed.",
+    "already_decided": "Not recorded: it had already been decided, timed out or cancelled.",
+    "unknown": "Not recorded: the server no longer has this request.",
+}
+
+
+@dataclass
+class Inbox:
+    questions: QuestionDialer
+    approvals: ApprovalDialer
+    responder: Responder | None
+    key: EdgeKey | None
+    where: dict[str, Any]
+    _showing: tuple[Key, Dialogue] | None = field(default=None, init=False)
+
+    def go_through_once(self) -> None:
+        found: list[Prompt] = [
+            *self.questions.list_pending(**self.where),
+            *self.approvals.list_pending(**self.where),
+        ]
+        ours = sorted(filter(self._may_decide, found), key=lambda prompt: prompt.created_at)
+        if not ours:
+            say("Nothing is waiting.")
+        if others := len(found) - len(ours):
+            say(f"Not shown, as you may not decide or have voted: {others:,}.")
+        for position, prompt in enumerate(ours, 1):
+            dialer = self.questions if isinstance(prompt, QuestionPrompt) else self.approvals
+            if (fresh := dialer.get(prompt.occurrence)) and self._may_decide(fresh):
+                self._handle(fresh, len(ours) - position)
+
+    def follow(self) -> None:
+        """Go through open prompts as they come, less those settled elsewhere before their turn."""
+        events: queue.SimpleQueue[Prompt | Exception] = queue.SimpleQueue()
+        for dialer in (self.questions, self.approvals):
+            threading.Thread(target=self._watch, args=(dialer, events), daemon=True).start()
+        waiting: dict[Key, Prompt] = {}
+        handled: set[Key] = set()  # Another person's vote does not bring a skipped call back.
+        idle = False
+        while True:
+            try:
+                event = events.get(timeout=0 if waiting else 0.5)
+            except queue.Empty:
+                if waiting:
+                    idle = False
+                    handled.add(key := next(iter(waiting)))
+                    self._handle(waiting.pop(key), len(waiting))
+                elif not idle:
+                    idle = True
+                    say("Waiting for requests. Ctrl-C stops.")
+                continue
+            if isinstance(event, Exception):
+                raise event
+            if not self._may_decide(event):
+                waiting.pop(_key(event), None)
+                handled.discard(_key(event))
+            elif _key(event) not in handled:
+                waiting[_key(event)] = event
+
+    def _watch(
+        self, dialer: QuestionDialer | ApprovalDialer, events: queue.SimpleQueue[Prompt | Exception]
+    ) -> None:
+        try:
+            for prompt in dialer.watch(**self.where):
+                if not prompt.is_open and (showing := self._showing) and showing[0] == _key(prompt):
+                    showing[1].interrupt()
+                events.put(prompt)
+        except Exception as error:
+            events.put(error)
+
+    def _may_decide(self, prompt: Prompt) -> bool:
+        if not prompt.is_open:
+            return False
+        if isinstance(prompt, QuestionPrompt):
+            return is_among(self.responder, prompt.responders)
+        # An approval names its responder only with the edge's key to vouch for them.
+        if self.key is None or self.responder is None:
+            return prompt.policy is None and prompt.responders is None
+        if prompt.policy is None:
+            return is_among(self.responder, prompt.responders)
+        approver = prompt.policy.approver_for(self.responder, edge=self.key.public_key())
+        return approver is not None and approver.name not in prompt.voted
+
+    def _handle(self, prompt: Prompt, others: int) -> None:
+        submission_id = secrets.token_hex(16)  # so that a second try learns if the first one won
+        while True:
+            show(prompt, others)
+            self._showing = _key(prompt), (dialogue := Dialogue())
+            try:
+                choice = dialogue.choose(prompt)
+            except SettledMeanwhile:
+                return None
+            finally:
+                self._showing = None
+            if choice is None:
+                return say("Skipped; it stays open.")
+            try:
+                outcome = self._reply(prompt, choice, submission_id)
+            except CallError as error:
+                if error.connect_code == "unauthenticated":
+                    raise
+                unsure = error.connect_code in ("unavailable", "deadline_exceeded")
+                say(f"{'Not confirmed' if unsure else 'Refused'}: {error}")
+                continue
+            ok = outcome.status in ("recorded", "counted")
+            result = {"occurrence": prompt.occurrence.to_dict(), "status": outcome.status, "ok": ok}
+            return emit(result, _RESULTS[outcome.status])
+
+    def _reply(self, prompt: Prompt, choice: Answer | Decision, submission_id: str) -> Outcome:
+        who = self.responder
+        if isinstance(prompt, QuestionPrompt):
+            return self.questions.reply(prompt, choice, responder=who, submission_id=submission_id)
+        if self.key is None:
+            return self.approvals.reply(prompt, choice, submission_id=submission_id)
+        return self.approvals.reply(
+            prompt,
+            choice,
+            responder=who,
+            edge_signer=EdgeSigner(self.key),
+            submission_id=submission_id,
+        )
+
+
+def _key(prompt: Prompt) -> Key:
+    return prompt.occurrence, type(prompt)
