@@ -21,7 +21,7 @@ def python_in(page):
     return re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/api.md", "docs/service.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/signing.md", "docs/service.md"])
 def test_the_code_runs_and_prints_what_its_comments_show(page, tmp_path):
     code = "".join(python_in(page))
     assert "import" in code
