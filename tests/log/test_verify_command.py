@@ -9,7 +9,7 @@ import pytest
 
 from answerseal import Answer, Decision, Question, Responder, ToolCall
 from answerseal._format import log
-from answerseal.cli import _records
+from answerseal.cli import _log_audit, _records
 from answerseal.policy import Approver, Policy
 from answerseal.signing import EdgeKey, EdgeSigner, Keyring, Signer
 from tests.cli.shell import json_lines, run
@@ -339,6 +339,14 @@ def test_the_checkpoint_is_kept_only_if_all_holds(server):
     assert flags[-1].read_text("utf-8") == server.checkpoint(2)
     server.proven(server.export(), *flags)
     assert flags[-1].read_text("utf-8") == server.checkpoint()
+
+
+def test_a_full_disk_is_no_verdict_on_the_export(server, monkeypatch):
+    monkeypatch.setattr(_log_audit, "_TABLES", _log_audit._TABLES + "PRAGMA max_page_count = 1;")
+    for _ in range(80):
+        server.answer()
+    result = server.run(server.export())
+    assert (result.exit_code, "temporary file failed" in result.stderr) == (2, True)
 
 
 def test_the_auditors_own_mistakes_exit_2(server):

@@ -15,6 +15,7 @@ database, which SQLite keeps on disk and deletes when it is closed.
 import sqlite3
 from collections import Counter
 from dataclasses import dataclass
+from typing import Self
 
 from answerseal._format import merkle
 from answerseal.cli._log_check import Batch, Fault
@@ -97,8 +98,14 @@ class Audit:
             for entry, line, first in self._database.execute(_REPEATED):
                 self._fault(entry, line, "repeated", f"entry {first} decided this request already")
 
-    def close(self) -> None:
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
         self._database.close()
+        if isinstance(error, sqlite3.OperationalError):
+            remedy = "TMPDIR can name a folder with more room"
+            raise OSError(f"the audit's temporary file failed ({error}); {remedy}") from None
 
     def _out_of_place(self, index: int, line: int) -> None:
         self._tree = None

@@ -105,7 +105,7 @@ def verify(
         _check_expectations(checkpoint, expected, tenant_id)
         records = RecordChecker(keys, None, leeway)
         checker = LogChecker(records, checkpoint.origin, policy, frozenset(tools))
-        with closing(Audit(checkpoint, expected)) as audit:
+        with Audit(checkpoint, expected) as audit:
             with closing(check_lines(checker, lines, jobs, file)) as batches:
                 for batch in batches:
                     audit.add(batch)
