@@ -6,11 +6,16 @@
 
 import { createInterface } from "node:readline";
 import { verifyCompactToken } from "./verifier/compact.js";
+import { logOrigin, writeEntry } from "./verifier/entries.js";
 import { readEdgeKey, readKeySet } from "./verifier/keys.js";
+import { verifyCheckpoint, verifyConsistency, verifyInclusion } from "./verifier/log.js";
 import { isObject } from "./verifier/notation.js";
+import { readPolicy } from "./verifier/policy.js";
 import { Refusal } from "./verifier/refusal.js";
+import { leafHash } from "./verifier/tree.js";
 import { occurrenceId, readCall, readQuestion } from "./verifier/values.js";
 import * as verify from "./verifier/verify.js";
+import { verifyQuorum, verifyVote } from "./verifier/votes.js";
 
 const sortedKids = (collection) => [...collection.keys()].sort();
 
@@ -22,6 +27,11 @@ const OPERATIONS = {
   audit_decision: verify.auditDecision,
   verify_responder_assertion: verify.verifyResponderAssertion,
   verify_compact_token: verifyCompactToken,
+  verify_vote: verifyVote,
+  verify_quorum: verifyQuorum,
+  verify_checkpoint: verifyCheckpoint,
+  verify_consistency: verifyConsistency,
+  verify_inclusion: verifyInclusion,
   occurrence_id({ occurrence }) {
     return { occurrence_id: occurrenceId(occurrence).toString("hex") };
   },
@@ -38,6 +48,17 @@ const OPERATIONS = {
   },
   read_edge_key({ key }) {
     return { kid: sortedKids(readEdgeKey(key).live)[0] };
+  },
+  read_policy({ policy }) {
+    const { threshold, names, passkeys } = readPolicy(policy);
+    return { threshold, approvers: names, passkey_ids: passkeys.map(({ id }) => id) };
+  },
+  log_origin(input) {
+    return { origin: logOrigin(input) };
+  },
+  log_entry(input) {
+    const entry = writeEntry(input);
+    return { entry: entry.toString("hex"), leaf_hash: leafHash(entry).toString("hex") };
   },
 };
 

@@ -27,6 +27,7 @@ export function isStrongPublicKey(bytes) {
 export function signatureHolds(jwk, message, signature) {
   const [r, s] = [signature.subarray(0, 32), signature.subarray(32)];
   return (
+    signature.length === 64 &&
     bytesToNumberLE(s) < Point.Fn.ORDER &&
     largeOrderPoint(r) !== undefined &&
     verify(null, message, createPublicKey({ key: jwk, format: "jwk" }), signature)

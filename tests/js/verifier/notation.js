@@ -23,11 +23,17 @@ export function fromCbor(bytes) {
   }
 }
 
-/** The bytes whose base64url is exactly this text, or undefined. Node alone skips what it cannot read. */
-export function fromBase64url(text) {
-  const bytes = Buffer.from(text, "base64url");
-  return bytes.toString("base64url") === text ? bytes : undefined;
+/** The bytes that encode to exactly this text, or undefined. Node skips what it cannot read. */
+function decodeExactly(text, encoding) {
+  const bytes = Buffer.from(text, encoding);
+  return bytes.toString(encoding) === text ? bytes : undefined;
 }
+
+export const fromBase64url = (text) => decodeExactly(text, "base64url");
+export const fromBase64 = (text) => decodeExactly(text, "base64");
+
+/** An order for sort, whose own order is that of UTF-16. */
+export const byUtf8 = (a, b) => Buffer.compare(Buffer.from(a), Buffer.from(b));
 
 /** One character a byte. Node's "ascii" would drop the high bit and so give a kid two spellings. */
 export const latin1 = (bytes) => Buffer.from(bytes).toString("latin1");
@@ -45,6 +51,10 @@ export const isBytes = (value, length) =>
 /** cborg gives a Number below 2^53, and a BigInt from there on. */
 export const isUnsigned = (value) =>
   (Number.isSafeInteger(value) || typeof value === "bigint") && value >= 0;
+
+/** Whether this is an array of unsigned integers that ascend without repeats. */
+export const ascends = (value) =>
+  Array.isArray(value) && value.every((n, at) => isUnsigned(n) && (at === 0 || value[at - 1] < n));
 
 export const isText = (value, maxBytes) =>
   typeof value === "string" && value.isWellFormed() && Buffer.byteLength(value) <= maxBytes;

@@ -1,7 +1,16 @@
 // Section 4: each domain's payload, and the payload rules.
 
-import { MAX_LONG_TEXT_BYTES, MAX_OPTIONS } from "./limits.js";
-import { fromCbor, isBytes, isFilledText, isKid, isText, isUnsigned, latin1 } from "./notation.js";
+import { MAX_LONG_TEXT_BYTES, MAX_OPTIONS, MAX_VOTE_REASON_BYTES } from "./limits.js";
+import {
+  ascends,
+  fromCbor,
+  isBytes,
+  isFilledText,
+  isKid,
+  isText,
+  isUnsigned,
+  latin1,
+} from "./notation.js";
 import { check } from "./refusal.js";
 import { isResponder } from "./values.js";
 
@@ -13,9 +22,7 @@ const orNull = (holds) => (value) => value === null || holds(value);
 const oneOf = (names) => (value) => names.includes(value);
 const isDigest = (value) => isBytes(value, 32);
 const isKidBytes = (value) => isBytes(value) && isKid(latin1(value));
-const areIndices = (value) =>
-  Array.isArray(value) &&
-  value.every((n, at) => isUnsigned(n) && n < MAX_OPTIONS && (at === 0 || value[at - 1] < n));
+const areIndices = (value) => ascends(value) && value.every((n) => n < MAX_OPTIONS);
 
 // The fields are in the order of the payload's array.
 const LIVE = { issuedAt: isUnsigned, expiresAt: isUnsigned, occurrenceId: isDigest };
@@ -26,6 +33,12 @@ const decisionFields = (verdicts) => ({
   approvedDigest: orNull(isDigest),
   reason: (value) => isText(value, MAX_LONG_TEXT_BYTES),
 });
+const VOTE = {
+  ...LIVE,
+  callDigest: isDigest,
+  verdict: oneOf(PERSONS_VERDICTS),
+  reason: (value) => isText(value, MAX_VOTE_REASON_BYTES),
+};
 
 const DOMAINS = {
   "answer-token": {
@@ -59,6 +72,14 @@ const DOMAINS = {
   "responder-assertion": {
     fields: { ...decisionFields(PERSONS_VERDICTS), responder: isResponder },
     rules: [lifetimeAtMost(300n), approvedDigestFitsVerdict],
+  },
+  vote: {
+    fields: { ...VOTE, responder: isResponder },
+    rules: [lifetimeAtMost(WEEK)],
+  },
+  "passkey-vote": {
+    fields: { ...VOTE, nonce: (value) => isBytes(value, 16) },
+    rules: [lifetimeAtMost(WEEK)],
   },
 };
 

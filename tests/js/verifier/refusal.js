@@ -14,3 +14,13 @@ export function check(holds, code, detail) {
 export function checkInput(holds, detail) {
   check(holds, "invalid_input", detail);
 }
+
+/** What the function gives, or undefined if it refuses. */
+export function unlessRefused(attempt) {
+  try {
+    return attempt();
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    return undefined;
+  }
+}

@@ -23,22 +23,44 @@ const MAX_LEEWAY = 600;
 const [ALG, KID, TYP] = [1, 4, 16];
 const EDDSA = -8;
 
-/** The input that every operation takes. */
-export function readCommon({ artifact, now, leeway = null, occurrence }) {
+/** The input that every operation on one artifact takes. */
+export function readCommon(input) {
+  checkInput(typeof input.artifact === "string", "the artifact must be text");
+  return { artifact: input.artifact, ...readExpected(input) };
+}
+
+/** The time and the occurrence that an artifact must fit. */
+export function readExpected({ now, leeway = null, occurrence }) {
   leeway ??= DEFAULT_LEEWAY;
-  checkInput(typeof artifact === "string", "the artifact must be text");
   checkInput(isUnsigned(now), "now must be whole Unix seconds");
   checkInput(isUnsigned(leeway) && leeway <= MAX_LEEWAY, `leeway must be from 0 to ${MAX_LEEWAY}`);
-  return { artifact, now, leeway, occurrenceId: occurrenceId(occurrence) };
+  return { now, leeway, occurrenceId: occurrenceId(occurrence) };
 }
 
 /** Steps 1 to 7: the payload's fields, and the kid that signed them. */
-export function open(common, domain, keys, { admitRetired = false } = {}) {
-  // Step 1
-  check(!isTooLarge(common.artifact), "too_large", `over ${MAX_ARTIFACT_CHARACTERS} characters`);
+export function open(common, domain, keys, options) {
+  const fields = openEnvelope(decodeArtifact(common.artifact), domain, keys, options);
+  checkOccurrence(fields, common);
+  return fields;
+}
 
+/** Step 1 */
+export function checkSize(text) {
+  check(!isTooLarge(text), "too_large", `over ${MAX_ARTIFACT_CHARACTERS} characters`);
+}
+
+/** Step 1, and the first half of step 2 */
+export function decodeArtifact(artifact) {
+  checkSize(artifact);
+  const bytes = fromBase64url(artifact);
+  check(bytes !== undefined, "malformed", "not strict base64url");
+  return bytes;
+}
+
+/** The second half of step 2, and steps 3 to 6 */
+export function openEnvelope(bytes, domain, keys, { admitRetired = false } = {}) {
   // Step 2
-  const { header, kid, typ, payload, signature } = readEnvelope(common.artifact);
+  const { header, kid, typ, payload, signature } = readEnvelope(bytes);
 
   // Step 3
   check(typ === `application/vnd.answerseal.${domain}.v1+cose`, "wrong_domain", `not ${domain}`);
@@ -54,16 +76,12 @@ export function open(common, domain, keys, { admitRetired = false } = {}) {
   check(signatureHolds(key, toBeSigned, signature), "bad_signature", "the signature does not hold");
 
   // Step 6
-  const fields = readPayload(domain, payload);
+  return { kid, ...readPayload(domain, payload) };
+}
 
-  // Step 7
-  check(
-    sameBytes(fields.occurrenceId, common.occurrenceId),
-    "wrong_occurrence",
-    "another occurrence",
-  );
-
-  return { kid, ...fields };
+/** Step 7 */
+export function checkOccurrence({ occurrenceId: signed }, { occurrenceId: expected }) {
+  check(sameBytes(signed, expected), "wrong_occurrence", "another occurrence");
 }
 
 /** Step 8 */
@@ -88,11 +106,8 @@ function isTooLarge(text) {
 }
 
 /** fromCbor allows one spelling of a value, so to check the shape is to check the layout. */
-function readEnvelope(artifact) {
+function readEnvelope(bytes) {
   const layout = (holds, detail) => check(holds, "malformed", detail);
-
-  const bytes = fromBase64url(artifact);
-  layout(bytes !== undefined, "not strict base64url");
 
   const message = fromCbor(bytes);
   layout(message instanceof Tagged && message.tag === COSE_SIGN1_TAG, "not a tagged COSE_Sign1");

@@ -12,7 +12,7 @@ export function text(value, name, maxBytes = MAX_TEXT_BYTES) {
   return value;
 }
 
-function filledText(value, name, maxBytes) {
+export function filledText(value, name, maxBytes) {
   checkInput(value !== "", `${name} is empty`);
   return text(value, name, maxBytes);
 }

@@ -116,7 +116,7 @@ function readDecision(decision, call) {
   };
 }
 
-function tokenResult({ kid, issuedAt, expiresAt }) {
+export function tokenResult({ kid, issuedAt, expiresAt }) {
   return { kid, issued_at: issuedAt, expires_at: expiresAt };
 }
 
@@ -131,6 +131,6 @@ function approvalResult(approval) {
   };
 }
 
-function responderResult(fields) {
+export function responderResult(fields) {
   return fields && Object.fromEntries(RESPONDER_FIELDS.map((name, at) => [name, fields[at]]));
 }
