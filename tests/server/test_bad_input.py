@@ -226,5 +226,5 @@ def test_streams_are_bounded_for_each_edge_across_both_services(site, reply, app
             next(approvals.watch(conversation_id=None))
         assert next(other.watch(conversation_id=None)).is_open
         streams[0].close()
-        until(lambda: site.app._streams._open["bot"] == 2)
+        until(lambda: site.app._streams._watching["bot"] == 2)
         assert next(approvals.watch(conversation_id=None)).is_open

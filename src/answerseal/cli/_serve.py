@@ -4,7 +4,8 @@ import contextlib
 import logging
 import os
 import socket
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -15,12 +16,21 @@ from answerseal.cli._output import emit, json_option, needs_extra
 from answerseal.cli._store_options import DEFAULT_KEYS, load_store, store_option
 
 if TYPE_CHECKING:
+    from prometheus_client import CollectorRegistry
+
     from answerseal.signing import Keyring
 
 _DEFAULT_KEYRING = "keyring.json"
 _FILE = click.Path(exists=True, dir_okay=False)
 
 log = logging.getLogger("answerseal.server")
+
+
+def _limit_option(name: str, default: int, most: int, meaning: str) -> Callable[[Any], Any]:
+    kind = click.IntRange(1, most)
+    return click.option(
+        name, type=kind, default=default, show_default=True, metavar="N", help=meaning
+    )
 
 
 @click.command()
@@ -38,6 +48,15 @@ log = logging.getLogger("answerseal.server")
     metavar="SECONDS",
     help="How long a token lives.",
 )
+@click.option(
+    "--metrics-port", type=click.IntRange(0, 65535), help="Serve Prometheus metrics on this port."
+)
+@click.option(
+    "--metrics-host", default="127.0.0.1", show_default=True, help="The address for the metrics."
+)
+@_limit_option("--max-calls-per-second", 1_000, 1_000_000, "For each edge and each worker.")
+@_limit_option("--max-streams-per-edge", 32, 100_000, "Watches open at once.")
+@_limit_option("--max-waits-per-worker", 10_000, 1_000_000, "Waits open at once.")
 @click.option("--allow-anonymous", is_flag=True, help="Check no bearer. On loopback only.")
 @json_option
 def serve(
@@ -48,7 +67,10 @@ def serve(
     tls_cert: str | None,
     tls_key: str | None,
     token_ttl: int,
+    metrics_port: int | None,
+    metrics_host: str,
     allow_anonymous: bool,
+    **limits: int,
 ) -> None:
     """Run the control plane.
 
@@ -66,13 +88,13 @@ def serve(
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("answerseal").setLevel(logging.INFO)
 
-    with _listen(host, port) as listener:
+    with _listen(host, port) as listener, _metrics(metrics_host, metrics_port) as (registry, urls):
         store = load_store(store_url, create=True)
         named = keyring_is_configured(keyring_path)
         keyring = load_keyring(keyring_path) if named else _local_keyring()
         publisher = None if named else _Publisher(keyring)
         plane = ControlPlane(store, Signer(keyring), token_ttl=token_ttl)
-        app = App(plane, allow_anonymous=allow_anonymous)
+        app = App(plane, allow_anonymous=allow_anonymous, metrics=registry, **limits)
 
         if allow_anonymous:
             log.warning("no bearer is checked: any program on this machine can answer and approve")
@@ -80,15 +102,51 @@ def serve(
             log.info("no edge can call yet; register one with `answerseal edges add NAME`")
         if not tls_cert and not is_loopback(host):
             log.warning("bearers arrive in plain text; use --tls-cert, or a proxy that ends TLS")
-        shown = f"[{host}]" if ":" in host else host
-        url = f"http{'s' * bool(tls_cert)}://{shown}:{listener.getsockname()[1]}"
+        url = _url("https" if tls_cert else "http", host, listener.getsockname()[1])
+        lines = [f"Serving on {url}", *(f"Metrics on {each}" for each in urls.values())]
         _uvicorn.run(
             app,
             listener,
             tls=(tls_cert, tls_key),
-            on_ready=lambda: emit({"ok": True, "url": url}, f"Serving on {url}"),
+            on_ready=lambda: emit({"ok": True, "url": url, **urls}, *lines),
             each_second=publisher,
         )
+
+
+def _url(scheme: str, host: str, port: int) -> str:
+    return f"{scheme}://[{host}]:{port}" if ":" in host else f"{scheme}://{host}:{port}"
+
+
+def _cannot_listen(flags: str, host: str, port: int, error: Exception) -> InvalidInputError:
+    number = getattr(error, "errno", None) or 0
+    known = number > 0 and not isinstance(error, socket.gaierror)
+    cause = os.strerror(number) if known else "no such address"
+    return InvalidInputError(flags, f"cannot listen on {host}:{port}: {cause}")
+
+
+@contextlib.contextmanager
+def _metrics(
+    host: str, port: int | None
+) -> Iterator[tuple["CollectorRegistry | None", dict[str, str]]]:
+    """Metrics have a port of their own, so that no proxy in front of the server exposes them."""
+    if port is None:
+        yield None, {}
+        return
+    from prometheus_client import CollectorRegistry, ProcessCollector, start_http_server
+
+    registry = CollectorRegistry()
+    ProcessCollector(registry=registry)
+    try:
+        server, _ = start_http_server(port, host, registry)
+    except (OSError, ValueError, TypeError) as error:
+        raise _cannot_listen("--metrics-host, --metrics-port", host, port, error) from None
+    if not is_loopback(host):
+        log.warning("the metrics need no bearer, so keep their port on a private network")
+    with server:
+        try:
+            yield registry, {"metrics_url": _url("http", host, server.server_port) + "/metrics"}
+        finally:
+            server.shutdown()
 
 
 def _listen(host: str, port: int) -> socket.socket:
@@ -96,11 +154,7 @@ def _listen(host: str, port: int) -> socket.socket:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         listener = socket.create_server((host, port), family=family, backlog=2048)
     except (OSError, ValueError, TypeError) as error:
-        number = getattr(error, "errno", None) or 0
-        cause = os.strerror(number) if number > 0 else "no such address"
-        raise InvalidInputError(
-            "--host, --port", f"cannot listen on {host}:{port}: {cause}"
-        ) from None
+        raise _cannot_listen("--host, --port", host, port, error) from None
     # Accepted sockets inherit this. Without it a reply sent in two writes waits 40 ms for an ACK.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
@@ -119,6 +173,10 @@ def _local_keyring() -> "Keyring":
     return load_keyring(_DEFAULT_KEYRING)
 
 
+def _kids(keys: KeySet) -> set[str]:
+    return {*keys.kids, *keys.retired_kids, *keys.revoked_kids}
+
+
 class _Publisher:
     """Keeps jwks.json current, for workers in the same folder."""
 
@@ -128,8 +186,7 @@ class _Publisher:
         if os.path.lexists(DEFAULT_KEYS):
             with contextlib.suppress(InvalidInputError):
                 self._written = KeySet.load(DEFAULT_KEYS)
-            ours = keyring.public_keys()._entries
-            if self._written is None or not self._written._entries.keys() & ours.keys():
+            if self._written is None or not _kids(self._written) & _kids(keyring.public_keys()):
                 problem = f"is not {_DEFAULT_KEYRING}'s; move it away, or name a --keyring"
                 raise InvalidInputError(DEFAULT_KEYS, problem)
         self._publish()

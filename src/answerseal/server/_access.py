@@ -2,9 +2,10 @@
 
 import asyncio
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -21,8 +22,12 @@ from answerseal.server._credentials import CACHE_SECONDS, hash_secret
 from answerseal.server._edges import Edge, read_edge
 from answerseal.server._errors import refusal
 from answerseal.server._workers import PREFIX, WorkerCredential, read_worker
-from answerseal.service import Store
-from answerseal.service._hosting import Registry, Role
+from answerseal.service import StoreError
+from answerseal.service._hosting import Hosted, Lane, Registry, Role, current_lane
+
+_LOOK_UP_SECONDS = 10.0
+# A flood of wrong bearers must not delay the renewed look-ups of right ones.
+_NEW_BEARERS, _KNOWN_BEARERS = Lane("new bearers", width=4), Lane("known bearers", width=8)
 
 
 @dataclass(frozen=True)
@@ -88,6 +93,31 @@ class Caller:
 caller: ContextVar[Caller] = ContextVar("answerseal.caller")
 
 
+class ChooseLane:
+    """An interceptor that gives each tenant's edges, and its workers, threads of their own."""
+
+    def __init__(self, width: int) -> None:
+        self._width = width
+
+    async def intercept_unary(
+        self, call_next: Callable[[Any, Any], Awaitable[Any]], request: Any, ctx: Any, /
+    ) -> Any:
+        who, tenant_id = caller.get(), _tenant_named_in(request)
+        if who.credential is not None and tenant_id not in who.credential.tenants:
+            tenant_id = who.credential.tenants[0]  # It named none, or it will be refused.
+        current_lane.set(Lane(who.role, tenant_id, self._width))
+        return await call_next(request, ctx)
+
+
+def _tenant_named_in(request: object) -> str:
+    place = (
+        getattr(request, "occurrence", None)
+        or getattr(request, "resume", None)
+        or next(iter(getattr(request, "occurrences", ())), request)
+    )
+    return getattr(place, "tenant_id", "")
+
+
 @dataclass
 class _Known:
     caller: Caller
@@ -96,7 +126,8 @@ class _Known:
 
 
 class Gate:
-    def __init__(self, store: Store, *, anonymous: bool) -> None:
+    def __init__(self, service: Hosted, *, anonymous: bool) -> None:
+        self._service, store = service, service.store
         self._registries = {"edge": Registry(store, "edge"), "worker": Registry(store, "worker")}
         self._anonymous = anonymous
         self._known: dict[bytes, _Known] = {}  # registered secrets only, so bounded
@@ -130,7 +161,13 @@ class Gate:
             if known.refreshing or now < known.expires - CACHE_SECONDS / 2:
                 return known.caller
             known.refreshing = True  # one call looks again early, so that the others need not
-        credential = await asyncio.to_thread(self._registries[role].with_secret, secret_hash)
+        look = partial(self._registries[role].with_secret, secret_hash)
+        try:
+            async with asyncio.timeout(_LOOK_UP_SECONDS):
+                lane = _NEW_BEARERS if known is None else _KNOWN_BEARERS
+                credential = await self._service.run(look, lane)
+        except TimeoutError:
+            raise StoreError("store_unavailable", "no bearer could be looked up in time") from None
         if credential is None:
             self._known.pop(secret_hash, None)
             problem = f"the bearer is not a registered {role}'s secret"

@@ -1,38 +1,57 @@
-"""The ASGI app. Two paths are public; every other needs a bearer before its body is read."""
+"""The ASGI app. The keys and the health checks are public; all else needs a bearer first."""
 
-import asyncio
 import base64
 import contextlib
 import json
-from collections.abc import AsyncIterator, Awaitable, Callable, MutableMapping
+import time
+from collections.abc import AsyncIterator
+from functools import partial
 from hashlib import sha256
-from typing import Any, TypeAlias
+from typing import Any
 
 from connectrpc.code import Code
 from connectrpc.codec import proto_binary_codec
 from connectrpc.errors import ConnectError
+from prometheus_client import CollectorRegistry
 
+from answerseal._encoding.display import printable
 from answerseal._model import fields
 from answerseal._wire.generated import control_plane_connect as connect
-from answerseal._wire.generated import log_connect, worker_connect
-from answerseal.server._access import Gate, caller
+from answerseal._wire.generated import (
+    control_plane_pb,
+    log_connect,
+    log_pb,
+    worker_connect,
+    worker_pb,
+)
+from answerseal.server import _upkeep
+from answerseal.server._access import Caller, ChooseLane, Gate, caller
+from answerseal.server._allowance import Allowance
 from answerseal.server._bodies import OneMemberGzip, StrictJson
-from answerseal.server._errors import as_connect_error, describe, log, refusal
+from answerseal.server._errors import as_connect_error, code_of, refusal
+from answerseal.server._exchange import Exchange, Message, NoteError, Receive, Send, exchange
 from answerseal.server._handlers import ApprovalHandlers, QuestionHandlers
 from answerseal.server._log_handlers import LogHandlers
-from answerseal.server._streams import Streams
+from answerseal.server._logging import trouble
+from answerseal.server._metrics import Metrics
+from answerseal.server._streams import Streams, stopping
 from answerseal.server._worker_handlers import WorkerHandlers
 from answerseal.service import AsyncControlPlane, ControlPlane
 from answerseal.service._hosting import Hosted, Role
 
-Message: TypeAlias = MutableMapping[str, Any]
-Receive: TypeAlias = Callable[[], Awaitable[Message]]
-Send: TypeAlias = Callable[[Message], Awaitable[None]]
-
 QUESTION_BYTES = 2 * 1024 * 1024
 APPROVAL_BYTES = 20 * 1024 * 1024  # 8 MiB of edited arguments, escaped once more as JSON
 WORKER_BYTES = 32 * 1024 * 1024  # a result of 8 MiB, escaped to ASCII
-_SWEEP_SECONDS = 1.0
+
+_KEYS, _LIVE = "/.well-known/jwks.json", "/livez"
+_PUBLIC = _KEYS, _LIVE, "/readyz", "/healthz"
+# Only these names reach the log and the metrics, as a path can hold whatever a client put there.
+_RPCS = {
+    f"/{service.type_name}/{method.name}": f"{service.name}/{method.name}"
+    for module in (control_plane_pb, worker_pb, log_pb)
+    for service in module.desc().services
+    for method in service.methods
+}
 
 _STATUS = {
     Code.PERMISSION_DENIED: 403,
@@ -43,10 +62,11 @@ _STATUS = {
 
 
 class App:
-    """The services for edges and workers, `/.well-known/jwks.json` and `/healthz`.
+    """The services for edges and workers, the public keys and the health checks.
 
     Edges and workers are those registered in the control plane's store. `allow_anonymous` turns
-    the bearer check off, and then only loopback callers are answered.
+    the bearer check off, and then only loopback callers are answered. `max_calls_per_second` is
+    for each credential. The app adds its metrics to `metrics`, a registry that the host exposes.
     """
 
     def __init__(
@@ -55,21 +75,40 @@ class App:
         *,
         allow_anonymous: bool = False,
         max_streams_per_edge: int = 32,
+        max_waits_per_worker: int = 10_000,
+        max_calls_per_second: int = 1_000,
+        metrics: CollectorRegistry | None = None,
     ) -> None:
         self._service = service = Hosted(control_plane)
         anonymous = fields.flag("allow_anonymous", allow_anonymous)
-        self._gate = gate = Gate(service.store, anonymous=anonymous)
-        limit = fields.integer("max_streams_per_edge", max_streams_per_edge, 1, 100_000)
-        self._streams = streams = Streams(limit)
-        codecs = [proto_binary_codec(), StrictJson()]
-        shared: dict[str, Any] = {"codecs": codecs, "compressions": [OneMemberGzip(level=1)]}
+        self._gate = gate = Gate(service, anonymous=anonymous)
+        self._streams = streams = Streams(
+            fields.integer("max_streams_per_edge", max_streams_per_edge, 1, 100_000),
+            fields.integer("max_waits_per_worker", max_waits_per_worker, 1, 1_000_000),
+        )
+        self._rate = fields.integer("max_calls_per_second", max_calls_per_second, 1, 1_000_000)
+        self._allowances: dict[tuple[Role, str], Allowance] = {}  # registered credentials only
+        self._readiness = _upkeep.Readiness(service)
+        self._jobs = _upkeep.jobs_of(service)
+        registry = (
+            None if metrics is None else fields.instance("metrics", metrics, CollectorRegistry)
+        )
+        self._metrics = Metrics(service, streams, registry)
+        if registry is not None:
+            backlog = _upkeep.Job("backlog", self._metrics.read_backlog, _upkeep.BACKLOG_SECONDS)
+            self._jobs.append(backlog)
+        shared: dict[str, Any] = {
+            "codecs": [proto_binary_codec(), StrictJson()],
+            "compressions": [OneMemberGzip(level=1)],
+            "interceptors": [NoteError(), ChooseLane(service.lane_width)],
+        }
         questions = connect.QuestionServiceASGIApplication(
-            QuestionHandlers(service, gate, streams),
+            QuestionHandlers(service, gate, streams, self._metrics),
             read_max_bytes=QUESTION_BYTES,
             **shared,
         )
         approvals = connect.ApprovalServiceASGIApplication(
-            ApprovalHandlers(service, gate, streams),
+            ApprovalHandlers(service, gate, streams, self._metrics),
             read_max_bytes=APPROVAL_BYTES,
             **shared,
         )
@@ -95,66 +134,92 @@ class App:
         # The Connect library would answer a header that is not UTF-8 with a 500.
         headers = [pair for pair in scope["headers"] if pair[0].isascii() and pair[1].isascii()]
         named = dict(headers)
+        if path in _PUBLIC:
+            return await self._serve_public(path, scope["method"], named, send)
+        scope = {**scope, "path": path, "root_path": "", "headers": headers}
+        who = None
         try:
-            if path in ("/.well-known/jwks.json", "/healthz"):
-                return await self._serve_public(path, scope["method"], named, send)
-            admitted = await self._gate.admit(scope, named)
+            who = await self._gate.admit(scope, named)
+            if (allowance := self._allowances.get((who.role, who.name))) is None:
+                allowance = self._allowances[who.role, who.name] = Allowance(self._rate)
+            allowance.count_call()
             service, limit, roles = self._services.get(path.rpartition("/")[0], (None, 0, ()))
             if service is None:
-                return await _reply(send, 404, {"code": "unimplemented", "message": "no such RPC"})
-            admitted.require_role(roles)
+                return await self._decline(scope, send, who, 404, "no such RPC")
+            who.require_role(roles)
             if named.get(b"content-type", b"").lower().startswith(b"application/grpc"):
                 problem = "this server speaks the Connect protocol, not gRPC"
-                return await _reply(send, 415, {"code": "unimplemented", "message": problem})
+                return await self._decline(scope, send, who, 415, problem)
             _check_length(named.get(b"content-length", b""), limit)
         except Exception as error:
-            return await _refuse(send, as_connect_error(error))
-        mark = caller.set(admitted)
+            refused = as_connect_error(error)
+            self._note_refusal(scope, who, code_of(refused))
+            return await _refuse(send, refused)
+        call = Exchange(receive, send, allowance, partial(self._confirm, who))
+        return await self._serve_call(service, scope, who, call)
+
+    async def _serve_call(self, service: Any, scope: Message, who: Caller, call: Exchange) -> None:
+        began, marks = time.monotonic(), (caller.set(who), exchange.set(call))
         try:
-            await service(
-                {**scope, "path": path, "root_path": "", "headers": headers}, receive, send
-            )
+            await service(scope, call.receive, call.send)
+        except Exception as error:  # The reply has begun, so it can only be cut short.
+            call.error = as_connect_error(error)
         finally:
-            caller.reset(mark)
+            call.close()
+            caller.reset(marks[0])
+            exchange.reset(marks[1])
+        if rpc := _RPCS.get(scope["path"]):
+            self._metrics.calls.labels(rpc).observe(time.monotonic() - began)
+        if isinstance(call.error, ConnectError):
+            if call.error.code != Code.CANCELED:  # That is a client's hanging up.
+                self._note_refusal(scope, who, code_of(call.error), call.occurrence_id)
+        elif call.status >= 400:
+            self._note_refusal(scope, who, f"http_{call.status}")
+
+    async def _confirm(self, who: Caller) -> None:
+        if self._streams.closing:
+            raise stopping()
+        await self._gate.confirm(who)
+
+    async def _decline(
+        self, scope: Message, send: Send, who: Caller, status: int, problem: str
+    ) -> None:
+        self._note_refusal(scope, who, f"http_{status}")
+        await _reply(send, status, {"code": "unimplemented", "message": problem})
+
+    def _note_refusal(
+        self, scope: Message, who: Caller | None, code: str, occurrence_id: str = ""
+    ) -> None:
+        """Nothing that the client wrote is logged, and so neither is an error's message."""
+        self._metrics.refusals.labels(code).inc()
+        name = "an unknown caller" if who is None else f"{who.role} {who.name}"
+        trouble.warning(
+            "refused %s%s from %s at %s: %s",
+            _RPCS.get(scope["path"], "an unknown RPC"),
+            occurrence_id and f" on {occurrence_id}",
+            name,
+            printable(str((scope.get("client") or ["an unknown address"])[0])[:64]),
+            code,
+            extra={"kind": (name, code)},  # so that one caller's flood hides nobody else's lines
+        )
 
     @contextlib.asynccontextmanager
     async def lifespan(self, _host: object = None) -> AsyncIterator[None]:
-        """Runs time-outs and recovery while it is entered.
+        """Runs time-outs, recovery and checkpoints while it is entered.
 
         Served alone, the app enters it by itself. A host that mounts the app must do so, for
         example as `Starlette(lifespan=app.lifespan)`.
         """
         self._streams.closing = False
-        jobs = {
-            "expire": self._service.sign_endings,
-            "freeing leases": self._service.free_lapsed,
-            "redelivery": self._service.redeliver,
-            "checkpoints": self._service.checkpoint,
-        }
-        sweeps = [asyncio.create_task(self._sweep(name, job)) for name, job in jobs.items()]
-        try:
-            yield
-        finally:
-            self._end_streams()
-            for sweep in sweeps:
-                sweep.cancel()
-            await asyncio.wait(sweeps)
+        async with _upkeep.running(self._jobs, self._service, self._metrics):
+            try:
+                yield
+            finally:
+                self._end_streams()
 
     def _end_streams(self) -> None:
         self._streams.close()
         self._service.wake_all()
-
-    async def _sweep(self, name: str, job: Callable[[], object]) -> None:
-        reported = None
-        while True:
-            problem = None
-            try:
-                await self._service.run(job)
-            except Exception as error:
-                if (problem := describe(error)) != reported:
-                    log.error("%s failed, and will be tried again: %s", name, problem)
-            reported = problem
-            await asyncio.sleep(_SWEEP_SECONDS)
 
     async def _run_lifespan(self, receive: Receive, send: Send) -> None:
         await receive()
@@ -168,11 +233,14 @@ class App:
     ) -> None:
         if method not in ("GET", "HEAD"):
             return await _reply(send, 405, {"message": "use GET"}, (b"allow", b"GET, HEAD"))
-        keys = self._service.public_keys()
-        if path == "/healthz":
-            await self._service.check_ready()
-            return await _reply(send, 200, {"status": "ok"}, (b"cache-control", b"no-store"))
-        jwks = keys.to_dict()
+        try:
+            if path != _KEYS:
+                if path != _LIVE:
+                    await self._readiness.check()
+                return await _reply(send, 200, {"status": "ok"}, (b"cache-control", b"no-store"))
+            jwks = self._service.public_keys().to_dict()
+        except Exception as error:
+            return await _refuse(send, as_connect_error(error))
         tag = b'"%s"' % sha256(json.dumps(jwks).encode()).hexdigest()[:32].encode()
         fresh = tag in headers.get(b"if-none-match", b"")
         caching = (b"etag", tag), (b"cache-control", b"public, max-age=60")

@@ -1,7 +1,6 @@
 """Every failure as a Connect error with our own code. None becomes a 500."""
 
 import contextlib
-import logging
 import traceback
 from collections.abc import Iterator
 
@@ -10,9 +9,10 @@ from connectrpc.errors import ConnectError
 
 from answerseal._errors import AnswersealError, InvalidInputError, VerificationError
 from answerseal._wire.generated import control_plane_pb as pb
+from answerseal.server._logging import log, trouble
 from answerseal.service import NotAllowedError, StoreError
 
-log = logging.getLogger("answerseal.server")
+__all__ = ["as_connect_error", "code_of", "connect_errors", "describe", "log", "refusal"]
 
 _VERIFICATION = {
     "too_large": Code.INVALID_ARGUMENT,
@@ -24,6 +24,12 @@ _VERIFICATION = {
 
 def refusal(connect_code: Code, code: str, detail: str, kind: str = "") -> ConnectError:
     return ConnectError(connect_code, f"{code}: {detail}", [pb.ErrorInfo(code=code, kind=kind)])
+
+
+def code_of(error: ConnectError) -> str:
+    """Our own code, or the Connect code of what the Connect library refused."""
+    info = error.details[0].value(pb.ErrorInfo) if error.details else None
+    return info.code if info else error.code.value
 
 
 @contextlib.contextmanager
@@ -44,7 +50,7 @@ def as_connect_error(error: Exception) -> ConnectError:
         return refusal(connect_code, error.code, error.detail)
     if isinstance(error, NotAllowedError):
         return refusal(Code.PERMISSION_DENIED, error.code, error.detail)
-    log.error("a call failed: %s", describe(error))
+    trouble.error("a call failed: %s", describe(error))
     if isinstance(error, StoreError) and error.code == "log_damaged":  # No retry would help.
         return refusal(Code.DATA_LOSS, error.code, error.detail)
     return refusal(Code.UNAVAILABLE, "unavailable", "the server could not do this; see its log")

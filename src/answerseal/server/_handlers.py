@@ -1,7 +1,6 @@
 """The edges' RPCs: messages in, one operation of the control plane, messages out."""
 
 import asyncio
-import contextlib
 import time
 from collections.abc import AsyncIterator, Callable
 from functools import partial
@@ -15,13 +14,19 @@ from answerseal._wire.messages import optional
 from answerseal._wire.values import Outcome
 from answerseal._worker.values import Kind
 from answerseal.server._access import Caller, Gate, caller
-from answerseal.server._errors import connect_errors, log
+from answerseal.server._allowance import LARGE_BYTES
+from answerseal.server._errors import connect_errors
+from answerseal.server._exchange import exchange
+from answerseal.server._logging import log
+from answerseal.server._metrics import Metrics
 from answerseal.server._streams import Streams, stopping
-from answerseal.service._hosting import PAGE, Hosted, Listing
+from answerseal.service._hosting import PAGE, Hosted, Lane, Listing
 
 HEARTBEAT_SECONDS = 10.0
 _SETTLE_SECONDS = 0.02
 _TICK_SECONDS = 1.0
+_ROOM_SECONDS = 0.1
+_READS_AT_ONCE = 2  # for each tenant's watches, as a batch can be megabytes long
 
 
 class _Handlers:
@@ -33,7 +38,8 @@ class _Handlers:
     _found: Any
     _watched: Any
 
-    def __init__(self, service: Hosted, gate: Gate, streams: Streams) -> None:
+    def __init__(self, service: Hosted, gate: Gate, streams: Streams, metrics: Metrics) -> None:
+        self._metrics = metrics
         self._service = service
         self._side = service.questions if self._kind == "question" else service.approvals
         self._gate = gate
@@ -48,13 +54,15 @@ class _Handlers:
     async def _list(self, page: Callable[..., Listing], request: pb.ListPendingRequest) -> Any:
         with connect_errors():
             who = await self._gate.caller()
-            prompts, next_page = await asyncio.to_thread(
-                page,
-                self._kind,
-                optional(request, "conversation_id"),
-                who.tenant(optional(request, "tenant_id")),
-                min(request.page_size or PAGE, PAGE),
-                request.page_token or None,
+            prompts, next_page = await self._service.run(
+                partial(
+                    page,
+                    self._kind,
+                    optional(request, "conversation_id"),
+                    who.tenant(optional(request, "tenant_id")),
+                    min(request.page_size or PAGE, PAGE),
+                    request.page_token or None,
+                )
             )
             written = list(map(self._write_prompt, prompts))
             return self._listing(prompts=written, next_page_token=next_page or "")
@@ -74,26 +82,42 @@ class _Handlers:
             return self._found(prompt=None if prompt is None else self._write_prompt(prompt))
 
     async def watch(self, request: pb.WatchRequest, _: object, /) -> AsyncIterator[Any]:
-        who, quiet_until = caller.get(), 0.0
-        with connect_errors(), self._streams.slot(who.name):
-            stream = self._service.watch(
-                self._kind,
-                optional(request, "conversation_id"),
-                who.tenant(optional(request, "tenant_id")),
-                request.cursor or None,
-                _TICK_SECONDS,
-            )
-            # A batch comes at least once a second, so these checks are never far behind.
-            async with contextlib.aclosing(stream) as batches:
-                async for prompts, cursor, _more in batches:
-                    if self._streams.closing:
-                        raise stopping()
+        who, allowance = caller.get(), exchange.get().allowance
+        with connect_errors(), self._streams.watch():
+            tenant_id = who.tenant(optional(request, "tenant_id"))
+            scope = self._kind, optional(request, "conversation_id"), tenant_id
+            lane = Lane("watches", tenant_id, _READS_AT_ONCE)
+
+            def read(after: str) -> tuple[Any, int, bool]:
+                prompts, cursor, more = self._service.changes(*scope, after or None)
+                batch = self._watched(prompts=list(map(self._write_prompt, prompts)), cursor=cursor)
+                return batch, len(batch.to_binary()) if prompts else 0, more
+
+            cursor, due, size, quiet_until = request.cursor, True, 0, 0.0
+            with self._service.subscribe(*scope) as subscription:
+                # A round takes about a second at most, so these checks are never far behind.
+                while not self._streams.closing:
+                    batch = None
+                    if due and allowance.has_room_for_batch(size):
+                        subscription.reset()
+                        batch, size, due = await self._service.run(partial(read, cursor), lane)
                     await self._gate.confirm(who)
-                    if prompts or time.monotonic() >= quiet_until:
-                        written = list(map(self._write_prompt, prompts))
-                        yield self._watched(prompts=written, cursor=cursor)
+                    if batch is not None and allowance.has_room_for_batch(size):
+                        cursor = batch.cursor
+                        if size:
+                            yield batch
+                            # The Connect library keeps a message until it is given the next.
+                            pause = 0 if size > LARGE_BYTES else HEARTBEAT_SECONDS
+                            size, quiet_until = 0, time.monotonic() + pause
+                    # A batch for which there was no room is let go, and read again when there is.
+                    batch, due = None, due or size > 0
+                    if time.monotonic() >= quiet_until:
+                        yield self._watched(cursor=cursor)
                         quiet_until = time.monotonic() + HEARTBEAT_SECONDS
-                    await asyncio.sleep(_SETTLE_SECONDS)  # so that a burst costs one read
+                    # After this pause, a burst of changes costs one read.
+                    await asyncio.sleep(_ROOM_SECONDS if size else _SETTLE_SECONDS)
+                    due = due or await subscription.wait_async(_TICK_SECONDS)
+            raise stopping()
 
     async def _respond(
         self, message: pb.Occurrence | None, respond: Callable[[Caller, Occurrence], Outcome]
@@ -101,8 +125,12 @@ class _Handlers:
         with connect_errors():
             who = await self._gate.caller()
             at = who.occurrence(message)
+            exchange.get().occurrence_id = occurrence_id = at.id
             outcome = await self._service.run(partial(respond, who, at))
-        log.info("edge %s replied to %s %s: %s", who.name, self._kind, at.id, outcome.status)
+        log.info(
+            "edge %s replied to %s %s: %s", who.name, self._kind, occurrence_id, outcome.status
+        )
+        self._metrics.replies.labels(self._kind, outcome.status).inc()
         return outcome
 
 

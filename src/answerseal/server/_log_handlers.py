@@ -1,7 +1,7 @@
 """`LogService`: checkpoints and proofs, for a credential's own tenants."""
 
-import asyncio
 from collections.abc import Callable
+from functools import partial
 from typing import TypeVar
 
 from answerseal._wire.generated import log_connect as connect
@@ -16,12 +16,12 @@ T = TypeVar("T")
 
 class LogHandlers(connect.LogService):
     def __init__(self, service: Hosted, gate: Gate) -> None:
-        self._log = service.log
+        self._service, self._log = service, service.log
         self._gate = gate
 
     async def _read(self, read: Callable[[Caller], T]) -> T:
         with connect_errors():
-            return await asyncio.to_thread(read, await self._gate.caller())
+            return await self._service.run(partial(read, await self._gate.caller()))
 
     async def get_checkpoint(
         self, request: pb.GetCheckpointRequest, _: object, /

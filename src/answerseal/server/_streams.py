@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator, Iterator
 from connectrpc.code import Code
 from connectrpc.errors import ConnectError
 
+from answerseal.server._access import caller
 from answerseal.server._errors import refusal
 
 
@@ -16,24 +17,28 @@ def stopping() -> ConnectError:
 
 
 class Streams:
-    """Counts each edge's open watches, across both services, and ends workers' waits on a stop."""
+    """Counts each edge's open watches and each worker's open waits, and ends waits on a stop."""
 
-    def __init__(self, limit: int) -> None:
+    def __init__(self, watches_each: int, waits_each: int) -> None:
         self.closing = False
-        self._limit = limit
-        self._open: Counter[str] = Counter()
+        self.watches = 0
+        self._watches_each, self._waits_each = watches_each, waits_each
+        self._watching: Counter[str] = Counter()
+        self._waiting: Counter[str] = Counter()
         self._waits: dict[asyncio.Timeout, asyncio.AbstractEventLoop] = {}
 
+    @property
+    def waits(self) -> int:
+        return len(self._waits)
+
     @contextlib.contextmanager
-    def slot(self, name: str) -> Iterator[None]:
-        if self._open[name] >= self._limit:
-            problem = f"this edge already has {self._limit} streams open, the limit"
-            raise refusal(Code.RESOURCE_EXHAUSTED, "too_many_streams", problem)
-        self._open[name] += 1
-        try:
-            yield
-        finally:
-            self._open[name] -= 1
+    def watch(self) -> Iterator[None]:
+        with _slot(self._watching, self._watches_each, "edge", "streams"):
+            self.watches += 1
+            try:
+                yield
+            finally:
+                self.watches -= 1
 
     @contextlib.asynccontextmanager
     async def wait(self) -> AsyncIterator[None]:
@@ -44,7 +49,8 @@ class Streams:
             async with asyncio.timeout(None) as limit:
                 self._waits[limit] = asyncio.get_running_loop()
                 try:
-                    yield
+                    with _slot(self._waiting, self._waits_each, "worker", "waits"):
+                        yield
                 finally:
                     del self._waits[limit]
         except TimeoutError:
@@ -60,3 +66,16 @@ class Streams:
         self.closing = True
         for limit, loop in self._waits.copy().items():
             loop.call_soon_threadsafe(end, limit)
+
+
+@contextlib.contextmanager
+def _slot(counts: Counter[str], limit: int, role: str, what: str) -> Iterator[None]:
+    name = caller.get().name
+    if counts[name] >= limit:
+        problem = f"this {role} already has {limit:,} {what} open, the limit"
+        raise refusal(Code.RESOURCE_EXHAUSTED, "too_many_streams", problem)
+    counts[name] += 1
+    try:
+        yield
+    finally:
+        counts[name] -= 1

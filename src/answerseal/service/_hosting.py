@@ -1,7 +1,9 @@
 """The service's interface to a server. `answerseal.server` uses this, and no other private part."""
 
-import asyncio
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import AbstractContextManager
+from contextvars import ContextVar
 from typing import TypeVar
 
 from answerseal._model import fields
@@ -11,17 +13,32 @@ from answerseal._worker.values import Kind
 from answerseal.service import _checkpointing, _delivering, _ending, _listing, _watching
 from answerseal.service._control_plane import AsyncControlPlane, ControlPlane
 from answerseal.service._hooks import on_thread
+from answerseal.service._lanes import InLane, Lane, Lanes
 from answerseal.service._listing import PAGE, Listing, Prompt
 from answerseal.service._local import LocalBackend
 from answerseal.service._plane import Observer, check_store
 from answerseal.service._sides import Approvals, Questions
-from answerseal.service._store import Store, credentials, keys, pages, schema
+from answerseal.service._store import Store, credentials, keys, pages, requests, schema
+from answerseal.service._store.changes import Subscription
 from answerseal.service._store.credentials import Credential, Role
 from answerseal.service._watching import Batch
 
-__all__ = ["PAGE", "Batch", "Credential", "Hosted", "Listing", "Prompt", "Registry", "Role"]
+__all__ = [
+    "PAGE",
+    "Batch",
+    "Credential",
+    "Hosted",
+    "Lane",
+    "Listing",
+    "Prompt",
+    "Registry",
+    "Role",
+    "current_lane",
+]
 
 T = TypeVar("T")
+
+current_lane: ContextVar[Lane] = ContextVar("answerseal.lane")
 
 
 class Hosted:
@@ -38,10 +55,20 @@ class Hosted:
         self.questions = Questions(self._plane)
         self.approvals = Approvals(self._plane)
         self.log = control_plane._log
+        self._lanes = Lanes()
+        # A lane holds enough calls to fill a shared commit, or many more if they wait for hooks.
+        self.lane_width = 256 if self._plane.dispatcher or self._plane.authorize else requests.BATCH
 
-    async def run(self, operation: Callable[[], T]) -> T:
-        """Run `operation` off the event loop. The user's hooks are called on the loop."""
-        return await on_thread(self._plane.threads, operation)
+    async def run(self, operation: Callable[[], T], lane: Lane | None = None) -> T:
+        """Run `operation` off the event loop, in `lane` or else in `current_lane`.
+
+        The user's hooks are called on the loop.
+        """
+        return await on_thread(InLane(self._lanes, lane or current_lane.get()), operation)
+
+    def start(self, operation: Callable[[], T], lane: Lane) -> Future[T]:
+        """Begin an operation that calls no hook, and that belongs to no one caller."""
+        return self._lanes.submit(lane, operation)
 
     # For edges
 
@@ -62,17 +89,19 @@ class Hosted:
         scope = _listing.scope(kind, conversation_id, tenant_id)
         return _listing.settled(self._plane, scope, limit, before)
 
-    def watch(
-        self,
-        kind: Kind,
-        conversation_id: str | None,
-        tenant_id: str,
-        after: str | None,
-        tick: float,
-    ) -> AsyncGenerator[Batch, None]:
-        """A batch for each change, and an empty one every `tick` seconds, which reads nothing."""
+    def subscribe(
+        self, kind: Kind, conversation_id: str | None, tenant_id: str
+    ) -> AbstractContextManager[Subscription]:
+        """Word of when `changes` may have more to give."""
         scope = _listing.scope(kind, conversation_id, tenant_id)
-        return _watching.batches(self._plane, scope, after, tick)
+        return self.store._changes.subscribe([scope.key])
+
+    def changes(
+        self, kind: Kind, conversation_id: str | None, tenant_id: str, after: str | None
+    ) -> Batch:
+        """A watch's next batch after a cursor, or its first."""
+        scope = _listing.scope(kind, conversation_id, tenant_id)
+        return _watching._Reader(self._plane, scope, after).read()
 
     # For workers
 
@@ -106,9 +135,9 @@ class Hosted:
     def public_keys(self) -> KeySet:
         return self._plane.signing.keyring.public_keys()
 
-    async def check_ready(self) -> None:
+    def check_ready(self) -> None:
         """Raise `StoreError`, in bounded time, unless the store can take a write."""
-        await asyncio.to_thread(self.store._check_ready)
+        self.store._check_ready()
 
     def backlog(self) -> tuple[int, int]:
         """The number of unsettled requests in all tenants, and the oldest one's age in seconds."""
