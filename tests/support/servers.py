@@ -1,12 +1,19 @@
-"""Real servers on loopback: an ASGI app on a thread, or `answerseal serve` as a process."""
+"""Real servers on loopback: an ASGI app on a thread, `answerseal serve`, and nginx."""
 
 import contextlib
+import http.client
 import json
+import os
+import shutil
 import socket
 import subprocess
 import sys
+import tempfile
 import threading
 import time
+from pathlib import Path
+
+from tests.support import need
 
 
 def until(condition, seconds=30):
@@ -42,11 +49,15 @@ def command(*args):
 
 
 @contextlib.contextmanager
-def serving(folder, *args):
-    """`answerseal serve` in `folder`. Gives the process, with `url`; its log is in serve.log."""
+def serving(folder, *args, files=None):
+    """`answerseal serve` in `folder`. Gives the process, with `url`; its log is in serve.log.
+
+    `files` is its limit on open files.
+    """
+    limited = ["sh", "-c", f'ulimit -n {files} && exec "$@"', "sh"] if files else []
     with open(folder / "serve.log", "ab") as log:
         process = subprocess.Popen(
-            command("serve", "--port", 0, "--json", *args),
+            limited + command("serve", "--port", 0, "--json", *args),
             cwd=folder,
             stdout=subprocess.PIPE,
             stderr=log,
@@ -55,7 +66,49 @@ def serving(folder, *args):
         try:
             ready = json.loads(process.stdout.readline())
             assert ready["ok"], ready
-            process.url = ready["url"]
+            process.url, process.metrics_url = ready["url"], ready.get("metrics_url")
             yield process
         finally:
             process.kill()
+
+
+def get(url, timeout=60):
+    """The status and body of a GET, which goes through no proxy of the environment's."""
+    address, _, path = url.removeprefix("http://").partition("/")
+    with contextlib.closing(http.client.HTTPConnection(address, timeout=timeout)) as connection:
+        connection.request("GET", f"/{path}")
+        response = connection.getresponse()
+        return response.status, response.read().decode()
+
+
+def connect(url):
+    return socket.create_connection(("127.0.0.1", int(url.rpartition(":")[2])), timeout=60)
+
+
+@contextlib.contextmanager
+def nginx(site, port):
+    """nginx with its defaults, and with `site` as the directives of its one server."""
+    program = shutil.which("nginx") or shutil.which("/usr/sbin/nginx")
+    need(program, "nginx")
+    url = f"http://127.0.0.1:{port}"
+    kinds = "client_body", "proxy", "fastcgi", "uwsgi", "scgi"
+    with tempfile.TemporaryDirectory(prefix="answerseal-nginx-") as folder:
+        os.chmod(folder, 0o755)  # Started by root, its worker runs as another user.
+        Path(folder, "nginx.conf").write_text(
+            "daemon off; pid nginx.pid; events {} http { access_log off;"
+            + "".join(f" {kind}_temp_path {kind};" for kind in kinds)
+            + f" server {{ listen 127.0.0.1:{port};\n{site}\n}} }}"
+        )
+
+        def is_listening():
+            assert process.poll() is None, Path(folder, "error.log").read_text()
+            with contextlib.suppress(OSError), connect(url):
+                return True
+
+        options = "-p", folder, "-c", "nginx.conf", "-e", "error.log"
+        with subprocess.Popen([program, *options]) as process:
+            try:
+                until(is_listening)
+                yield url
+            finally:
+                process.terminate()

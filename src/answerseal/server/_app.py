@@ -156,25 +156,27 @@ class App:
             self._note_refusal(scope, who, code_of(refused))
             return await _refuse(send, refused)
         call = Exchange(receive, send, allowance, partial(self._confirm, who))
-        return await self._serve_call(service, scope, who, call)
+        return await self._serve_call(service, scope, who, call, send)
 
-    async def _serve_call(self, service: Any, scope: Message, who: Caller, call: Exchange) -> None:
+    async def _serve_call(
+        self, service: Any, scope: Message, who: Caller, call: Exchange, send: Send
+    ) -> None:
         began, marks = time.monotonic(), (caller.set(who), exchange.set(call))
         try:
             await service(scope, call.receive, call.send)
-        except Exception as error:  # The reply has begun, so it can only be cut short.
-            call.error = as_connect_error(error)
+        except Exception as error:  # The library could not send it.
+            call.code = code_of(refused := as_connect_error(error))
+            if not call.replying:
+                await _refuse(send, refused)
         finally:
             call.close()
             caller.reset(marks[0])
             exchange.reset(marks[1])
         if rpc := _RPCS.get(scope["path"]):
             self._metrics.calls.labels(rpc).observe(time.monotonic() - began)
-        if isinstance(call.error, ConnectError):
-            if call.error.code != Code.CANCELED:  # That is a client's hanging up.
-                self._note_refusal(scope, who, code_of(call.error), call.occurrence_id)
-        elif call.status >= 400:
-            self._note_refusal(scope, who, f"http_{call.status}")
+        code = call.code or (f"http_{call.status}" if call.status >= 400 else "")
+        if code not in ("", Code.CANCELED.value):  # The second is a client's hanging up.
+            self._note_refusal(scope, who, code, call.occurrence_id)
 
     async def _confirm(self, who: Caller) -> None:
         if self._streams.closing:

@@ -6,9 +6,10 @@ from contextvars import ContextVar
 from typing import Any, TypeAlias
 
 from connectrpc.code import Code
+from connectrpc.errors import ConnectError
 
 from answerseal.server._allowance import LARGE_BYTES, Allowance
-from answerseal.server._errors import refusal
+from answerseal.server._errors import code_of, refusal
 
 Message: TypeAlias = MutableMapping[str, Any]
 Receive: TypeAlias = Callable[[], Awaitable[Message]]
@@ -34,10 +35,12 @@ class Exchange:
     ) -> None:
         self.allowance = allowance
         self.status = 0
-        self.error: Exception | None = None
+        self.replying = False
+        self.code = ""  # An error itself is not kept, as its traceback holds the messages.
         self.occurrence_id = ""  # what a reply was to, for the log
         self._receive, self._send, self._confirm = receive, send, confirm
         self._received = 0
+        self._start: Message | None = None
         self._streaming = False
 
     async def receive(self) -> Message:
@@ -52,18 +55,24 @@ class Exchange:
         if message["type"] == "http.response.start":
             self.status, headers = message["status"], message["headers"]
             self._streaming = any(value.startswith(b"application/connect+") for _, value in headers)
-            if self._streaming:
-                message = {**message, "headers": [*headers, *_UNBUFFERED]}
-        elif self._streaming or len(message.get("body", b"")) > LARGE_BYTES:
-            return await self._send_in_pieces(message["body"], message["more_body"])
-        return await self._send(message)
+            # It waits for the body, so that a reply with no room can still become a refusal.
+            self._start = {**message, "headers": [*headers, *_UNBUFFERED * self._streaming]}
+            return
+        body = message["body"]
+        self.allowance.check_room(len(body))
+        if self._start is not None:
+            start, self._start, self.replying = self._start, None, True
+            await self._send(start)
+        if self._streaming or len(body) > LARGE_BYTES:
+            await self._send_in_pieces(body, message["more_body"])
+        else:
+            await self._send(message)
 
     def close(self) -> None:
         self.allowance.held -= self._received
 
     async def _send_in_pieces(self, body: bytes, more: bool) -> None:
         """The ASGI server would take the whole body at once, and keep it however long it lay."""
-        self.allowance.check_room(len(body))
         self.allowance.held += len(body)
         try:
             for start in range(0, len(body) or 1, LARGE_BYTES):
@@ -90,10 +99,11 @@ exchange: ContextVar[Exchange] = ContextVar("answerseal.exchange")
 
 
 class NoteError:
-    """An interceptor that keeps a call's error, whether we raised it or the Connect library did."""
+    """An interceptor that notes a call's error, whether we raised it or the Connect library did."""
 
     async def on_start(self, _ctx: object) -> None:
         return None
 
     async def on_end(self, _token: None, _ctx: object, error: Exception | None, /) -> None:
-        exchange.get().error = error
+        if isinstance(error, ConnectError):
+            exchange.get().code = code_of(error)
