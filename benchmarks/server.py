@@ -12,6 +12,8 @@ import time
 from pathlib import Path
 from statistics import median, quantiles
 
+from prometheus_client import CollectorRegistry
+
 from answerseal import Decision
 from answerseal._wire.generated import control_plane_connect as connect
 from answerseal._wire.generated import control_plane_pb as pb
@@ -22,7 +24,7 @@ from answerseal.signing import Keyring, Signer
 from benchmarks.report import machine, table
 from benchmarks.stores import Bench, databases
 
-CONNECTIONS, ROUNDS, CALLS = 64, 10, 50_000
+CONNECTIONS, ROUNDS, CALLS = 64, 10, 8_000
 RPC = "/answerseal.v1.ApprovalService/Respond"
 
 
@@ -47,7 +49,8 @@ def serve(url, keyring_path, pipe):
     listener = socket.create_server(("127.0.0.1", 0), backlog=2048)
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     with open_store(url) as store:
-        app = WithEmptyHandler(ControlPlane(store, Signer(Keyring.load(keyring_path))))
+        plane = ControlPlane(store, Signer(Keyring.load(keyring_path)))
+        app = WithEmptyHandler(plane, max_calls_per_second=1_000_000, metrics=CollectorRegistry())
         port = listener.getsockname()[1]
         _uvicorn.run(
             app, listener, tls=(None, None), on_ready=lambda: pipe.send(port), each_second=None
