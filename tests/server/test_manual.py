@@ -72,8 +72,9 @@ def test_the_worker_example_runs_the_approved_call(site, keyring, clock, at, tmp
     [code] = [block for block in blocks("server.md", "python") if "RemoteWorker" in block]
     names = {"secret": site.worker_bearer, "refund": lambda amount: refunds.append(amount)}
     with ThreadPoolExecutor() as pool:
-        example = pool.submit(exec, code.replace("http://127.0.0.1:8420", site.url), names)
-        until(lambda: example.done() or site.worker.get_approval(at))
+        code = code.replace("http://127.0.0.1:8420", site.url).replace("=600", "=30")
+        example = pool.submit(exec, code, names)
+        until(lambda: example.done() or site.plane.approvals.get(at))
         decide(site.plane, at)
         example.result(60)
     assert refunds == [100]
