@@ -1,5 +1,6 @@
 """The guard's rules, which every host shares, and what is particular to each middleware."""
 
+import json
 import time
 
 import httpx2
@@ -255,7 +256,8 @@ def test_fastmcp_holds_a_mounted_a_proxied_and_a_nested_tool(office, ledger, por
     assert entries(ledger, order) == [0, 1, 2]
 
 
-def test_fastmcp_holds_a_tool_that_is_called_by_its_hashed_name(office, portal, order):
+@pytest.mark.parametrize("namespace", ["", "near"])
+def test_fastmcp_holds_a_tool_that_is_called_by_its_hashed_name(office, portal, order, namespace):
     import fastmcp
     from fastmcp.server.providers.addressing import hashed_backend_name
 
@@ -267,11 +269,12 @@ def test_fastmcp_holds_a_tool_that_is_called_by_its_hashed_name(office, portal, 
     def refund(order: str) -> str:
         return "refunded"
 
-    server.add_provider(app)
-    server.add_middleware(ApprovalMiddleware(office.worker, name="shop", approve=["refund"]))
+    listed = f"{namespace}_refund".lstrip("_")
+    server.add_provider(app, namespace=namespace)
+    server.add_middleware(ApprovalMiddleware(office.worker, name="shop", approve=[listed]))
     alias = hashed_backend_name("till", "refund")
     call = portal.start_task_soon(server.call_tool, alias, {"order": order})
-    assert office.decide(order).call.name == "refund"
+    assert office.decide(order).call.name == listed
     assert text(call.result()) == "refunded"
 
 
@@ -280,7 +283,7 @@ def post(office, ledger):
     """Sends a body to a gateway, as a client on the later revision."""
     with on_http(shop.official(ledger, auth=True)) as url, gateway(office.worker, url) as address:
 
-        def send(body, token="ann", tool="refund", path="/mcp"):
+        def send(body, token="ann", tool="refund", path="/mcp", **more):
             headers = {
                 "accept": "application/json, text/event-stream",
                 "content-type": "application/json",
@@ -288,7 +291,7 @@ def post(office, ledger):
                 "mcp-method": "tools/call",
                 "mcp-name": tool,
                 "authorization": f"Bearer {token}",
-            }
+            } | more
             return httpx2.post(address.replace("/mcp", path), content=body, headers=headers)
 
         yield send
@@ -316,15 +319,42 @@ def test_the_gateway_passes_on_nothing_that_it_could_not_judge(post, ledger, ord
     assert "one JSON-RPC message" in post(f"[{body(call)}]").text
     assert "needs an id" in post(body(call, head="")).text
     assert "as a string" in post(body(f'"name":["refund"],{arguments}')).text
-    assert "lower case" in post(body(f'"name":"look_up","Name":"refund",{arguments}')).text
+    assert "write 'name'" in post(body(f'"name":"look_up","Name":"refund",{arguments}')).text
     assert post(body(call), path="/messages").status_code == 404
     assert post(b" " * (33 * 1024 * 1024)).status_code == 413
     assert entries(ledger, order) == []
+
+
+@pytest.mark.parametrize("key", ["NAME", "name ", "na_me", "name\\u0000x", "argument\\u017f"])
+def test_the_gateway_refuses_a_member_that_a_lenient_server_would_misread(post, key):
+    assert "; write" in post(body(f'"{key}":"refund","name":"look_up"'), tool="look_up").text
+
+
+@pytest.mark.parametrize(
+    "method", ["Tools/Call", "tools/call ", "tools.call", "tools/call\\u0000x"]
+)
+def test_the_gateway_refuses_a_method_that_a_lenient_server_would_misread(post, method):
+    assert "must be spelt" in post(body('"name":"refund"').replace("tools/call", method)).text
+
+
+@pytest.mark.parametrize(
+    ("header", "cause"),
+    [
+        ({"mcp-name": "refund"}, "mcp-name header does not match the body"),
+        ({"mcp_name": "refund"}, "mcp-name header does not match the body"),
+        ({"mcp_method": "ping"}, "mcp-method header does not match the body"),
+        ({"content-type": "application/x-www-form-urlencoded"}, "must be application/json"),
+    ],
+)
+def test_the_gateway_refuses_headers_that_would_show_the_server_another_call(post, header, cause):
+    reply = post(body('"name":"look_up"'), tool="look_up", **header)
+    assert reply.is_client_error
+    assert cause in reply.text
 
 
 def test_the_gateway_says_when_the_server_is_down(office, ledger):
     with on_http(shop.official(ledger)) as url:
         pass
     with gateway(office.worker, url) as address:
-        reply = httpx2.post(address, content=body('"name":"look_up"'))
+        reply = httpx2.post(address, json=json.loads(body('"name":"look_up"')))
     assert (reply.status_code, reply.json()["id"]) == (502, 1)

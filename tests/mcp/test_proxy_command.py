@@ -117,18 +117,21 @@ def test_the_server_reads_only_what_the_proxy_has_judged(office, tmp_path):
         "not JSON",
         f"[{hidden}]",
         hidden.replace('"id":9,', ""),
+        hidden.replace("tools/call", "Tools/Call"),
         hidden.replace('"refund"', '["refund"]'),
         hidden.replace('"name"', '"name":"look_up","Name"'),
         hidden.replace('"name":"refund"', '"name":"refund","name":"look_up"'),
         '{"jsonrpc":"2.0","id":1,"method":"vendor/new","Method":"tools/call","params":{"n":N}}',
     ]
-    with proxy(office, "--approve", "refund", sys.executable, "-c", recorder) as process:
+    (rules := tmp_path / "rules.toml").write_text('exempt=["look_up"]\n[[approve]]\ntools="refund"')
+    with proxy(office, "--rules", rules, sys.executable, "-c", recorder) as process:
         process.communicate(
             "\n".join([*lines, ""]).replace(":N}", f":{10**30}}}").encode(), timeout=60
         )
     assert process.returncode == 0
     read = (tmp_path / "read").read_text()
     assert "refund" not in read
+    assert "look_up" in read
     passed = {"jsonrpc": "2.0", "id": 1, "method": "vendor/new", "params": {"n": 10**30}}
     assert passed in map(json.loads, read.splitlines())
 
@@ -145,6 +148,17 @@ def test_the_proxy_ends_when_there_is_no_server(office, server, code, cause):
     with proxy(office, "--approve", "refund", "--", *server) as process:
         assert process.wait(60) == code
         assert cause in process.stderr.read()
+
+
+@slow
+def test_two_credentials_for_one_url_share_no_approval(office, ledger, portal, order):
+    with on_http(shop.official(ledger, auth=True)) as url:
+        flags = (*FLAGS, "--wait", 0, "--url", url, "--header", "Authorization: Bearer ${TOKEN}")
+        for user in shop.USERS:
+            with connected(portal, through_proxy(office, *flags, TOKEN=user), MODERN) as desk:
+                assert "Not run yet" in text(desk.call("refund", order=order, amount=1))
+            office.decide(order)
+    assert entries(ledger, order) == []
 
 
 @slow

@@ -77,11 +77,13 @@ def mcp_proxy(
     if headers and port is not None:
         raise click.UsageError("--header cannot go with --port: each client sends its own.")
     options = flags.options() | {"allow_edits": allow_edits, "timeout": timeout}
+    sent = _headers(headers)
     if url is None:
         # One command in two folders is two servers. Its arguments may be secret, so none is shown.
         default_name, scope = os.path.basename(command[0]), [os.getcwd(), *command]
     else:
-        default_name, scope = _host_of(url), [url]
+        # One URL under two credentials is two accounts, which must not share an approval.
+        default_name, scope = _host_of(url), [url, *sorted(map(": ".join, sent.items()))]
     with needs_extra("mcp"):
         import anyio
 
@@ -99,7 +101,7 @@ def mcp_proxy(
         return _serve(Gateway(guard, url, named), host, port, urlsplit(url).path)
     server: relay.Transport
     if url is not None:
-        server = relay.reached(url, _headers(headers))
+        server = relay.reached(url, sent)
     else:
         # The server gets the environment that the client set for it, and none of our settings.
         inherited = {k: v for k, v in os.environ.items() if not k.upper().startswith("ANSWERSEAL_")}

@@ -10,6 +10,7 @@ from typing import Any, Unpack, cast
 
 try:
     from fastmcp import Context
+    from fastmcp.exceptions import NotFoundError
     from fastmcp.server.dependencies import bind_request_context, get_access_token
     from fastmcp.server.middleware import CallNext, Middleware, MiddlewareContext
     from fastmcp.server.providers.addressing import parse_hashed_backend_name
@@ -92,8 +93,10 @@ async def _listed_name(ctx: Context, name: str) -> str:
     hashed = parse_hashed_backend_name(name)
     if hashed is None or await ctx.fastmcp.get_tool(name) is not None:
         return name
-    tool = await ctx.fastmcp.get_tool_by_hash(*hashed)
-    return name if tool is None else tool.name
+    if (tool := await ctx.fastmcp.get_tool_by_hash(*hashed)) is None:
+        # With a version from the call, FastMCP might still find a tool that we did not.
+        raise NotFoundError(f"Unknown tool: {name!r}")
+    return tool.name
 
 
 class _Exchange(SessionExchange):

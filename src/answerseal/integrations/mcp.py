@@ -60,8 +60,12 @@ class ApprovalMiddleware:
             return await call_next(ctx)
         if self._guard.has_unchecked_names:
             with suppress(MCPError):
-                self._guard.check_names(await _tools(ctx, call_next))
-        if ctx.method == "tools/list" or not self._guard.covers(tool_name(ctx.params)):
+                self._guard.note_listed(await _tools(ctx, call_next))
+        if ctx.method == "tools/list":
+            return await call_next(ctx)
+        name = tool_name(ctx.params)
+        await self._guard.require_listed(name, lambda: _tools(ctx, call_next))
+        if not self._guard.covers(name):
             return await call_next(ctx)
         if ctx.request_id is None:  # A notification has no reply to wait for.
             return None

@@ -1,5 +1,6 @@
 """One `tools/call` request as the guard sees it, whichever middleware or proxy received it."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, TypeAlias
@@ -59,10 +60,22 @@ def tool_name(params: Mapping[str, Any] | None) -> str:
     if not isinstance(name, str):
         raise MCPError(types.INVALID_PARAMS, "tools/call needs the tool's name, as a string")
     for key in params or ():
-        # Go's JSON decoder, for one, takes "Name" for "name".
-        if key != key.casefold() and key.casefold() in ("name", "arguments"):
-            raise MCPError(types.INVALID_PARAMS, f"tools/call has {key!r}; write it in lower case")
+        for known in ("name", "arguments"):
+            if resembles(key, known):
+                raise MCPError(types.INVALID_PARAMS, f"tools/call has {key!r}; write {known!r}")
     return name
+
+
+def resembles(text: str, word: str) -> bool:
+    """Whether `text` is not `word`, and yet a lenient server could take it for that.
+
+    Go's JSON decoder ignores case, others trim or skip punctuation, and C stops at a NUL.
+    """
+    return text != word and _letters(text) == _letters(word)
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"[\W_]", "", text.partition("\0")[0].casefold())
 
 
 async def list_tools(page: Callable[[Json], Awaitable[Json]], params: object) -> list[Json]:

@@ -14,6 +14,7 @@ from hashlib import sha256
 import anyio
 import httpx2
 from mcp import MCPError, types
+from mcp.shared import inbound
 from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
@@ -83,16 +84,26 @@ class Gateway:
             return Response(f"The MCP endpoint is {url.path}\n", 404)
         if request.method != "POST":
             return await self._pass_on(request, url, None, send)
+        kinds = [kind.partition(";")[0] for kind in request.headers.getlist("content-type")]
+        if [kind.strip().lower() for kind in kinds] != ["application/json"]:
+            # A server that read the body as a form could find another call inside a string.
+            return _failure(None, types.INVALID_REQUEST, "the body must be application/json", 415)
         try:
             message = types.jsonrpc_message_adapter.validate_json(body, by_name=False)
         except ValueError:
             return _failure(None, types.PARSE_ERROR, "the body must be one JSON-RPC message", 400)
         try:
+            messages.check_method(message)
+            _check_routing(request.headers, message)
+        except MCPError as error:
+            return _failure(getattr(message, "id", None), error.code, error.message, 400)
+        try:
             return await self._on_message(request, message, send)
         except _RefusedError as refused:
             return refused.response
         except MCPError as error:
-            return _failure(getattr(message, "id", None), error.code, error.message, 200)
+            status = 502 if error.code == types.CONNECTION_CLOSED else 200
+            return _failure(getattr(message, "id", None), error.code, error.message, status)
 
     async def _on_message(
         self, request: Request, message: types.JSONRPCMessage, send: Send
@@ -104,17 +115,20 @@ class Gateway:
         if messages.answers_us(message):
             return Response(status_code=202)
         method = getattr(message, "method", None)
-        if method not in ("tools/list", "tools/call"):
+        if method not in ("tools/list", "tools/call") or not isinstance(
+            message, types.JSONRPCRequest
+        ):
             return await self._pass_on(request, self._url, message, send)
-        if not isinstance(message, types.JSONRPCRequest):
-            return _failure(None, types.INVALID_REQUEST, f"{method} needs an id", 400)
 
         opens_urls = bool(self._opens_urls.get(client[0]))
         exchange = _Exchange(self, request, message, self._identify(request), opens_urls)
         if self._guard.has_unchecked_names:
             with suppress(MCPError, _RefusedError):
-                self._guard.check_names(await exchange.tools())
-        if method == "tools/list" or not self._guard.covers(tool_name(message.params)):
+                self._guard.note_listed(await exchange.tools(), client)
+        if method == "tools/list":
+            return await self._pass_on(request, self._url, message, send)
+        await self._guard.require_listed(name := tool_name(message.params), exchange.tools, client)
+        if not self._guard.covers(name):
             return await self._pass_on(request, self._url, message, send)
 
         await exchange.tools()  # The server refuses a stranger here, before anyone is asked.
@@ -257,7 +271,13 @@ class _Exchange(messages.ProxyExchange):
         """The client's headers, with those that repeat the body made anew: it may be edited."""
         schema = schema_of(self._tools or [], member(request.params, "name"))
         ours = messages.routing_headers(request, schema)
-        stale = (b"accept-encoding", b"mcp-name", b"mcp-param-", *(key.encode() for key in ours))
+        stale = (
+            b"accept-encoding",
+            b"mcp-method",
+            b"mcp-name",
+            b"mcp-param-",
+            *map(str.encode, ours),
+        )
         kept = [pair for pair in _passed(self._request.headers) if not pair[0].startswith(stale)]
         return kept + [(name.encode(), value.encode()) for name, value in ours.items()]
 
@@ -270,6 +290,17 @@ async def _body(request: Request) -> bytes:
         if len(body) > BODY_BYTES:
             break
     return bytes(body)
+
+
+def _check_routing(headers: Headers, message: types.JSONRPCMessage) -> None:
+    """Whatever routes by these headers must reach the very method and tool that were judged."""
+    body = {inbound.MCP_METHOD_HEADER: getattr(message, "method", None)}
+    if isinstance(message, types.JSONRPCRequest) and message.method == "tools/call":
+        body[inbound.MCP_NAME_HEADER] = tool_name(message.params)
+    for given, value in headers.items():
+        name = given.replace("_", "-")  # CGI and WSGI servers cannot tell the two apart.
+        if name in body and inbound.decode_header_value(value) != body[name]:
+            raise MCPError(types.HEADER_MISMATCH, f"the {name} header does not match the body")
 
 
 def _passed(headers: Headers) -> list[tuple[bytes, bytes]]:

@@ -7,6 +7,9 @@
 3. Once the claim passes, the tool runs. Identical calls that arrive meanwhile share its result.
 4. The result is stored as it is handed to the client, and that finishes the request.
 
+A server may answer to names that it does not list, and a rule for one name would miss the others.
+So a name is judged only if the server lists it, or the rules give it in full.
+
 No state of ours travels through the client, so there is none to replay.
 """
 
@@ -15,12 +18,12 @@ import json
 import logging
 import math
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Awaitable, Callable, Collection, Hashable, Mapping
 from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
 
-from mcp import MCPError
+from mcp import MCPError, types
 
 from answerseal import _limits, _rules_file
 from answerseal._errors import AnswersealError, InvalidInputError, VerificationError
@@ -76,12 +79,35 @@ class Guard:
         self._inbox = _inbox(inbox)
         self._wait = math.inf if wait is None else arguments.seconds("wait", wait)
         self._unchecked_names = _chosen_names(given["approve"])
+        self._named = _full_names(given["approve"])
+        self._listed: Recent[frozenset[str]] = Recent(limit=1000)
         self._runs: dict[str, Run] = {}
         self._untold: Recent[bool] = Recent()
         self._next_rounds: Recent[tuple[Json, str]] = Recent()
 
     def covers(self, name: str) -> bool:
         return self._gate.covers(name)
+
+    def knows(self, name: str, client: Hashable = None) -> bool:
+        """Whether the rules give this name in full, or the server lately listed it to `client`."""
+        return name in self._named or name in (self._listed.get(client) or ())
+
+    async def require_listed(
+        self, name: str, tools: Callable[[], Awaitable[list[Json]]], client: Hashable = None
+    ) -> None:
+        """Raises `MCPError` for a name that may be another tool's alias.
+
+        Asking a person would not do, because the alias would escape that tool's own rule.
+        """
+        if not self.knows(name, client):
+            self.note_listed(await tools(), client)  # The tool may be new.
+        if not self.knows(name, client):
+            problem = "the server does not list it, and the approval rules do not name it in full"
+            raise MCPError(types.INVALID_PARAMS, f"Unknown tool {name[:200]!r}: {problem}")
+
+    def note_listed(self, tools: list[Json], client: Hashable = None) -> None:
+        self._listed.put(client, frozenset(tool["name"] for tool in tools))
+        self.check_names(tools)
 
     @property
     def has_unchecked_names(self) -> bool:
@@ -255,6 +281,10 @@ def _chosen_names(approve: Any) -> list[str]:
     if isinstance(approve, Mapping):
         return [name for name, choice in approve.items() if choice is not False]
     return [] if callable(approve) else list(approve)
+
+
+def _full_names(approve: Any) -> set[str]:
+    return set() if callable(approve) else {name for name in approve if "*" not in name}
 
 
 def _inbox(url: str | None) -> str | None:

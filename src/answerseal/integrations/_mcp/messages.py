@@ -14,7 +14,7 @@ from mcp import MCPError, types
 from mcp.shared import inbound
 
 from answerseal.integrations._mcp.callers import Caller
-from answerseal.integrations._mcp.exchange import Exchange, Json, list_tools, member
+from answerseal.integrations._mcp.exchange import Exchange, Json, list_tools, member, resembles
 from answerseal.integrations._mcp.guard import Guard
 
 log = logging.getLogger("answerseal.integrations")
@@ -39,6 +39,15 @@ def failure(request_id: types.RequestId | None, error: MCPError) -> types.JSONRP
 def answers_us(message: types.JSONRPCMessage) -> bool:
     is_reply = isinstance(message, types.JSONRPCResponse | types.JSONRPCError)
     return is_reply and str(getattr(message, "id", "")).startswith(_OUR_IDS)
+
+
+def check_method(message: types.JSONRPCMessage) -> None:
+    """Raises `MCPError` for a call that has no id, or that only a lenient server would see."""
+    method = getattr(message, "method", "")
+    if resembles(method, "tools/call"):
+        raise MCPError(types.METHOD_NOT_FOUND, "the method must be spelt tools/call")
+    if method == "tools/call" and not isinstance(message, types.JSONRPCRequest):
+        raise MCPError(types.INVALID_REQUEST, "tools/call needs an id")
 
 
 def result_of(reply: types.JSONRPCMessage) -> Json:

@@ -86,13 +86,16 @@ class _Relay:
             return
         if (cancelled := messages.cancelled_id(message)) in self._held:
             self._held[cancelled].cancel()
-        elif isinstance(message, types.JSONRPCRequest):
-            try:
+            return
+        try:
+            messages.check_method(message)
+            if isinstance(message, types.JSONRPCRequest):
                 await self._on_request(message)
-            except MCPError as error:
+            else:
+                await self._tell_server(message)
+        except MCPError as error:
+            if isinstance(message, types.JSONRPCRequest):
                 await self.tell_client(messages.failure(message.id, error))
-        elif getattr(message, "method", None) != "tools/call":  # A call must have an id.
-            await self._tell_server(message)
 
     async def _on_request(self, message: types.JSONRPCRequest) -> None:
         if message.method == "initialize":
@@ -102,17 +105,38 @@ class _Relay:
         if message.method in ("tools/list", "tools/call") and not self._checking:
             self._checking = self._spawn(self._check_names(message.params))
         if message.method == "tools/call":
-            if self._over_http and self._tools is None and messages.modern_version(message.params):
-                # A tool's schema says which arguments a modern request repeats in headers.
-                self._tools = await self._list_tools(message.params)
-            if self._guard.covers(tool_name(message.params)):
-                return self._hold(message)
+            name = tool_name(message.params)
+            if (
+                self._guard.covers(name)
+                or not self._guard.knows(name)
+                or self._lacks_schema(message)
+            ):
+                return self._hold(message, name)
         return await self._tell_server(message)
 
-    def _hold(self, message: types.JSONRPCRequest) -> None:
+    def _lacks_schema(self, call: types.JSONRPCRequest) -> bool:
+        """A tool's schema says which arguments a modern request repeats in headers."""
+        return (
+            self._over_http and self._tools is None and bool(messages.modern_version(call.params))
+        )
+
+    async def _judge(self, message: types.JSONRPCRequest, name: str) -> None:
+        try:
+            await self._guard.require_listed(name, lambda: self._list_tools(message.params))
+            if self._lacks_schema(message):
+                await self._list_tools(message.params)
+        except MCPError as error:
+            return await self.tell_client(messages.failure(message.id, error))
+        if not self._guard.covers(name):
+            self._held.pop(message.id, None)  # From here on, a cancellation is for the server.
+            return await self._tell_server(message)
         declared = member(self._greeting and self._greeting.params, "capabilities")
         exchange = _Exchange(self, message, self._caller, messages.opens_urls(declared))
-        self._held[message.id] = task = self._spawn(exchange.answer(self._guard))
+        return await exchange.answer(self._guard)
+
+    def _hold(self, message: types.JSONRPCRequest, name: str) -> None:
+        """The client is still read meanwhile: a server may ask it something before it lists."""
+        self._held[message.id] = task = self._spawn(self._judge(message, name))
         task.add_done_callback(
             lambda _: self._held.get(message.id) is task and self._held.pop(message.id)
         )
@@ -159,11 +183,12 @@ class _Relay:
             await self._to_server.send(SessionMessage(message, metadata))
 
     async def _list_tools(self, params: object) -> list[Json]:
-        return await list_tools(lambda page: self.ask_server("tools/list", page), params)
+        self._tools = await list_tools(lambda page: self.ask_server("tools/list", page), params)
+        return self._tools
 
     async def _check_names(self, params: object) -> None:
         with suppress(MCPError):
-            self._guard.check_names(await self._list_tools(params))
+            self._guard.note_listed(await self._list_tools(params))
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> "asyncio.Task[None]":
         self.tasks.add(task := asyncio.create_task(work))
