@@ -278,6 +278,23 @@ def test_fastmcp_holds_a_tool_that_is_called_by_its_hashed_name(office, portal, 
     assert text(call.result()) == "refunded"
 
 
+def test_fastmcp_refuses_a_hashed_name_that_only_a_version_resolves(office, portal):
+    import fastmcp
+    from fastmcp.exceptions import NotFoundError
+    from fastmcp.utilities.versions import VersionSpec
+
+    from answerseal.integrations.fastmcp import ApprovalMiddleware
+
+    class Versioned(fastmcp.FastMCP):
+        async def get_tool_by_hash(self, digest, name, version=None):
+            return await self.get_tool(name) if version else None
+
+    server = Versioned("shop", tools=[fastmcp.tools.Tool.from_function(lambda: 1, name="refund")])
+    server.add_middleware(ApprovalMiddleware(office.worker, name="shop", approve=["refund"]))
+    with pytest.raises(NotFoundError):
+        portal.call(lambda: server.call_tool("__0123456789ab_refund", version=VersionSpec(eq="1")))
+
+
 @pytest.fixture(scope="module")
 def post(office, ledger):
     """Sends a body to a gateway, as a client on the later revision."""

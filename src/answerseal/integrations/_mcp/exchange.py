@@ -89,7 +89,8 @@ async def list_tools(page: Callable[[Json], Awaitable[Json]], params: object) ->
     tools: list[Json] = []
     for _ in range(_MOST_PAGES):
         result = await page(asking)
-        tools += [t for t in result.get("tools") or () if isinstance(member(t, "name"), str)]
+        if isinstance(listed := result.get("tools"), list):
+            tools += [tool for tool in listed if isinstance(member(tool, "name"), str)]
         if not result.get("nextCursor"):
             break
         asking = asking | {"cursor": result["nextCursor"]}
