@@ -31,8 +31,10 @@ def start(office, event, *flags, program=HOOK, cwd=None, **environment):
 
 def output(process):
     printed, errors = process.communicate(timeout=90)
-    assert process.returncode == 0, errors
-    return json.loads(printed) if printed else None
+    result = json.loads(printed) if printed else None
+    denied = result and result["hookSpecificOutput"]["permissionDecision"] == "deny"
+    assert process.returncode == (2 if denied else 0), errors
+    return result
 
 
 def decision(process):
@@ -63,6 +65,15 @@ def test_a_denial_gives_the_model_its_reason(office, event):
     hook = start(office, event, *BASH)
     office.decide(event["session_id"], Decision.deny(reason="not on Friday"))
     assert decision(hook) == ("deny", 'Not run: a person denied this call. Reason: "not on Friday"')
+
+
+@pytest.mark.slow
+def test_a_denial_blocks_although_the_shell_has_spoilt_its_json(office, event):
+    hook = start(office, event, *BASH, program=("sh", "-c", 'echo Welcome; "$@"', "sh", *HOOK))
+    office.decide(event["session_id"], Decision.deny(reason="not on Friday"))
+    printed, errors = hook.communicate(timeout=90)
+    assert (hook.returncode, printed[:7]) == (2, b"Welcome")
+    assert b"not on Friday" in errors
 
 
 @pytest.mark.slow

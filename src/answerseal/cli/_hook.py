@@ -10,7 +10,7 @@ import time
 
 import click
 
-from answerseal import InvalidInputError, _files
+from answerseal import InvalidInputError, _files, printable
 from answerseal._verification.key_set import is_url
 from answerseal.cli import _hook_start
 from answerseal.cli._guard_options import GuardFlags, guard_options
@@ -39,7 +39,7 @@ def hook() -> None:
 def claude_code(flags: GuardFlags, wait: int) -> None:
     """Decide on the PreToolUse event on stdin. `hook settings` prints how to install this.
 
-    A tool that is not chosen gets no decision. Every failure exits with 2, which blocks the call.
+    A tool that is not chosen gets no decision. A denial or a failure exits with 2, which blocks.
     """
     deadline = time.monotonic() + wait
     watchdog = threading.Timer(wait + OWN_MARGIN, _give_up)
@@ -63,6 +63,10 @@ def claude_code(flags: GuardFlags, wait: int) -> None:
     if not output:
         raise InvalidInputError("rules", "changed while the hook was reading them; try again")
     click.echo(json.dumps(output))
+    if (specific := output["hookSpecificOutput"])["permissionDecision"] != "allow":
+        # The host ignores JSON that follows other text, such as a shell profile's greeting.
+        click.echo(printable(specific["permissionDecisionReason"]), err=True)
+        sys.exit(BAD_INPUT)
 
 
 def _give_up() -> None:
