@@ -4,9 +4,11 @@ import asyncio
 import datetime
 import enum
 import json
+import re
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import partial
 
 import pytest
 from pydantic import BaseModel
@@ -183,6 +185,29 @@ def test_a_predicate_gets_the_arguments_alone_with_their_defaults(shop, predicat
 
 
 STRICT = Rule(responders=[ANN])
+BY_SIZE = {"large": STRICT}
+
+
+def choose(args, table=BY_SIZE):
+    return table["large"] if args["amount"] > 1000 else True
+
+
+class Chooser:
+    def __init__(self):
+        self.table = BY_SIZE
+
+    def __call__(self, args):
+        return self.pick(args)
+
+    def pick(self, args):
+        return self.table["large"] if args["amount"] > 1000 else True
+
+
+CHOOSER = Chooser()
+
+
+def is_large(args):
+    return bool(re.match("[0-9]{4}", json.dumps(args["amount"] + 0)))
 
 
 @pytest.mark.parametrize(
@@ -192,6 +217,12 @@ STRICT = Rule(responders=[ANN])
         (lambda args: Rule(responders=[ANN]) if args["amount"] > 1000 else True, "refused"),
         (lambda args: STRICT if args["amount"] > 1000 else True, "refused"),
         (lambda args, caller: args["amount"] > 1000, "refused"),
+        (lambda args: is_large(args), "pending"),
+        (lambda args: choose(args), "refused"),
+        (lambda args: CHOOSER.pick(args), "refused"),
+        (CHOOSER, "refused"),
+        (CHOOSER.pick, "refused"),
+        (partial(choose), "refused"),
     ],
 )
 def test_a_rule_that_raises_never_falls_back_to_a_looser_one(shop, rule, status):

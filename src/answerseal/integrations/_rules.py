@@ -11,7 +11,6 @@ import logging
 import uuid
 import warnings
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import partial
@@ -21,6 +20,7 @@ from answerseal._errors import InvalidInputError
 from answerseal._model import Occurrence, Responder, fields
 from answerseal._wire.values import RequestContext
 from answerseal._worker import arguments
+from answerseal.integrations._reach import can_reach
 from answerseal.policy import Policy
 
 ASK_QUESTION = "ask_question"
@@ -163,7 +163,7 @@ class Rules:
             except Exception as error:
                 # The type alone: the message may quote the arguments.
                 log.warning("the rule for %r raised %s", name, type(error).__name__)
-                if strict or len(given) == 2 or _names_a_rule(function):
+                if strict or len(given) == 2 or can_reach(function, Rule):
                     raise RuleFailedError from None
         if choice is False:
             return False
@@ -275,15 +275,4 @@ def _takes_caller(function: Callable[..., object]) -> bool:
         return True
     except ValueError:  # Some built-in functions have no signature.
         pass
-    return False
-
-
-def _names_a_rule(function: Callable[..., object]) -> bool:
-    """Whether the function's annotation or body mentions `Rule`, or a variable that holds one."""
-    with suppress(TypeError, ValueError):
-        names = inspect.getclosurevars(function)
-        used = [*names.nonlocals.values(), *names.globals.values()]
-        if "Rule" in names.unbound or any(item is Rule or isinstance(item, Rule) for item in used):
-            return True
-        return "Rule" in str(inspect.signature(function).return_annotation)
     return False
