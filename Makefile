@@ -2,10 +2,13 @@
 PYTHON ?= python3
 EXTRAS = aws,ssh,postgres,server,web,mcp,claude,langgraph,pydantic-ai,openai-agents
 
-.PHONY: demo test test-slow test-oldest test-install lint
+.PHONY: demo demo-web test test-slow test-oldest test-install lint
 
 demo: .venv-demo/.ready
 	@.venv-demo/bin/answerseal demo
+
+demo-web: .venv-demo-web/.ready
+	@.venv-demo-web/bin/answerseal demo --web $(ARGS)
 
 test: .venv/.ready
 	.venv/bin/python -m pytest -q -n auto --maxprocesses 4 -m "not slow" $(ARGS)
@@ -31,6 +34,11 @@ lint: .venv/.ready
 .venv-demo/.ready: pyproject.toml
 	$(PYTHON) -m venv .venv-demo
 	.venv-demo/bin/python -m pip install -q -e .
+	@touch $@
+
+.venv-demo-web/.ready: pyproject.toml
+	$(PYTHON) -m venv .venv-demo-web
+	.venv-demo-web/bin/python -m pip install -q -e '.[server,web]'
 	@touch $@
 
 .venv/.ready: pyproject.toml requirements/dev.txt

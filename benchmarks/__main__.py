@@ -11,9 +11,10 @@ from pathlib import Path
 
 from benchmarks.report import OUTPUT
 
-DEFAULT = ["tokens", "steps", "canonical", "scaling", "records", "service", "reply", "server"]
-DEFAULT += ["quorum", "load", "remote", "log", "web", "guards"]
-SUITES = [*DEFAULT, "own"]
+SUITES = [
+    *("tokens", "steps", "quorum", "canonical", "scaling", "records"),
+    *("service", "reply", "load", "log", "server", "remote", "web", "guards"),
+]
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "performance.md"
 
 
@@ -37,7 +38,7 @@ def update_page(suite, figures):
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument(
-        "suites", nargs="*", metavar="SUITE", help=f"of {', '.join(SUITES)}; default: all but own"
+        "suites", nargs="*", metavar="SUITE", help=f"of {', '.join(SUITES)}; default: all"
     )
     parser.add_argument("--data", metavar="DIR", help="the folder with tau-bench/tool-calls.jsonl")
     parser.add_argument("--update-docs", action="store_true", help=f"rewrite {PAGE.name}'s figures")
@@ -47,7 +48,7 @@ def main():
     if options.data:
         os.environ["ANSWERSEAL_TEST_DATA"] = options.data
     del sys.argv[1:]  # a suite may have options of its own, for when it is run alone
-    for suite in options.suites or DEFAULT:
+    for suite in options.suites or SUITES:
         print(f"\n## {suite}\n", flush=True)
         with contextlib.redirect_stdout(Tee()) as figures:
             importlib.import_module(f"benchmarks.{suite}").main()

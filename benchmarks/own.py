@@ -1,4 +1,4 @@
-"""answerseal against bare libsodium. It needs no peer, so it runs under either cbor2."""
+"""answerseal against bare libsodium: the first table of the suite `tokens`."""
 
 import os
 from base64 import urlsafe_b64encode
@@ -51,8 +51,3 @@ def measure(ours, others):
         lines.append(report.row(name, *figures, most and "at most", most))
     report.ratios(lines)
     return timings
-
-
-def main():
-    report.machine("PyNaCl", "cbor2")
-    measure(Answerseal(), {})
