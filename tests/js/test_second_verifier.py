@@ -1,6 +1,5 @@
 """A verifier in JavaScript, written from docs/format.md alone, agrees with every vector."""
 
-import fcntl
 import json
 import shlex
 import shutil
@@ -11,6 +10,7 @@ import pytest
 
 from answerseal import vectors
 from tests.support import ROOT, need
+from tests.support.npm import install_packages
 
 HERE = Path(__file__).resolve().parent
 RELEASED = ROOT / "vectors" / "v1"
@@ -24,24 +24,10 @@ def node_version():
     return tuple(int(part) for part in version.split(".")[:2])
 
 
-def install_packages():
-    """Run `npm ci` unless it has already finished for this very lock file."""
-    installed = HERE / "node_modules" / ".installed-lock.json"
-    with (HERE / "package-lock.json").open("rb") as lock_file:
-        # `npm ci` empties node_modules first, so pytest-xdist's workers must take turns.
-        fcntl.flock(lock_file, fcntl.LOCK_EX)
-        wanted = lock_file.read()
-        if installed.exists() and installed.read_bytes() == wanted:
-            return
-        need(shutil.which("npm"), "npm")
-        subprocess.run(["npm", "ci", "--no-audit", "--no-fund"], cwd=HERE, check=True, timeout=300)
-        installed.write_bytes(wanted)
-
-
 @pytest.fixture(scope="module")
 def command():
     need(node_version() >= OLDEST_NODE, "Node {}.{} or later".format(*OLDEST_NODE))
-    install_packages()
+    install_packages(HERE)
     return shlex.join(["node", str(HERE / "main.js")])
 
 

@@ -1,6 +1,6 @@
 """The command group: finds each command, and turns errors into exit codes."""
 
-import importlib.util
+import importlib
 import os
 import sys
 from typing import Any
@@ -36,11 +36,6 @@ _COMMANDS = {
     "log": "log",
     "backup": "backup",
     "restore": "backup",
-}
-_COMMANDS = {
-    name: module
-    for name, module in _COMMANDS.items()
-    if importlib.util.find_spec(f"answerseal.cli._{module}")
 }
 
 

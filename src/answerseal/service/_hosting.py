@@ -101,7 +101,7 @@ class Hosted:
     ) -> Batch:
         """A watch's next batch after a cursor, or its first."""
         scope = _listing.scope(kind, conversation_id, tenant_id)
-        return _watching._Reader(self._plane, scope, after).read()
+        return _watching.Reader(self._plane, scope, after).read()
 
     # For workers
 

@@ -180,10 +180,9 @@ class _AsyncSide(Generic[PromptT]):
         Pass the last prompt's `cursor` as `after` to go on from there and miss nothing.
         """
         scope = _listing.scope(self._kind, conversation_id, tenant_id)
-        async with aclosing(_watching.batches(self._plane, scope, after)) as batches:
-            async for batch in batches:
-                for prompt in batch.prompts:
-                    yield cast(PromptT, prompt)
+        async with aclosing(_watching.watch_async(self._plane, scope, after)) as prompts:
+            async for prompt in prompts:
+                yield cast(PromptT, prompt)
 
 
 class AsyncQuestions(_AsyncSide[QuestionPrompt]):

@@ -22,7 +22,7 @@ class Batch(NamedTuple):
     more: bool  # whether the next batch can be read at once
 
 
-class _Reader:
+class Reader:
     def __init__(self, plane: Plane, scope: Scope, after: str | None) -> None:
         self._plane, self._scope = plane, scope
         self._head = partial(requests.head, tenant_id=scope.tenant_id)
@@ -50,7 +50,7 @@ class _Reader:
 
 
 def watch(plane: Plane, scope: Scope, after: str | None) -> Generator[Prompt, None, None]:
-    reader = _Reader(plane, scope, after)
+    reader = Reader(plane, scope, after)
     with plane.store._changes.subscribe([scope.key]) as subscription:
         while True:
             subscription.reset()
@@ -60,15 +60,15 @@ def watch(plane: Plane, scope: Scope, after: str | None) -> Generator[Prompt, No
                 subscription.wait(None)
 
 
-async def batches(
-    plane: Plane, scope: Scope, after: str | None, tick: float | None = None
-) -> AsyncGenerator[Batch, None]:
-    """With `tick`, an empty batch comes that often while nothing changes."""
-    reader = _Reader(plane, scope, after)
+async def watch_async(
+    plane: Plane, scope: Scope, after: str | None
+) -> AsyncGenerator[Prompt, None]:
+    reader = Reader(plane, scope, after)
     with plane.store._changes.subscribe([scope.key]) as subscription:
         while True:
             subscription.reset()
-            yield (batch := await asyncio.to_thread(reader.read))
-            batch = batch._replace(prompts=[])  # An idle watch holds no calls in memory.
-            while not (batch.more or await subscription.wait_async(tick)):
-                yield batch
+            batch = await asyncio.to_thread(reader.read)
+            for prompt in batch.prompts:
+                yield prompt
+            if not batch.more:
+                await subscription.wait_async(None)
