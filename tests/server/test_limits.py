@@ -1,5 +1,6 @@
 """No credential and no tenant can take what the others need."""
 
+import asyncio
 import contextlib
 import gc
 import socket
@@ -11,8 +12,8 @@ import pytest
 
 from answerseal import Decision, InvalidInputError, ToolCall
 from answerseal.dialer import ApprovalDialer, CallError, RemoteWorker
-from answerseal.server import App, _allowance, _exchange, _rates
-from answerseal.service._hosting import Hosted
+from answerseal.server import App, _access, _allowance, _exchange, _rates
+from answerseal.service._hosting import Hosted, Registry
 from answerseal.service._lanes import Lane, Lanes
 from tests.service.helpers import decide, place, refused
 from tests.support import Clock
@@ -226,3 +227,21 @@ def test_a_lane_keeps_its_order_and_passes_over_what_was_cancelled():
     assert isinstance(jobs[0].exception(), ZeroDivisionError)
     assert ran == [0, 1, 3]
     until(lambda: not lanes._busy)
+
+
+def test_calls_share_the_renewal_of_a_bearers_look_up_and_still_see_a_revocation(site, monkeypatch):
+    gate, headers = site.app._gate, {b"authorization": f"Bearer {site.bearer}".encode()}
+    clock, reads, read = Clock(), [], Registry.with_secret
+    clock.monotonic = clock.__call__
+    monkeypatch.setattr(_access, "time", clock)
+    monkeypatch.setattr(Registry, "with_secret", lambda *args: reads.append(1) or read(*args))
+
+    async def admit(count):
+        clock.now += 1
+        calls = [gate.admit({}, headers) for _ in range(count)]
+        return await asyncio.gather(*calls, return_exceptions=True)
+
+    assert {who.name for count in (1, 50) for who in asyncio.run(admit(count))} == {"bot"}
+    site.edges.revoke("bot")
+    assert {error.code.value for error in asyncio.run(admit(50))} == {"unauthenticated"}
+    assert len(reads) == 3

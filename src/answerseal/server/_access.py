@@ -122,7 +122,8 @@ def _tenant_named_in(request: object) -> str:
 class _Known:
     caller: Caller
     expires: float
-    refreshing: bool = False
+    renewal: asyncio.Task[Caller] | None = None
+    renewal_expires: float = 0.0
 
 
 class Gate:
@@ -157,14 +158,24 @@ class Gate:
 
     async def _look_up(self, role: Role, secret_hash: bytes) -> Caller:
         now, known = time.monotonic(), self._known.get(secret_hash)
-        if known is not None and now < known.expires:
-            if known.refreshing or now < known.expires - CACHE_SECONDS / 2:
-                return known.caller
-            known.refreshing = True  # one call looks again early, so that the others need not
+        if known is None:
+            return await self._read(role, secret_hash, now, _NEW_BEARERS)
+        if now < known.expires - CACHE_SECONDS / 2:
+            return known.caller
+        # Calls share one renewal, which starts early so that they seldom wait for it. Like a
+        # finished look-up, it counts only for CACHE_SECONDS from its start.
+        renewal, loop = known.renewal, asyncio.get_running_loop()
+        if renewal is None or now >= known.renewal_expires or renewal.get_loop() is not loop:
+            renewal = loop.create_task(self._read(role, secret_hash, now, _KNOWN_BEARERS))
+            # Perhaps no call awaits it, and asyncio would then log its error.
+            renewal.add_done_callback(lambda task: task.cancelled() or task.exception())
+            known.renewal, known.renewal_expires = renewal, now + CACHE_SECONDS
+        return known.caller if now < known.expires else await asyncio.shield(renewal)
+
+    async def _read(self, role: Role, secret_hash: bytes, now: float, lane: Lane) -> Caller:
         look = partial(self._registries[role].with_secret, secret_hash)
         try:
             async with asyncio.timeout(_LOOK_UP_SECONDS):
-                lane = _NEW_BEARERS if known is None else _KNOWN_BEARERS
                 credential = await self._service.run(look, lane)
         except TimeoutError:
             raise StoreError("store_unavailable", "no bearer could be looked up in time") from None
