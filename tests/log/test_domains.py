@@ -2,12 +2,13 @@
 
 from base64 import b64decode, b64encode
 
+import cbor2
 from hypothesis import given
 from hypothesis import strategies as st
 
 from answerseal._format import log
 from answerseal._format.checkpoint import Head
-from answerseal._format.domains import DOMAINS
+from answerseal._format.domains import DOMAINS, SEALED
 from answerseal.log import LogVerifier
 from answerseal.signing._checkpoint import sign_checkpoint
 from tests.format.forge import (
@@ -19,6 +20,7 @@ from tests.format.forge import (
     parts,
     refused,
     to_be_signed,
+    unb64,
 )
 
 heads = st.builds(
@@ -29,7 +31,7 @@ heads = st.builds(
 )
 KEYRING = keyring_of(KEY)
 PARTIES = Parties()
-ARTIFACTS = {domain.name: PARTIES.sign(domain.name) for domain in DOMAINS}
+ARTIFACTS = {domain.name: PARTIES.sign(domain.name) for domain in SEALED}
 
 
 @given(heads)
@@ -65,3 +67,19 @@ def test_no_other_domain_verifies_as_a_checkpoint(head):
 def test_what_a_checkpoint_signs_never_starts_as_an_envelope_does(head):
     starts = {to_be_signed(name, *parts(text)[:2])[0] for name, text in ARTIFACTS.items()}
     assert head.text().encode()[0] not in starts
+
+
+@given(heads)
+def test_a_checkpoint_and_a_passkey_vote_never_serve_for_each_other(head):
+    [name] = [domain.name for domain in DOMAINS if domain not in SEALED]
+    vote, checkpoint = PARTIES.sign(name), sign_checkpoint(KEYRING, head)[0]
+    *rest, signature = cbor2.loads(unb64(vote))
+    start, _, encoded = checkpoint.rpartition(" ")
+    key_hash, of_the_checkpoint = b64decode(encoded)[:4], b64decode(encoded)[4:]
+    assert PARTIES.code(name, checkpoint) == "malformed"
+    assert PARTIES.code(name, b64(cbor2.dumps([*rest, of_the_checkpoint]))) == "bad_signature"
+    verifier = LogVerifier(KEYRING, origin=head.origin)
+    with refused("malformed"):
+        verifier.verify_checkpoint(vote)
+    with refused("bad_signature"):
+        verifier.verify_checkpoint(f"{start} {b64encode(key_hash + signature).decode()}\n")
