@@ -2,8 +2,10 @@
 
 import json
 from dataclasses import replace
+from hashlib import sha256
 
 import pytest
+from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.asymmetric.utils import (
     decode_dss_signature,
     encode_dss_signature,
@@ -13,7 +15,7 @@ from answerseal.policy import Approver, Ballot, Policy
 from tests.format.forge import AT, CALL, b64, digest, invalid, refused, unb64
 from tests.policy.people import ANN, LAPTOP, P256_ORDER, PHONE, YES, counter
 from tests.support import NOW, Clock
-from tests.support.authenticator import ALGORITHMS, PRESENT, Authenticator
+from tests.support.authenticator import ALGORITHMS, PRESENT, Authenticator, der
 
 BALLOT = Ballot(AT, CALL, YES, clock=Clock())
 OPTIONS = BALLOT.request_options(ANN.passkeys)
@@ -68,6 +70,27 @@ def test_either_s_from_the_browser_gives_the_same_vote():
     assert BALLOT.vote(twin, ANN.passkeys) == BALLOT.vote(REPLY, ANN.passkeys)
 
 
+def test_the_highest_low_s_is_taken():
+    # Nobody can choose `s` for a given key, so the key is made to fit the signature.
+    data, client = (unb64(REPLY["response"][n]) for n in ("authenticatorData", "clientDataJSON"))
+    hashed = int.from_bytes(sha256(data + sha256(client).digest()).digest())
+    r, s = ec.derive_private_key(1, ec.SECP256R1()).public_key().public_numbers().x, P256_ORDER // 2
+    key = ec.derive_private_key((s - hashed) * pow(r, -1, P256_ORDER) % P256_ORDER, ec.SECP256R1())
+    passkey = replace(LAPTOP.passkey, public_key=der(key.public_key()))
+    for given in (s, s + 1):
+        vote = BALLOT.vote(changed(signature=b64(encode_dss_signature(r, given))), [passkey])
+        assert unb64(vote).endswith(s.to_bytes(32))
+
+
+def test_the_usual_client_data_needs_no_parsing(monkeypatch):
+    monkeypatch.delattr("answerseal.policy._webauthn._client_data")
+    assert counter().verify_vote(BALLOT.vote(REPLY, ANN.passkeys), AT, CALL).approver == "ann"
+
+
+def test_every_passkey_of_the_largest_policy_may_be_offered():
+    assert len(BALLOT.request_options([LAPTOP.passkey] * 16_000)["allowCredentials"]) == 1
+
+
 def test_a_passkey_that_copies_anothers_credential_id_does_not_get_in_its_way():
     impostor = replace(PHONE.passkey, credential_id=LAPTOP.passkey.credential_id)
     vote = BALLOT.vote(REPLY, [impostor, LAPTOP.passkey])
@@ -96,7 +119,7 @@ def test_a_passkey_that_copies_anothers_credential_id_does_not_get_in_its_way():
         (REPLY | {"response": []}, "malformed", '"response"'),
         ("[]", "malformed", '"response"'),
         (None, "malformed", '"response"'),
-        ("{", "malformed", "not JSON"),
+        ("{", "malformed", "reply: is not JSON"),
         (" " * 262_144, "malformed", "not JSON"),
         (" " * 262_145, "too_large", "262,144"),
     ],

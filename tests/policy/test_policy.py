@@ -4,6 +4,7 @@ import copy
 import json
 import pickle
 from dataclasses import FrozenInstanceError, replace
+from enum import StrEnum
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ec, ed448, rsa
@@ -90,6 +91,7 @@ def test_a_name_is_text_that_is_not_empty(name):
         ("public_key", der(rsa.RSAPublicNumbers(3, 2**2048 - 1).public_key()), "exponent"),
         ("public_key", bytes.fromhex("302a300506032b6570032100") + bytes(32), "subgroup"),
         ("rp_id", None, "a string"),
+        ("rp_id", "OK.example", "lower-case"),
         ("rp_id", "https://ok.example", "no scheme"),
         ("origin", None, "a string"),
         ("origin", "https://ok.example/", "no closing slash"),
@@ -214,6 +216,23 @@ def test_a_passkeys_bytes_must_be_given_as_text():
 def test_an_entry_is_an_object_with_a_name(entry):
     with invalid("approver", '"name"'):
         Approver.from_dict(entry)
+
+
+@pytest.mark.parametrize("listed", [None, "ann", {"name": "ann"}, [None] * 1001])
+def test_a_files_approvers_are_counted_before_any_is_read(listed):
+    with invalid("approvers"):
+        Policy.from_dict({"threshold": 1, "approvers": listed})
+
+
+def test_a_policy_file_may_be_larger_than_a_key_file(tmp_path):
+    (tmp_path / "policy.json").write_text(TWO.to_json() + " " * 2**20)
+    assert Policy.load(tmp_path / "policy.json") == TWO
+
+
+def test_a_passkey_keeps_plain_strings_whatever_it_was_given():
+    site = StrEnum("Site", {"ID": "ok.example", "ORIGIN": "https://ok.example"})
+    passkey = replace(PASSKEY, rp_id=site.ID, origin=site.ORIGIN)
+    assert (type(passkey.rp_id), type(passkey.origin), passkey) == (str, str, PASSKEY)
 
 
 def test_a_missing_file_is_named(tmp_path):

@@ -45,7 +45,7 @@ def test_a_verified_vote_says_who_said_what_and_until_when():
     common = "deny", "Too much"
     from_edge = counter().verify_vote(chat_vote("bob", no), AT, CALL)
     expected = VerifiedVote(AT, CALL, "bob", *common, account("bob"), NOW, NOW + DAY, CHAT.kid)
-    assert from_edge == expected
+    assert (from_edge, from_edge.occurrence, from_edge.call) == (expected, AT, CALL)
     from_passkey = counter().verify_vote(LAPTOP.vote(AT, CALL, no, clock=Clock()), AT, CALL)
     assert from_passkey == replace(expected, approver="ann", responder=None, kid=LAPTOP.passkey.id)
 

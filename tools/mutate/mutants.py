@@ -30,6 +30,7 @@ MESSAGE_ARGUMENTS = {
     "_reserve": [3],
     "_Fault": [0],
     "TypeError": [0],
+    "ValueError": [0],
 }
 # Functions that only choose words, and those that run at import, which import_time.toml covers.
 NOT_MUTATED = {"_cause", "describe", "__repr__", "_layout", "layout", "one_of", "_decision"}

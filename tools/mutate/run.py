@@ -35,14 +35,22 @@ GROUPS = [
         ["tests/policy", "tests/verification/test_boundaries.py", VECTORS],
     ),
     (
+        [f"_format/{name}.py" for name in ("payloads", "reader", "votes")],
+        [
+            "tests/format/test_reader.py",
+            "tests/format/test_payloads.py",
+            "tests/policy/test_quorum.py",
+            "tests/verification/test_boundaries.py",
+        ],
+    ),
+    (
         [*modules("log"), *(f"_format/{name}.py" for name in ("checkpoint", "log", "merkle"))],
         [*(f"tests/log/test_{name}.py" for name in ("entries", "merkle", "verifier")), VECTORS],
     ),
     (
         [
             *(f"_encoding/{name}.py" for name in ("base64url", "cbor", "digest", "jcs")),
-            *(f"_format/{n}.py" for n in ("compact", "domains", "envelope", "payloads")),
-            *(f"_format/{name}.py" for name in ("reader", "votes")),
+            *(f"_format/{n}.py" for n in ("compact", "domains", "envelope")),
             *modules("_model"),
             *(f"_verification/{name}.py" for name in ("edge", "steps", "verifier")),
             "signing/_signer.py",
@@ -54,7 +62,6 @@ GROUPS = [
             "tests/signing/test_signer_compact.py",
             "tests/model",
             "tests/encoding",
-            "tests/policy/test_quorum.py",
         ],
     ),
 ]
