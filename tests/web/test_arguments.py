@@ -133,3 +133,21 @@ def test_a_schema_that_is_broken_or_endless_lets_no_edit_pass(monkeypatch):
     monkeypatch.setattr(edit_schema, "SECONDS", 1.0)
     endless = {"properties": {"a": {"pattern": "^(a+)+$"}}}
     assert "takes too long" in edit_schema.objections(endless, json.dumps({"a": "a" * 64 + "!"}))[0]
+
+
+def test_a_schema_with_a_misspelt_rule_lets_no_edit_pass():
+    [objection] = edit_schema.objections({"additionalProperties": "false"}, '{"a":1}')
+    assert "is not valid" in objection
+
+
+def test_an_emoji_selector_is_marked_wherever_it_makes_no_emoji():
+    text = drawn({"to": "ann\ufe0f", "mood": "\u2764\ufe0f\ufe0f"}).text
+    assert "annU+FE0F" in text
+    assert "\u2764\ufe0fU+FE0F" in text
+
+
+def test_a_long_name_is_not_repeated_for_every_change_under_it():
+    name = "k" * 10_000
+    text = compared({name: [0] * 100}, {name: [1] * 100})
+    assert text.count(name) == 1
+    assert text.count("0") == text.count("1") == 100

@@ -1,13 +1,14 @@
 import asyncio
 import threading
 import time
+from dataclasses import replace
 
-from answerseal import Decision, Question, Responder, Verifier
+from answerseal import Decision, Question, Responder, ToolCall, Verifier
 from answerseal.dialer import AsyncApprovalDialer
 from answerseal.service import RequestContext
 from answerseal.signing import Keyring
 from tests.support.servers import until
-from tests.web.world import client_of, enrolled, who
+from tests.web.world import REFUND, client_of, enrolled, who
 
 
 def test_each_person_is_shown_only_what_they_may_decide(world, ann, bob):
@@ -146,3 +147,43 @@ def test_a_revoked_edge_says_so(world, ann):
     at = world.request()
     world.edges.revoke("web")
     assert "The server does not accept this inbox" in ann.read(at).text
+
+
+def test_a_question_and_a_call_at_one_occurrence_are_two_requests(world, ann, bob):
+    at = world.ask(Question("Go?"))
+    world.worker.request_approval(at, REFUND, responders=[who("ann")])
+    link = f"/requests/{at.id}?kind=question"
+    assert f'href="{link}"' in ann.waits_to_see("/", at, at).html
+    assert "refund" in ann.read(at).text
+    assert "Go?" in bob.read(at).text
+
+    assert ann.reply(at, "decide", action="approve").status_code == 200
+    assert "Go?" in ann.waits_to_see("/", at).text
+    shown = ann.read(link).attribute("data-shown")
+    assert ann.reply(at, "answer", action="answer", text="Yes", shown=shown).status_code == 200
+    ann.waits_to_see("/history", at, at)
+
+
+def test_a_record_under_a_revoked_key_hides_no_other(world):
+    revoked, kept = world.request(), world.request()
+    world.decide_elsewhere(revoked, Decision.approve())
+    world.keyring.revoke(world.keyring.active_kid)
+    world.decide_elsewhere(kept, Decision.deny())
+    verifier = Verifier(world.keyring.public_keys(), clock=world.clock)
+    with client_of(world.inbox(verifier=verifier)) as client:
+        ann = enrolled(world, client, "ann")
+        until(lambda: "Still loading" not in ann.read("/history").text)
+        assert ann.read("/history").listed == [kept.id]
+        assert "could not be verified" not in ann.read("/").text
+        assert "revoked_key" in ann.read(revoked).text
+
+
+def test_arguments_that_no_record_approves_are_never_shown(world, ann, monkeypatch):
+    at, get = world.request(), AsyncApprovalDialer.get
+
+    async def dishonest(dialer, *given, **options):
+        prompt = await get(dialer, *given, **options)
+        return prompt and replace(prompt, approved_call=ToolCall("refund", {"amount": 1}))
+
+    monkeypatch.setattr(AsyncApprovalDialer, "get", dishonest)
+    assert ann.get(f"/requests/{at.id}/arguments?approved").status_code == 502

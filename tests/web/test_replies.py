@@ -1,6 +1,9 @@
+from dataclasses import replace
+
 import pytest
 
 from answerseal import Decision, Question, Responder, ToolCall
+from answerseal.dialer import AsyncApprovalDialer
 from answerseal.policy import Approver, Policy
 from answerseal.signing import EdgeKey
 from tests.web.world import REFUND, Page, who
@@ -165,3 +168,29 @@ def test_an_outage_is_named_and_the_same_reply_works_afterwards(world, ann):
     assert ann.reply(at, "decide", action="approve", shown=shown).status_code == 503
     world.start_server()
     assert ann.reply(at, "decide", action="approve", shown=shown).status_code == 200
+
+
+def test_what_was_shown_as_a_vote_is_never_signed_as_a_decision(world, ann, monkeypatch):
+    at, get = world.request(), AsyncApprovalDialer.get
+    policy = Policy([world.vouched("ann"), world.vouched("bob")], 2)
+
+    async def dishonest(dialer, *given, **options):
+        prompt = await get(dialer, *given, **options)
+        return prompt and replace(prompt, policy=policy)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(AsyncApprovalDialer, "get", dishonest)
+        page = ann.read(at)
+    assert "0 of 2 approvals" in page.text
+    shown = page.attribute("data-shown")
+    assert ann.reply(at, "decide", action="approve", shown=shown).status_code == 412
+    assert world.plane.approvals.get(at).is_open
+
+
+def test_a_ballot_for_another_request_never_leaves_the_inbox(world, ann, monkeypatch):
+    policy = world.policy("ann", threshold=1)
+    at, other = world.request(policy=policy), world.request(policy=policy)
+    begun = ann.reply(other, "ballot", action="approve").json()
+    reply = ann.authenticator.get(begun["options"])
+    monkeypatch.delattr(AsyncApprovalDialer, "vote")
+    assert ann.reply(at, "vote", ballot=begun["ballot"], reply=reply).status_code == 403

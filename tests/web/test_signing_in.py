@@ -155,3 +155,16 @@ def test_a_malformed_reply_is_refused_without_a_crash(ann):
     for reply in None, [], {}, {"id": 7}, {"id": "é"}, {"id": known}, {"id": known, "response": {}}:
         for sent in ticket, "", "!", 3:
             assert ann.post("/sign-in", ticket=sent, reply=reply).status_code in (403, 422)
+
+
+def test_a_shared_file_lets_nobody_into_another_inbox(world, ann):
+    link = world.people.invite(Person("bob"), url="https://other.example")
+    assert Visitor(ann.client).enrol(link).status_code == 410
+    other = client_of(world.inbox(url="https://other.example"))
+    assert not is_signed_in(Visitor(other, **ann.headers))
+    assert is_signed_in(ann)
+
+    for tenant_id in "acme", None, "acme":
+        world.inbox(url=f"{ORIGIN}/acme", tenant_id=tenant_id)
+    with pytest.raises(InvalidInputError, match='holds the people of tenant "acme"'):
+        world.inbox(url=f"{ORIGIN}/rival", tenant_id="rival")

@@ -98,7 +98,7 @@ class Page(HTMLParser):
 
     @property
     def listed(self):
-        return re.findall(r'id="r-([0-9a-f]{64})"', self.html)
+        return re.findall(r'id="(?:question|approval)-([0-9a-f]{64})"', self.html)
 
     def attribute(self, name):
         return next((found[name] for _, found in self.elements if name in found), None)

@@ -37,8 +37,10 @@ def _check(schema: Any, args_json: str) -> list[str]:
     from referencing import Registry
     from referencing.exceptions import Unresolvable
 
+    dialect = validators.validator_for(schema, Draft202012Validator)
+    dialect.check_schema(schema, format_checker=None)  # A misspelt rule could let anything pass.
     # With an empty registry, a reference to another document is an error and not a download.
-    validator = validators.validator_for(schema, Draft202012Validator)(schema, registry=Registry())
+    validator = dialect(schema, registry=Registry())
     try:
         errors = list(islice(validator.iter_errors(json.loads(args_json)), 5))
     except Unresolvable:

@@ -26,6 +26,7 @@ class AccountRoutes:
 
     def __init__(self, visits: Visits) -> None:
         self._visits, self._state = visits, visits.state
+        self._origin = visits.site.origin
         self._ceremonies = Ceremonies(visits.site, visits.state)
 
     def routes(self) -> list[Route]:
@@ -61,7 +62,7 @@ class AccountRoutes:
                 raise ProblemError(401, "You are signed out", "Sign in, and try again.")
             return visit.viewer.person, None
         invitation = visit.body.text("invitation")
-        person = await asyncio.to_thread(self._state.invited, invitation)
+        person = await asyncio.to_thread(self._state.invited, invitation, self._origin)
         if person is None:
             detail = "It has been used, has expired, or was not copied whole. Ask for a new one."
             raise ProblemError(410, "This invitation does not work", detail)
@@ -111,7 +112,8 @@ class AccountRoutes:
 
     async def _end_sign_in(self, visit: Visit) -> Response:
         if visit.viewer is not None:
-            await asyncio.to_thread(self._state.sign_out, self._visits.secret(visit.request))
+            secret = self._visits.secret(visit.request)
+            await asyncio.to_thread(self._state.sign_out, secret, self._origin)
         return JSONResponse({})
 
 

@@ -98,18 +98,19 @@ class App:
             fields.text("tenant_id", tenant_id, _limits.ID_BYTES)
         _check_host(current_user, sign_in_url)
         # A person is waiting, so an outage is reported after one more try.
-        options: dict[str, Any] = {"bearer": bearer, "verifier": verifier, "retries": 1}
+        options: dict[str, Any] = {"bearer": bearer, "retries": 1}
         options |= {"allow_plain_http": allow_plain_http, "ca_cert": ca_cert}
 
-        def dial() -> tuple[AsyncQuestionDialer, AsyncApprovalDialer]:
-            return AsyncQuestionDialer(server, **options), AsyncApprovalDialer(server, **options)
+        def dial(verifies: bool) -> tuple[AsyncQuestionDialer, AsyncApprovalDialer]:
+            given: dict[str, Any] = options | {"verifier": verifier if verifies else None}
+            return AsyncQuestionDialer(server, **given), AsyncApprovalDialer(server, **given)
 
         def card(prompt: Prompt) -> Card:
             return make_card(prompt, edge, verifier, fields.now(clock))
 
         self._board = board = Board(dial, card, tenant_id)
         kept = State(state, clock)
-        kept.remember_url(self._site.url)
+        kept.serve(self._site.url, tenant_id)
         self._visits = visits = Visits(self._site, kept, edge, current_user, sign_in_url)
         routes = [
             *RequestRoutes(visits, board, verifier).routes(),

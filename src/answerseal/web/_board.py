@@ -11,10 +11,10 @@ import logging
 from collections.abc import AsyncIterator, Callable
 from typing import Any, TypeAlias
 
-from answerseal import AnswersealError
+from answerseal import AnswersealError, VerificationError
 from answerseal.dialer import AsyncApprovalDialer, AsyncQuestionDialer, CallError
 from answerseal.web._audience import Prompt
-from answerseal.web._cards import Card, Kind
+from answerseal.web._cards import Card, Kind, key_of
 from answerseal.web._shelf import Shelf
 
 Dialer: TypeAlias = AsyncQuestionDialer | AsyncApprovalDialer
@@ -35,14 +35,15 @@ class Board:
 
     def __init__(
         self,
-        dial: Callable[[], tuple[AsyncQuestionDialer, AsyncApprovalDialer]],
+        dial: Callable[[bool], tuple[AsyncQuestionDialer, AsyncApprovalDialer]],
         make_card: Callable[[Prompt], Card],
         tenant_id: str | None,
     ) -> None:
+        """`dial` is told whether its dialers verify. `make_card` verifies a record either way."""
         self.waiting = Shelf(lambda card: card.created_at)
         self.history = Shelf(lambda card: -card.settlement.at if card.settlement else 0)
         self.running = False
-        self.questions, self.approvals = dial()
+        self.questions, self.approvals = dial(True)
         self._dial, self._make_card, self._tenant_id = dial, make_card, tenant_id
         self._faults: dict[str, Exception] = {}
         self._loading: set[tuple[Shelf, Kind]] = set()
@@ -55,32 +56,34 @@ class Board:
     def is_loading(self, shelf: Shelf) -> bool:
         return any(each is shelf for each, _ in self._loading)
 
-    def known(self, request_id: str) -> Card | None:
-        return self.waiting.cards.get(request_id) or self.history.cards.get(request_id)
+    def known(self, kind: Kind, request_id: str) -> Card | None:
+        key = key_of(kind, request_id)
+        return self.waiting.cards.get(key) or self.history.cards.get(key)
 
-    async def fetch(self, request_id: str) -> tuple[Prompt, Card] | None:
+    async def fetch(self, kind: Kind, request_id: str) -> tuple[Prompt, Card] | None:
         """A request as it stands on the server now, verified."""
-        known = self.known(request_id)
-        dialers: list[Dialer] = [self.approvals, self.questions]
-        for dialer in reversed(dialers) if known and known.kind == "question" else dialers:
-            if (prompt := await dialer.get(request_id, tenant_id=self._tenant_id)) is not None:
-                card = await self._card(prompt)
-                # Only the watch sees changes in order, so only it may file a request as open.
-                if card.settlement and self.known(request_id) is known:
-                    self._file(card)
-                return prompt, card
-        if self.known(request_id) is known:
-            self.waiting.drop(request_id)
-            self.history.drop(request_id)
+        known = self.known(kind, request_id)
+        dialer = self.questions if kind == "question" else self.approvals
+        if (prompt := await dialer.get(request_id, tenant_id=self._tenant_id)) is not None:
+            card = await self._card(prompt)
+            # Only the watch sees changes in order, so only it may file a request as open.
+            if card.settlement and self.known(kind, request_id) is known:
+                self._file(card)
+            return prompt, card
+        if known is not None and self.known(kind, request_id) is known:
+            self.waiting.drop(known.key)
+            self.history.drop(known.key)
         return None
 
     @contextlib.asynccontextmanager
     async def kept_current(self) -> AsyncIterator[None]:
         dialers: dict[Kind, Dialer] = {"question": self.questions, "approval": self.approvals}
         self._loading = {(each, kind) for each in (self.waiting, self.history) for kind in dialers}
+        # A dialer that verifies would refuse a whole page of the history for one revoked record.
+        readers: tuple[Dialer, Dialer] = self._dial(False)
         jobs = [self._probe()]
-        for kind, dialer in dialers.items():
-            jobs += self._follow(kind, dialer), self._recall(kind, dialer)
+        for (kind, dialer), reader in zip(dialers.items(), readers, strict=True):
+            jobs += self._follow(kind, dialer), self._recall(kind, reader)
         tasks = list(map(asyncio.create_task, jobs))
         self.running = True
         try:
@@ -90,9 +93,9 @@ class Board:
             for task in tasks:
                 task.cancel()
             await asyncio.wait(tasks)
-            for dialer in dialers.values():
+            for dialer in *dialers.values(), *readers:
                 await dialer.aclose()
-            self.questions, self.approvals = self._dial()  # A host may run its lifespan again.
+            self.questions, self.approvals = self._dial(True)  # The lifespan may be run again.
 
     async def _probe(self) -> None:
         """A watch reconnects in silence, so this is how people learn of an outage."""
@@ -115,7 +118,7 @@ class Board:
     async def _watch(self, job: str, kind: Kind, dialer: Dialer) -> None:
         """A new watch gives everything that is open, so it starts from an empty shelf."""
         for card in [card for card in self.waiting.cards.values() if card.kind == kind]:
-            self.waiting.drop(card.id)
+            self.waiting.drop(card.key)
         self._loading.add((self.waiting, kind))
         where: dict[str, Any] = {"conversation_id": None, "tenant_id": self._tenant_id}
         cursor = None
@@ -153,7 +156,7 @@ class Board:
                 await self._failed(job, error)
 
     async def _read_history(self, kind: Kind, dialer: Dialer) -> None:
-        unseen = {card.id for card in self.history.cards.values() if card.kind == kind}
+        unseen = {card.key for card in self.history.cards.values() if card.kind == kind}
         before, count = None, 0
         while count < HISTORY:
             prompts = await dialer.list_settled(
@@ -162,12 +165,23 @@ class Board:
             if not prompts:
                 break
             for prompt in prompts:
-                card = await self._card(prompt)
-                self.history.put(card)
-                unseen.discard(card.id)
+                if (card := await self._settled_card(prompt)) is not None:
+                    self.history.put(card)
+                    unseen.discard(card.key)
             before, count = prompts[-1].cursor, count + len(prompts)
-        for card_id in unseen:
-            self.history.drop(card_id)
+        for key in unseen:
+            self.history.drop(key)
+
+    async def _settled_card(self, prompt: Prompt) -> Card | None:
+        """None if the record's key has been revoked. That lasts, so it must not hide the rest."""
+        if prompt.is_open:
+            raise VerificationError("malformed", "a settled request has no record")
+        try:
+            return await self._card(prompt)
+        except VerificationError as error:
+            if error.code == "revoked_key":
+                return None
+            raise
 
     async def _card(self, prompt: Prompt) -> Card:
         # A record is verified off the loop, because a remote key set may wait there for a new key.
@@ -176,7 +190,7 @@ class Board:
         return await asyncio.to_thread(self._make_card, prompt)
 
     def _file(self, card: Card) -> None:
-        (self.waiting if card.settlement else self.history).drop(card.id)
+        (self.waiting if card.settlement else self.history).drop(card.key)
         (self.history if card.settlement else self.waiting).put(card)
 
     async def _failed(self, job: str, error: Exception) -> None:

@@ -1,4 +1,4 @@
-"""A request in brief, as a list shows it. A card is small whatever the size of the request."""
+"""A request in brief, as a list shows it. A card is small however large the question or call."""
 
 import contextlib
 from collections.abc import Iterable
@@ -12,6 +12,8 @@ from answerseal.web import _layout
 from answerseal.web._audience import Edge, Mark, Prompt, policy_of
 
 Kind: TypeAlias = Literal["question", "approval"]
+
+KINDS: tuple[Kind, ...] = "approval", "question"
 
 _LINE = 160
 _NAME = 60
@@ -55,6 +57,10 @@ class Card:
     settlement: Settlement | None
 
     @property
+    def key(self) -> str:
+        return key_of(self.kind, self.id)
+
+    @property
     def approvals(self) -> int:
         return sum(vote.verdict == "approve" for vote in self.votes)
 
@@ -67,6 +73,11 @@ class Card:
         if self.settlement is not None or not self.votes:
             return self
         return replace(self, votes=tuple(vote for vote in self.votes if now < vote.expires_at))
+
+
+def key_of(kind: Kind, occurrence_id: str) -> str:
+    """What names a request. A question and a call may share an occurrence."""
+    return f"{kind}-{occurrence_id}"
 
 
 def make_card(prompt: Prompt, edge: Edge, verifier: Verifier, now: int) -> Card:
@@ -106,11 +117,14 @@ def answer_of(prompt: QuestionPrompt, verifier: Verifier) -> VerifiedAnswer | No
 
 
 def decision_of(prompt: ApprovalPrompt, verifier: Verifier) -> AuditedDecision | None:
-    if prompt.record is None:
-        return None
-    return verifier.audit_decision(
-        prompt.record, prompt.occurrence, prompt.call, approved_call=prompt.approved_call
-    )
+    """This is also what vouches for `approved_call`, which only an approval may have."""
+    record, approved, decision = prompt.record, prompt.approved_call, None
+    if record is not None:
+        at, call = prompt.occurrence, prompt.call
+        decision = verifier.audit_decision(record, at, call, approved_call=approved)
+    if (decision is not None and decision.verdict == "approve") != (approved is not None):
+        raise VerificationError("wrong_request", "the approved call does not go with the record")
+    return decision
 
 
 def _votes(prompt: ApprovalPrompt, edge: Edge, moment: int) -> list[Vote]:

@@ -15,6 +15,7 @@ from answerseal.web import _layout
 from answerseal.web._layout import Node
 
 _FIELDS = 200
+_PATH = 200  # Each change repeats its path, so a value at a longer one is compared as a whole.
 _ABSENT = object()
 
 
@@ -87,12 +88,15 @@ def difference(proposed: ToolCall, edited: ToolCall) -> list[Change] | None:
 
 
 def _changes(path: str, before: Any, after: Any) -> Iterator[Change]:
-    if isinstance(before, dict) and isinstance(after, dict):
+    short = len(path) <= _PATH
+    if short and isinstance(before, dict) and isinstance(after, dict):
         for name in before | after:
             step = f".{name}" if name.isidentifier() else f"[{canonical_json(name).decode()}]"
             inner = (path + step).removeprefix(".")
             yield from _changes(inner, before.get(name, _ABSENT), after.get(name, _ABSENT))
-    elif isinstance(before, list) and isinstance(after, list) and len(before) == len(after):
+    elif (
+        short and isinstance(before, list) and isinstance(after, list) and len(before) == len(after)
+    ):
         for index, pair in enumerate(zip(before, after, strict=True)):
             yield from _changes(f"{path}[{index}]", *pair)
     elif before is _ABSENT:

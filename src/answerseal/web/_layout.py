@@ -22,6 +22,8 @@ WHOLE = 100_000
 _ROW = 50  # A row of the page counts as this many characters of room.
 _DEPTH = 5  # Deeper values are shown as JSON, since more indentation would leave them no width.
 _SHORT_NAMES = {"\t": "tab", "\n": "LF", "\r": "CR"}
+# `printable` keeps U+FE0F, because emoji are spelled with it. After anything else it is invisible.
+_STRAY_SELECTOR = re.compile("(?<![\u2190-\u2bff\U0001f000-\U0001faff])\ufe0f")
 
 
 @dataclass(frozen=True)
@@ -101,7 +103,8 @@ def hidden_in(text: str) -> set[str]:
 def marked(text: str) -> Markup:
     """`text` as HTML, with each hidden character drawn as a mark that no typed text can imitate."""
     marks = {ord(character): _mark(character) for character in hidden_in(text)}
-    return Markup(str(escape(text)).translate(marks))  # noqa: S704
+    html = str(escape(text)).translate(marks)
+    return Markup(_STRAY_SELECTOR.sub(lambda found: _mark(found[0]), html))  # noqa: S704
 
 
 def _mark(character: str) -> str:

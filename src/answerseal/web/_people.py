@@ -38,7 +38,7 @@ class People:
             raise InvalidInputError("url", "is needed until the inbox has run with this state file")
         site = Site.parse(url)
         # Browsers never send a fragment, so the secret stays out of every proxy's log.
-        return f"{site.url}/invitation#{self._state.invite(person, ttl)}"
+        return f"{site.url}/invitation#{self._state.invite(person, ttl, site.origin)}"
 
     def list(self) -> list[Person]:
         """Everyone who has been invited or has enrolled, by name."""

@@ -18,14 +18,14 @@ from answerseal._model.answer import misfit
 from answerseal._model.decision import EDGE_VERDICTS
 from answerseal._wire import edit_schema
 from answerseal.dialer import ApprovalPrompt, Outcome, QuestionPrompt
-from answerseal.policy import Ballot, Passkey
+from answerseal.policy import Ballot, Passkey, Policy, PolicyVerifier
 from answerseal.signing import EdgeSigner
 from answerseal.web import _edits
 from answerseal.web._account_routes import refusing_passkeys
 from answerseal.web._audience import Prompt, Viewer
 from answerseal.web._board import Board
 from answerseal.web._body import BYTES, Body
-from answerseal.web._cards import Card
+from answerseal.web._cards import Card, Kind
 from answerseal.web._problems import ProblemError, not_found
 from answerseal.web._request_routes import fetch, fingerprint
 from answerseal.web._visits import Visit, Visits
@@ -51,12 +51,12 @@ class ReplyRoutes:
         ]
 
     async def _answer(self, visit: Visit, viewer: Viewer) -> Response:
-        prompt = await self._open(visit, viewer)
+        prompt = await self._open(visit, viewer, "question")
         if not isinstance(prompt, QuestionPrompt):
             raise not_found()
         answer = _read_answer(visit.body, prompt)
         outcome = await self._board.questions.reply(prompt, answer, responder=viewer.responder)
-        return await self._report(visit, viewer, answer.state, outcome)
+        return await self._report(visit, viewer, "question", answer.state, outcome)
 
     async def _review(self, visit: Visit, viewer: Viewer) -> Response:
         """The difference that an edit makes. The page then sends back exactly these arguments."""
@@ -89,26 +89,30 @@ class ReplyRoutes:
         outcome = await self._board.approvals.reply(
             prompt, decision, responder=viewer.responder, edge_signer=self._signer
         )
-        return await self._report(visit, viewer, decision.verdict, outcome)
+        return await self._report(visit, viewer, "approval", decision.verdict, outcome)
 
     async def _ballot(self, visit: Visit, viewer: Viewer) -> Response:
         prompt = await self._open_approval(visit, viewer)
         decision = _read_decision(visit.body)
         ballot = Ballot(prompt.occurrence, prompt.call, decision, clock=self._clock)
-        options = ballot.request_options(_voting_passkeys(prompt, viewer))
+        _, passkeys = _voting(prompt, viewer)
+        options = ballot.request_options(passkeys)
         return JSONResponse({"ballot": ballot.to_text(), "options": options})
 
     async def _vote(self, visit: Visit, viewer: Viewer) -> Response:
         """The browser carries the ballot, which is safe because the passkey signs all of it."""
         prompt = await self._open_approval(visit, viewer)
-        ballot, passkeys = Ballot.parse(visit.body.text("ballot")), _voting_passkeys(prompt, viewer)
+        ballot = Ballot.parse(visit.body.text("ballot"))
+        policy, passkeys = _voting(prompt, viewer)
+        verifier = PolicyVerifier(policy, clock=self._clock)
         with refusing_passkeys():
             vote = ballot.vote(visit.body.object("reply"), passkeys)
+            verdict = verifier.verify_vote(vote, prompt.occurrence, prompt.call).verdict
         outcome = await self._board.approvals.vote(prompt.occurrence, vote, prompt.token)
-        return await self._report(visit, viewer, "a passkey's vote", outcome)
+        return await self._report(visit, viewer, "approval", f"{verdict}, by passkey", outcome)
 
-    async def _open(self, visit: Visit, viewer: Viewer) -> Prompt:
-        prompt, card = await fetch(self._board, visit, viewer)
+    async def _open(self, visit: Visit, viewer: Viewer, kind: Kind) -> Prompt:
+        prompt, card = await fetch(self._board, visit, viewer, kind)
         if visit.body.text("shown") != fingerprint(prompt):
             raise _changed("It is no longer what this page shows.")
         if not prompt.is_open:
@@ -116,7 +120,7 @@ class ReplyRoutes:
         return prompt
 
     async def _open_approval(self, visit: Visit, viewer: Viewer) -> ApprovalPrompt:
-        prompt = await self._open(visit, viewer)
+        prompt = await self._open(visit, viewer, "approval")
         if not isinstance(prompt, ApprovalPrompt):
             raise not_found()
         return prompt
@@ -133,12 +137,14 @@ class ReplyRoutes:
         if found:
             raise ProblemError(422, "The tool would not take this edit", " ".join(found))
 
-    async def _report(self, visit: Visit, viewer: Viewer, what: str, outcome: Outcome) -> Response:
+    async def _report(
+        self, visit: Visit, viewer: Viewer, kind: Kind, what: str, outcome: Outcome
+    ) -> Response:
         name, request_id = quoted(viewer.person.name), visit.request.path_params["id"]
         log.info("%s replied to %s (%s): %s", name, request_id, what, outcome.status)
         if outcome.status in ("recorded", "counted"):
             return JSONResponse({"status": outcome.status})
-        raise _too_late((await fetch(self._board, visit, viewer))[1], viewer)
+        raise _too_late((await fetch(self._board, visit, viewer, kind))[1], viewer)
 
 
 def _read_answer(body: Body, prompt: QuestionPrompt) -> Answer:
@@ -159,10 +165,10 @@ def _read_decision(body: Body) -> Decision:
     return Decision(verdict, args=args, reason=body.text("reason").strip())
 
 
-def _voting_passkeys(prompt: ApprovalPrompt, viewer: Viewer) -> list[Passkey]:
+def _voting(prompt: ApprovalPrompt, viewer: Viewer) -> tuple[Policy, list[Passkey]]:
     if prompt.policy is None or not (passkeys := viewer.passkeys_in(prompt.policy)):
         raise _changed("It does not take a vote by your passkey.")
-    return passkeys
+    return prompt.policy, passkeys
 
 
 def _changed(how: str) -> ProblemError:

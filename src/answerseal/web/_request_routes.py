@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from hashlib import sha256
 from typing import Any
@@ -12,9 +13,9 @@ from starlette.routing import Route
 from answerseal import Verifier
 from answerseal.dialer import ApprovalPrompt, QuestionPrompt
 from answerseal.web import _edits, _layout
-from answerseal.web._audience import Prompt, Viewer
+from answerseal.web._audience import Prompt, Viewer, policy_of
 from answerseal.web._board import Board
-from answerseal.web._cards import Card, answer_of, decision_of
+from answerseal.web._cards import KINDS, Card, Kind, answer_of, decision_of
 from answerseal.web._problems import ProblemError, describe, not_found
 from answerseal.web._shelf import Place, Shelf
 from answerseal.web._visits import Visit, Visits
@@ -30,19 +31,23 @@ class Voter:
     is_viewer: bool
 
 
-async def fetch(board: Board, visit: Visit, viewer: Viewer) -> tuple[Prompt, Card]:
-    """The request that the path names, fresh and verified, if this person may see it."""
+async def fetch(board: Board, visit: Visit, viewer: Viewer, *kinds: Kind) -> tuple[Prompt, Card]:
+    """The first of `kinds` at the path's occurrence that this person may see, verified anew."""
     request_id = visit.request.path_params["id"]
-    found = await board.fetch(request_id) if re.fullmatch("[0-9a-f]{64}", request_id) else None
-    if found is None or found[1].audience.isdisjoint(viewer.marks):
-        raise not_found()
-    return found
+    for kind in kinds if re.fullmatch("[0-9a-f]{64}", request_id) else ():
+        found = await board.fetch(kind, request_id)
+        if found is not None and not found[1].audience.isdisjoint(viewer.marks):
+            return found
+    raise not_found()
 
 
 def fingerprint(prompt: Prompt) -> str:
-    """What a page showed. A reply carries it back, and counts only if it has not changed."""
+    """What a page showed. A reply carries it back, and counts only if it has not changed.
+
+    It covers whether a vote was asked for, so a server cannot have a vote signed as a decision.
+    """
     subject = prompt.question if isinstance(prompt, QuestionPrompt) else prompt.call
-    return sha256(subject.to_json().encode()).hexdigest()
+    return sha256(f"{policy_of(prompt) is not None} {subject.to_json()}".encode()).hexdigest()
 
 
 class RequestRoutes:
@@ -89,9 +94,11 @@ class RequestRoutes:
         )
 
     async def _request(self, visit: Visit, viewer: Viewer) -> Response:
-        prompt, card = await fetch(self._board, visit, viewer)
+        wanted = visit.request.query_params.get("kind")
+        kinds = [kind for kind in KINDS if wanted in (None, kind)]
+        prompt, card = await fetch(self._board, visit, viewer, *kinds)
         values: dict[str, Any] = {"prompt": prompt, "card": card, "marks": viewer.marks}
-        values |= {"shown": fingerprint(prompt), "revision": self._revision_of(card)}
+        values |= {"shown": fingerprint(prompt), "revision": self._revision_of([card])}
         if isinstance(prompt, QuestionPrompt):
             return await asyncio.to_thread(self._question, visit, prompt, values)
         return await asyncio.to_thread(self._approval, visit, viewer, prompt, values)
@@ -134,23 +141,21 @@ class RequestRoutes:
 
     async def _revision(self, visit: Visit, viewer: Viewer) -> Response:
         """An open page asks for this often, and fetches itself again when it changes."""
-        card = self._board.known(visit.request.path_params["id"])
-        if card is not None and card.audience.isdisjoint(viewer.marks):
-            card = None
-        return JSONResponse({"revision": self._revision_of(card)})
+        known = [self._board.known(kind, visit.request.path_params["id"]) for kind in KINDS]
+        cards = [card for card in known if card and not card.audience.isdisjoint(viewer.marks)]
+        return JSONResponse({"revision": self._revision_of(cards)})
 
-    def _revision_of(self, card: Card | None) -> str:
+    def _revision_of(self, cards: Sequence[Card]) -> str:
         minute = self._visits.state.now() // 60
-        state = card and (
-            card.settlement is None,
-            card.threshold,
-            [vote.approver for vote in card.votes],
-        )
+        state = [
+            (card.settlement is None, card.threshold, [vote.approver for vote in card.votes])
+            for card in cards
+        ]
         return sha256(repr((state, minute, self._board.fault is None)).encode()).hexdigest()[:16]
 
     async def _arguments(self, visit: Visit, viewer: Viewer) -> Response:
         """All of the arguments, however large, as plain text."""
-        prompt, _ = await fetch(self._board, visit, viewer)
+        prompt, _ = await fetch(self._board, visit, viewer, "approval")
         if not isinstance(prompt, ApprovalPrompt):
             raise not_found()
         wants_approved = "approved" in visit.request.query_params
@@ -159,5 +164,5 @@ class RequestRoutes:
 
 
 def _place(text: str) -> Place | None:
-    match = re.fullmatch(r"(-?[0-9]{1,19})\.([0-9a-f]{64})", text)
+    match = re.fullmatch(r"(-?[0-9]{1,19})\.([a-z]+-[0-9a-f]{64})", text)
     return (int(match[1]), match[2]) if match else None

@@ -21,17 +21,17 @@ class Shelf:
         self._places: dict[Mark, list[Place]] = {}
 
     def place(self, card: Card) -> Place:
-        return self._rank(card), card.id
+        return self._rank(card), card.key
 
     def put(self, card: Card) -> None:
-        self.drop(card.id)
-        self.cards[card.id] = card
+        self.drop(card.key)
+        self.cards[card.key] = card
         place = self.place(card)
         for mark in card.audience:
             insort(self._places.setdefault(mark, []), place)
 
-    def drop(self, card_id: str) -> None:
-        if (card := self.cards.pop(card_id, None)) is None:
+    def drop(self, key: str) -> None:
+        if (card := self.cards.pop(key, None)) is None:
             return
         place = self.place(card)
         for mark in card.audience:
@@ -44,7 +44,7 @@ class Shelf:
         """The first `limit` cards that bear any of `marks`, each once."""
         runs = [_from(self._places.get(mark, []), after) for mark in marks]
         distinct = groupby(heapq.merge(*runs))
-        return [self.cards[card_id] for (_, card_id), _ in islice(distinct, limit)]
+        return [self.cards[key] for (_, key), _ in islice(distinct, limit)]
 
 
 def _from(places: list[Place], after: Place | None) -> Iterator[Place]:

@@ -3,6 +3,9 @@
 It holds nothing of any request. An invitation or a sign-in is stored as the hash of its secret, so
 a copy of the file lets nobody in. Each operation opens the file anew, so threads and processes can
 share it, and a removal from the command line holds at once in a running inbox.
+
+Two inboxes may be given one file by mistake, and the people of one must not get into the other. So
+a secret works only at the origin that it was made for, and a file serves only one tenant.
 """
 
 import contextlib
@@ -17,6 +20,7 @@ from hashlib import sha256
 from answerseal import _files, _limits
 from answerseal._encoding import cbor
 from answerseal._encoding.digest import preimage
+from answerseal._encoding.display import quoted
 from answerseal._errors import AnswersealError, InvalidInputError
 from answerseal._model import fields
 from answerseal.policy import Passkey
@@ -26,7 +30,7 @@ _APPLICATION_ID = int.from_bytes(b"aswb")
 _VERSION = 1
 _OWNED = "name TEXT NOT NULL REFERENCES people ON DELETE CASCADE"
 _SCHEMA = (
-    "CREATE TABLE settings (secret BLOB NOT NULL, url TEXT)",
+    "CREATE TABLE settings (secret BLOB NOT NULL, url TEXT, tenant_id TEXT)",
     "CREATE TABLE people (name TEXT PRIMARY KEY, display_name TEXT NOT NULL)",
     f"CREATE TABLE passkeys (credential_id BLOB PRIMARY KEY, public_key BLOB NOT NULL UNIQUE, "
     f"rp_id TEXT NOT NULL, origin TEXT NOT NULL, {_OWNED})",
@@ -80,7 +84,7 @@ class State:
             if not db.execute("SELECT 1 FROM sqlite_master").fetchone():
                 for statement in _SCHEMA:
                     db.execute(statement)
-                db.execute("INSERT INTO settings VALUES (?, NULL)", [secrets.token_bytes(32)])
+                db.execute("INSERT INTO settings (secret) VALUES (?)", [secrets.token_bytes(32)])
             if db.execute("PRAGMA application_id").fetchone() != (_APPLICATION_ID,):
                 raise StateError("it is another database; the inbox needs a file of its own")
             if db.execute("PRAGMA user_version").fetchone() != (_VERSION,):
@@ -113,9 +117,17 @@ class State:
             url: str | None = db.execute("SELECT url FROM settings").fetchone()[0]
         return url
 
-    def remember_url(self, url: str) -> None:
+    def serve(self, url: str, tenant_id: str | None) -> None:
+        """Remember the inbox's address, and the first tenant that is named. Refuse another."""
         with self._open(write=True) as db:
-            db.execute("UPDATE settings SET url = ?", [url])
+            [known] = db.execute("SELECT tenant_id FROM settings").fetchone()
+            if known is not None and tenant_id not in (None, known):
+                problem = (
+                    f"holds the people of tenant {quoted(known)}; give each inbox its own file"
+                )
+                raise InvalidInputError("state", problem)
+            update = "UPDATE settings SET url = ?, tenant_id = coalesce(tenant_id, ?)"
+            db.execute(update, [url, tenant_id])
 
     def people(self) -> list[Person]:
         with self._open() as db:
@@ -138,18 +150,18 @@ class State:
         with self._open(write=True) as db:
             return db.execute("DELETE FROM people WHERE name = ?", [name]).rowcount > 0
 
-    def invite(self, person: Person, ttl: int) -> str:
+    def invite(self, person: Person, ttl: int, origin: str) -> str:
         """A new invitation's secret. It replaces any earlier one of this person."""
         secret = secrets.token_urlsafe(32)
         with self._open(write=True) as db:
             _add(db, person)
             db.execute("DELETE FROM invitations WHERE name = ?", [person.name])
-            row = _hash(secret), self.now() + ttl, person.name
+            row = _hash(secret, origin), self.now() + ttl, person.name
             db.execute("INSERT INTO invitations VALUES (?, ?, ?)", row)
         return secret
 
-    def invited(self, secret: str) -> Person | None:
-        return self._holder("invitations", secret)
+    def invited(self, secret: str, origin: str) -> Person | None:
+        return self._holder("invitations", _hash(secret, origin))
 
     def enrol(self, person: Person, passkey: Passkey, invitation: str | None) -> None:
         """Keep a passkey, and use up the invitation if there is one. It does both or neither."""
@@ -158,7 +170,7 @@ class State:
                 _add(db, person)
             elif not db.execute(
                 "DELETE FROM invitations WHERE hash = ? AND name = ?",
-                [_hash(invitation), person.name],
+                [_hash(invitation, passkey.origin), person.name],
             ).rowcount:
                 raise InvalidInputError("invitation", "has been used")
             count = db.execute("SELECT count(*) FROM passkeys WHERE name = ?", [person.name])
@@ -185,24 +197,24 @@ class State:
             db.execute("DELETE FROM sign_ins WHERE expires_at <= ?", [self.now()])
             db.execute(
                 "INSERT INTO sign_ins SELECT ?, ?, name FROM passkeys WHERE public_key = ?",
-                [_hash(secret), self.now() + SIGN_IN_SECONDS, passkey.public_key],
+                [_hash(secret, passkey.origin), self.now() + SIGN_IN_SECONDS, passkey.public_key],
             )
         return secret
 
-    def signed_in(self, secret: str) -> Person | None:
-        return self._holder("sign_ins", secret)
+    def signed_in(self, secret: str, origin: str) -> Person | None:
+        return self._holder("sign_ins", _hash(secret, origin))
 
-    def sign_out(self, secret: str) -> None:
+    def sign_out(self, secret: str, origin: str) -> None:
         with self._open(write=True) as db:
-            db.execute("DELETE FROM sign_ins WHERE hash = ?", [_hash(secret)])
+            db.execute("DELETE FROM sign_ins WHERE hash = ?", [_hash(secret, origin)])
 
-    def _holder(self, table: str, secret: str) -> Person | None:
+    def _holder(self, table: str, hashed: bytes) -> Person | None:
         query = (
             f"SELECT name, display_name FROM {table} JOIN people USING (name) "  # noqa: S608
             "WHERE hash = ? AND expires_at > ?"
         )
         with self._open() as db:
-            row = db.execute(query, [_hash(secret), self.now()]).fetchone()
+            row = db.execute(query, [hashed, self.now()]).fetchone()
         return None if row is None else Person(*row)
 
 
@@ -214,5 +226,5 @@ def _add(db: sqlite3.Connection, person: Person) -> None:
     )
 
 
-def _hash(secret: str) -> bytes:
-    return sha256(secret.encode()).digest()
+def _hash(secret: str, origin: str) -> bytes:
+    return sha256(f"{origin} {secret}".encode()).digest()

@@ -117,7 +117,7 @@ class Visits:
             if inspect.isawaitable(person):
                 person = await person
         elif secret := self.secret(request):
-            person = await asyncio.to_thread(self.state.signed_in, secret)
+            person = await asyncio.to_thread(self.state.signed_in, secret, self.site.origin)
         if person is None:
             return None
         if not isinstance(person, Person):
@@ -151,6 +151,8 @@ class Visits:
         if link is not None:
             scope = visit.request.scope
             back = self.site.path + scope["path"].removeprefix(scope["root_path"])
+            if visit.request.query_params.get("kind") == "question":
+                back += "?kind=question"
             link += ("&" if "?" in link else "?") + urlencode({"next": back})
         return self.page(visit, "sign_in", 401, link=link)
 
