@@ -53,6 +53,14 @@ def test_get_refuses_a_prompt_for_another_occurrence(site, dial, at, call, monke
         dial("Approval").get(at)
 
 
+def test_an_open_prompt_cannot_carry_an_approved_call(site, dial, at, call, monkeypatch):
+    site.worker.request_approval(at, call)
+    dressed = replace(site.plane.approvals.get(at), approved_call=call)
+    monkeypatch.setattr("answerseal.service._listing.get", lambda *_: dressed)
+    with refused("wrong_request", VerificationError):
+        dial("Approval").get(at)
+
+
 def test_listings_page_in_both_directions(site, dial, call):
     for name in "abcde":
         site.worker.request_approval(place(name), call)

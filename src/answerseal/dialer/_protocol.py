@@ -62,6 +62,8 @@ class Protocol(ABC, Generic[PromptT]):
                 getattr(at, name),
             ):
                 raise VerificationError("wrong_occurrence", f"the prompt has another {name}")
+        if prompt.is_open and getattr(prompt, "approved_call", None) is not None:
+            raise VerificationError("wrong_request", "no record vouches for the approved call")
         if isinstance(request, pb.GetRequest) and at.id != request.occurrence_id:
             raise VerificationError("wrong_occurrence", "the prompt is for another occurrence")
         if self.verifier is not None:
