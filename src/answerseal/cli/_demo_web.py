@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from answerseal import Responder, Verifier
+from answerseal.cli._listening import listen
 from answerseal.cli._output import emit, needs_extra
-from answerseal.cli._serve import _listen
 
 if TYPE_CHECKING:
     from starlette.applications import Starlette
@@ -46,8 +46,8 @@ def run_web_demo(port: int) -> int:
     with _uvicorn.stopping_on_signals(), contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         store = stack.enter_context(open_store(f"sqlite:///{folder / 'store.db'}"))
-        front = stack.enter_context(_listen("127.0.0.1", port))
-        back = stack.enter_context(_listen("127.0.0.1", 0))
+        front = stack.enter_context(listen("127.0.0.1", port))
+        back = stack.enter_context(listen("127.0.0.1", 0))
         url = f"http://localhost:{front.getsockname()[1]}"
         inbox = App(
             f"http://127.0.0.1:{back.getsockname()[1]}",

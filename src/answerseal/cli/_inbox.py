@@ -58,7 +58,7 @@ def inbox(
 
     if provider is None and (edge_key or user or scope):
         raise InvalidInputError("--provider", "is needed with --edge-key, --user or --scope")
-    bearer = _bearer(bearer_file, no_bearer)
+    bearer = edge_bearer(bearer_file, no_bearer)
     QuestionDialer(server, bearer=bearer).close()  # a bad address is named before keys are fetched
     if keys_source is None and not _files.setting("ANSWERSEAL_KEYS"):
         keys_source = server.rstrip("/") + "/.well-known/jwks.json"
@@ -85,7 +85,7 @@ def inbox(
             edge.follow()
 
 
-def _bearer(path: str | None, none: bool) -> str | None:
+def edge_bearer(path: str | None, none: bool) -> str | None:
     if none:
         if path is not None:
             raise InvalidInputError("--no-bearer", "cannot go with --bearer-file")

@@ -155,7 +155,7 @@ def _log_to_stderr() -> None:
 def _serve(app: "Gateway", host: str, port: int, path: str) -> None:
     import uvicorn
 
-    from answerseal.cli._serve import _listen
+    from answerseal.cli._listening import listen
 
     config = uvicorn.Config(
         app,
@@ -167,7 +167,7 @@ def _serve(app: "Gateway", host: str, port: int, path: str) -> None:
         server_header=False,
         timeout_graceful_shutdown=5,
     )
-    with _listen(host, port) as listener:
+    with listen(host, port) as listener:
         shown = f"[{host}]" if ":" in host else host
         click.echo(f"Serving on http://{shown}:{listener.getsockname()[1]}{printable(path)}")
         uvicorn.Server(config).run([listener])

@@ -3,7 +3,6 @@
 import contextlib
 import logging
 import os
-import socket
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +11,7 @@ import click
 from answerseal import AnswersealError, InvalidInputError, KeySet, _limits
 from answerseal._wire.addresses import is_loopback
 from answerseal.cli._key_options import keyring_is_configured, keyring_option, load_keyring
+from answerseal.cli._listening import cannot_listen, listen
 from answerseal.cli._output import emit, json_option, needs_extra
 from answerseal.cli._store_options import DEFAULT_KEYS, load_store, store_option
 
@@ -88,7 +88,7 @@ def serve(
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("answerseal").setLevel(logging.INFO)
 
-    with _listen(host, port) as listener, _metrics(metrics_host, metrics_port) as (registry, urls):
+    with listen(host, port) as listener, _metrics(metrics_host, metrics_port) as (registry, urls):
         store = load_store(store_url, create=True)
         named = keyring_is_configured(keyring_path)
         keyring = load_keyring(keyring_path) if named else _local_keyring()
@@ -117,13 +117,6 @@ def _url(scheme: str, host: str, port: int) -> str:
     return f"{scheme}://[{host}]:{port}" if ":" in host else f"{scheme}://{host}:{port}"
 
 
-def _cannot_listen(flags: str, host: str, port: int, error: Exception) -> InvalidInputError:
-    number = getattr(error, "errno", None) or 0
-    known = number > 0 and not isinstance(error, socket.gaierror)
-    cause = os.strerror(number) if known else "no such address"
-    return InvalidInputError(flags, f"cannot listen on {host}:{port}: {cause}")
-
-
 @contextlib.contextmanager
 def _metrics(
     host: str, port: int | None
@@ -139,7 +132,7 @@ def _metrics(
     try:
         server, _ = start_http_server(port, host, registry)
     except (OSError, ValueError, TypeError) as error:
-        raise _cannot_listen("--metrics-host, --metrics-port", host, port, error) from None
+        raise cannot_listen("--metrics-host, --metrics-port", host, port, error) from None
     if not is_loopback(host):
         log.warning("the metrics need no bearer, so keep their port on a private network")
     with server:
@@ -147,17 +140,6 @@ def _metrics(
             yield registry, {"metrics_url": _url("http", host, server.server_port) + "/metrics"}
         finally:
             server.shutdown()
-
-
-def _listen(host: str, port: int) -> socket.socket:
-    try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        listener = socket.create_server((host, port), family=family, backlog=2048)
-    except (OSError, ValueError, TypeError) as error:
-        raise _cannot_listen("--host, --port", host, port, error) from None
-    # Accepted sockets inherit this. Without it a reply sent in two writes waits 40 ms for an ACK.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
 
 
 def _local_keyring() -> "Keyring":

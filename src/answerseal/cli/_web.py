@@ -10,10 +10,10 @@ import click
 from answerseal import InvalidInputError, Verifier, _files
 from answerseal._encoding.display import quoted
 from answerseal._wire.addresses import is_loopback
-from answerseal.cli._inbox import _bearer
+from answerseal.cli._inbox import edge_bearer
 from answerseal.cli._key_options import keys_option, load_edge_key, load_keys
+from answerseal.cli._listening import listen
 from answerseal.cli._output import emit, json_option, needs_extra, wants_json
-from answerseal.cli._serve import _listen
 
 if TYPE_CHECKING:
     from answerseal.web import People
@@ -93,11 +93,11 @@ def web(
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("answerseal").setLevel(logging.INFO)
 
-    key, bearer = load_edge_key(edge_key), _bearer(bearer_file, False)
+    key, bearer = load_edge_key(edge_key), edge_bearer(bearer_file, False)
     if keys_source is None and not _files.setting("ANSWERSEAL_KEYS"):
         keys_source = server.rstrip("/") + "/.well-known/jwks.json"
     verifier = Verifier(load_keys(keys_source))
-    with _listen(host, port) as listener:
+    with listen(host, port) as listener:
         port = listener.getsockname()[1]
         url = url or f"http{'s' * bool(tls_cert)}://localhost:{port}"
         app = App(
