@@ -11,7 +11,8 @@ from answerseal import VerificationError
 from answerseal._encoding import cbor
 from answerseal._format import any_payload
 from answerseal._format.domains import ANSWER, APPROVAL, ASSERTION, DOMAINS, PASSKEY_VOTE, VOTE
-from tests.format.forge import AT, KID, PAYLOADS, Parties, forge, items_of, payload
+from answerseal._format.payloads import responder_item
+from tests.format.forge import AT, KID, PAYLOADS, WHO, WHO_ITEM, Parties, forge, items_of, payload
 from tests.support import NOW
 
 LONGEST = {"answer-token": 604_800, "approval-token": 604_800, "approval": 604_800}
@@ -213,12 +214,19 @@ def test_a_responder_all_of_one_wrong_type_is_malformed(domain):
         assert not reads(domain, responder=[field] * 4)
 
 
+def test_a_responder_is_written_as_its_four_texts_and_nobody_as_null():
+    assert (responder_item(WHO), responder_item(None)) == (WHO_ITEM, None)
+
+
 def test_an_edge_kid_is_a_kid_and_vouches_for_somebody():
     kid = KID.encode()
     assert reads(APPROVAL, edge_kid=kid)
     assert not reads(APPROVAL, edge_kid=kid, responder=None)
     for wrong in (KID, b"", kid[1:], kid + b"A", kid + b"\n", b"+" + kid[1:], b"\xff" * 43):
         assert not reads(APPROVAL, edge_kid=wrong)
+    body = payload("approval", edge_kid=kid)
+    assert not reads(APPROVAL, body[:-1])
+    assert not reads(APPROVAL, body + b"A")
 
 
 FOREIGN = [b"\xd8\x23\x61a", b"\xc0\x60", b"\xa0", b"\x20", b"\x9f\xff", b"\x7f\xff", b"\x1c"]

@@ -28,6 +28,8 @@ MESSAGE_ARGUMENTS = {
     "_unusable": [0],
     "refusal": [1],
     "_reserve": [3],
+    "decode_base64": [1],
+    "_check_length": [0],
     "_Fault": [0],
     "TypeError": [0],
     "ValueError": [0],

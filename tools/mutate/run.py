@@ -45,7 +45,10 @@ GROUPS = [
     ),
     (
         [*modules("log"), *(f"_format/{name}.py" for name in ("checkpoint", "log", "merkle"))],
-        [*(f"tests/log/test_{name}.py" for name in ("entries", "merkle", "verifier")), VECTORS],
+        [
+            *(f"tests/log/test_{name}.py" for name in ("bounds", "entries", "merkle", "verifier")),
+            VECTORS,
+        ],
     ),
     (
         [
