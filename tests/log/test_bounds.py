@@ -69,7 +69,7 @@ def test_a_refusal_says_that_the_log_shrank_or_is_none_of_ours(keyring):
             checkpoint_of(keyring, ENTRIES), KeptCheckpoint(ORIGIN, 4, ROOT), []
         )
     with refused("wrong_log", "not of an answerseal log"):
-        verifier.verify_checkpoint(checkpoint_of(keyring, ENTRIES, "other.example/log"))
+        verifier.verify_checkpoint(checkpoint_of(keyring, ENTRIES).replace(ORIGIN, "other/log"))
 
 
 def test_a_key_source_gets_no_hint_and_must_give_a_key_set(keyring):
