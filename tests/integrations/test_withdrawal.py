@@ -63,6 +63,7 @@ def test_a_waiting_helper_does_not_resume_a_thread_that_has_moved_on(worker, per
     def send_a_new_message():
         if not sent and top.approvals.waiting(top.agent.get_state(langgraph.CONFIG)):
             sent.append(top.invoke(langgraph.HELLO))
+            person.plane.expire()  # It signs the withdrawal, as a server does each second.
 
     with person.meanwhile(send_a_new_message):
         [old] = top.approvals.waiting(top.with_helper())

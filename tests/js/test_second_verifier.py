@@ -42,6 +42,7 @@ def test_passes_every_released_vector(command):
     assert_passes_every_case(RELEASED, command)
 
 
+@pytest.mark.slow
 def test_passes_vectors_from_another_seed(command, tmp_path):
     vectors.generate(tmp_path, seed="second verifier", count=25)
     assert (tmp_path / "valid.json").read_bytes() != (RELEASED / "valid.json").read_bytes()
