@@ -5,6 +5,7 @@ import contextlib
 import importlib
 import io
 import os
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -27,6 +28,8 @@ class Tee(io.StringIO):
 def update_page(suite, figures):
     """Replace what stands between `<!-- SUITE -->` and `<!-- /SUITE -->`."""
     start, end = f"<!-- {suite} -->", f"<!-- /{suite} -->"
+    if suite != SUITES[0]:  # The page names the machine once.
+        figures = re.sub(r"(?m)^.* cores, load average .*\n", "", figures)
     before, _, rest = PAGE.read_text("utf-8").partition(start)
     if end not in rest:
         sys.exit(f"{PAGE.name} has no {start} and {end} to put the figures between")

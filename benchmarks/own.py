@@ -45,7 +45,7 @@ def measure(ours, others):
     rows = plan(ours)
     jobs = dict(zip((VERIFY, SIGN), bare_libsodium(ours), strict=True))
     timings = interleave(jobs | {name: job for name, job, *_ in rows} | others, ROUNDS)
-    lines = [(name, report.duration(timings.micros(name)), "", "", "", "") for name in jobs]
+    lines = [(name, report.duration(timings.micros(name)), "", "", "") for name in jobs]
     for name, _, baseline, most in rows:
         figures = timings.micros(name), f"ours / {baseline}", timings.ratio(name, baseline)
         lines.append(report.row(name, *figures, most and "at most", most))

@@ -21,16 +21,16 @@ def duration(micros):
 
 def row(work, micros, measure, ratio, rule=None, bound=None):
     """A row for `ratios`. `rule` is "at most", "at least" or "above"."""
-    target = outcome = ""
+    target = ""
     if rule:
-        target = f"{rule} {bound:.2f}"
-        outcome = "met" if _HOLDS[rule](ratio.value, bound) else "**missed**"
+        outcome = "" if _HOLDS[rule](ratio.value, bound) else ": **missed**"
+        target = f"{rule} {bound:.2f}{outcome}"
     figure = f"{ratio.value:.2f} ({ratio.low:.2f} to {ratio.high:.2f})"
-    return work, duration(micros), measure, figure, target, outcome
+    return work, duration(micros), measure, figure, target
 
 
 def ratios(rows):
-    table(("work", "time", "compared as", "ratio (quartiles)", "target", ""), rows)
+    table(("work", "time", "compared as", "ratio (quartiles)", "target"), rows)
 
 
 def machine(*packages):

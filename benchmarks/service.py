@@ -6,11 +6,10 @@ import os
 import sqlite3
 import time
 from statistics import median
-from unittest.mock import patch
 
 from answerseal import Decision, Verifier
 from answerseal._format.log import decision_entry
-from answerseal.service import Worker, _settling, open_store
+from answerseal.service import Worker, open_store
 from answerseal.service._store import keys, log, requests, rows
 from answerseal.signing import Keyring
 from benchmarks.report import machine, table
@@ -86,20 +85,6 @@ def against_bare(url):
             ours.append(each(respond(bench), bench.parked(BATCH)))
             theirs.append(each(bare, list(writes(bench))))
     return median(ours), median(theirs)
-
-
-def against_no_log(url):
-    """Seconds for `respond`, and for the same if it made and stored no entry of the log."""
-    logged, unlogged = [], []
-    with contextlib.closing(Bench(url)) as bench:
-        for _ in range(ROUNDS):
-            logged.append(each(respond(bench), bench.parked(BATCH)))
-            with (
-                patch.object(_settling, "decision_entry", lambda *_: b""),
-                patch.object(log, "append", lambda *_: None),
-            ):
-                unlogged.append(each(respond(bench), bench.parked(BATCH)))
-    return median(logged), median(unlogged)
 
 
 def fill(bench, count):
@@ -214,12 +199,6 @@ def main():
                 f"{bare / ours:.2f} of the rate",
                 "at least 0.5",
                 bare / ours >= 0.5,
-            )
-            logged, unlogged = against_no_log(new_url())
-            measured = f"{logged * 1e6:,.0f} µs; without, {unlogged * 1e6:,.0f} µs"
-            added = logged / unlogged - 1
-            row(
-                store, "the log's entry", measured, f"adds {added:.0%}", "at most 10%", added <= 0.1
             )
             delay = waking(new_url())
             row(

@@ -22,7 +22,7 @@ def main():
 
     # The slower of our two token verifications stands for both.
     token = max(own.ANSWER_TOKEN, own.APPROVAL_TOKEN, key=timings.micros)
-    rows = [(COMPACT, report.duration(timings.micros(COMPACT)), "", "", "", "")]
+    rows = [(COMPACT, report.duration(timings.micros(COMPACT)), "", "", "")]
     for name in peers.SIGNED | peers.MACS:
         rival, target = (token, ("above", 1.0)) if name in peers.SIGNED else (COMPACT, ())
         figures = timings.micros(name), f"peer / {rival}", timings.ratio(name, rival)
