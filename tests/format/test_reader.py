@@ -35,6 +35,11 @@ def ours(kind, data):
 
 def cbor2s(kind, data):
     """The first item and its end, if it is of this kind and `data` has its shortest spelling."""
+    # A string that claims more bytes than there are is cut short. cbor2 5 can crash on a huge one.
+    if data and data[0] >> 5 in (2, 3) and 24 <= (info := data[0] & 31) < 28:
+        claimed = int.from_bytes(data[1 : 1 + 2 ** (info - 24)])
+        if claimed > len(data):
+            return None
     try:
         item = cbor2.load(BytesIO(data))
     except Exception:  # cbor2 raises many kinds.
