@@ -26,7 +26,7 @@ MIB = 1024 * 1024
 def test_rfc_8785_public_data(name):
     text = public_data(f"jcs/testdata/input/{name}.json").read_text("utf-8")
     expected = public_data(f"jcs/testdata/output/{name}.json").read_bytes()
-    assert canonicalise_text(text, "args") == expected
+    assert canonicalise_text(text, "args").encode() == expected
     assert canonical_json(json.loads(text)) == expected
 
 
@@ -58,8 +58,8 @@ def test_agrees_with_rfc8785_where_the_notation_changes():
 
 @given(json_values())
 def test_the_canonical_text_is_its_own_canonical_form(value):
-    text = canonical_json(value)
-    assert canonicalise_text(text.decode(), "args") == text
+    text = canonical_json(value).decode()
+    assert canonicalise_text(text, "args") == text
     assert canonicalise_text(json.dumps(value, indent=1), "args") == text
 
 
@@ -85,7 +85,7 @@ def test_is_injective_because_it_parses_back(value):
     ],
 )
 def test_text_is_rewritten_as_the_format_says(text, canonical):
-    assert canonicalise_text(text, "args").decode() == canonical
+    assert canonicalise_text(text, "args") == canonical
 
 
 @pytest.mark.parametrize("keys", [("\uffff", "😀"), ("😀", "\uffff")])
@@ -155,7 +155,7 @@ def test_text_must_be_strict_json(text, path, cause):
 @pytest.mark.parametrize("sign", [1, -1])
 def test_an_integer_has_1000_digits_at_most(sign):
     most = sign * (10**1000 - 1)
-    assert canonical_json(most) == canonicalise_text(str(most), "args") == str(most).encode()
+    assert canonical_json(most).decode() == canonicalise_text(str(most), "args") == str(most)
     with invalid("value[0]", "1,000 digits"):
         canonical_json([most + sign])
     for digits in (str(most + sign), "9" * 100_000):
@@ -171,7 +171,7 @@ def test_nesting_has_128_levels_at_most(start, end):
     def nested(levels):
         return start * levels + "0" + end * levels
 
-    assert canonicalise_text(nested(128), "args").decode() == nested(128)
+    assert canonicalise_text(nested(128), "args") == nested(128)
     for levels in (129, 200_000):
         with invalid("args", "128 levels"):
             canonicalise_text(nested(levels), "args")
@@ -221,8 +221,9 @@ def test_no_early_refusal_stops_a_value_that_just_fits(monkeypatch, value):
         dict.fromkeys(range(21)),
         [10**100, nan],
         {"a": 10**100, "b": nan},
+        {"a": "a" * 60, "b": "b" * 60, "c": nan},
     ],
-    ids=["text", "array", "object", "after an item", "after a member"],
+    ids=["text", "array", "object", "after an item", "after a member", "after strings"],
 )
 def test_work_stops_at_the_limit_and_never_reaches_a_later_fault(monkeypatch, value):
     monkeypatch.setattr(_limits, "ARGS_BYTES", 100)
@@ -249,7 +250,7 @@ def test_no_depth_hides_a_documents_duplicate_key():
 @pytest.mark.parametrize("small", ['"a"', '"é"'])
 def test_text_has_8_mib_at_most_even_if_its_canonical_form_is_small(small):
     text = small.encode().ljust(8 * MIB).decode()
-    assert canonicalise_text(text, "args").decode() == small
+    assert canonicalise_text(text, "args") == small
     with invalid("args", "8 MiB"):
         canonicalise_text(text + " ", "args")
 

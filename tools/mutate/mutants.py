@@ -113,7 +113,10 @@ def _run_tests(self, *, mutant_name, tests, run=PytestRunner.run_tests):
     seconds = Counter()
     for test in tests:
         seconds[test.partition("[")[0]] += state().duration_by_test[test]
-    return run(self, mutant_name=mutant_name, tests=sorted(seconds, key=seconds.get))
+    try:
+        return run(self, mutant_name=mutant_name, tests=sorted(seconds, key=seconds.get))
+    except MemoryError:  # The mutant filled its memory, which left pytest none to report that.
+        return 1
 
 
 PytestRunner.run_tests = _run_tests

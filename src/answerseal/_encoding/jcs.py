@@ -11,7 +11,8 @@ from answerseal import _limits
 from answerseal._encoding.display import quoted
 from answerseal._errors import InvalidInputError
 
-_INTEGER_BOUND = 10**_limits.INTEGER_DIGITS
+_LARGEST = 10**_limits.INTEGER_DIGITS - 1
+_SMALLEST = -_LARGEST
 _TOO_LONG = f"has more than {_limits.INTEGER_DIGITS:,} digits, the limit for an integer"
 _TOO_DEEP = f"is nested more than {_limits.ARGS_DEPTH} levels deep, the limit"
 _TOO_LARGE = f"is larger than {_limits.ARGS_BYTES >> 20} MiB, the limit"
@@ -44,10 +45,10 @@ def canonical_json(value: object) -> bytes:
     A `str` is a JSON string here; `ToolCall` is what reads JSON text. Raises `InvalidInputError`,
     with the path, for NaN, infinities, lone surrogates, non-JSON values and anything past a limit.
     """
-    return canonicalise(value, "value")
+    return canonicalise(value, "value").encode()
 
 
-def canonicalise(value: object, field: str) -> bytes:
+def canonicalise(value: object, field: str) -> str:
     out: list[str] = []
     try:
         _write(value, out, _limits.ARGS_DEPTH, _limits.ARGS_BYTES)
@@ -55,10 +56,10 @@ def canonicalise(value: object, field: str) -> bytes:
         raise fault.report(field) from None
     except RecursionError:
         raise InvalidInputError(field, _TOO_DEEP) from None
-    data = "".join(out).encode()
-    if len(data) > _limits.ARGS_BYTES:
+    text = "".join(out)
+    if len(text if text.isascii() else text.encode()) > _limits.ARGS_BYTES:
         raise InvalidInputError(field, _TOO_LARGE)
-    return data
+    return text
 
 
 def _write(value: Any, out: list[str], depth: int, room: int) -> int:
@@ -76,9 +77,9 @@ def _write(value: Any, out: list[str], depth: int, room: int) -> int:
     elif kind is dict:
         return _write_object(value, out, depth, room)
     elif kind is int:
-        if not -_INTEGER_BOUND < value < _INTEGER_BOUND:
+        if not _SMALLEST <= value <= _LARGEST:
             raise _Fault(_TOO_LONG)
-        piece = str(value)
+        piece = f"{value}"
     elif kind is list:
         return _write_array(value, out, depth, room)
     elif kind is float:
@@ -103,13 +104,20 @@ def _write_object(members: dict[Any, Any], out: list[str], depth: int, room: int
         raise _Fault(_TOO_LARGE)
     opener = "{"
     for key in _sorted_keys(members):
-        piece = f"{opener}{_quote(key)}:"
-        out.append(piece)
-        try:
-            room = _write(members[key], out, depth - 1, room - len(piece))
-        except _Fault as fault:
-            fault.path.append(key)
-            raise
+        value = members[key]
+        # Most arguments are ASCII strings, which are written here to save a call for each.
+        if type(value) is str and value.isascii() and len(value) < room:
+            piece = f"{opener}{_quote(key)}:{_quote(value)}"
+            out.append(piece)
+            room -= len(piece)
+        else:
+            piece = f"{opener}{_quote(key)}:"
+            out.append(piece)
+            try:
+                room = _write(value, out, depth - 1, room - len(piece))
+            except _Fault as fault:
+                fault.path.append(key)
+                raise
         if room < 0:
             raise _Fault(_TOO_LARGE)
         opener = ","
@@ -142,14 +150,17 @@ def _write_array(items: list[Any], out: list[str], depth: int, room: int) -> int
 
 def _sorted_keys(members: dict[Any, Any]) -> list[str]:
     """The keys in the order of their UTF-16 code units, which for ASCII is Python's own."""
-    try:
-        if "".join(members).isascii():
-            return sorted(members, key=str.__str__)
-    except TypeError:
-        raise _Fault("has a key that is not a string") from None
     for key in members:
-        _check_unicode(key, key)
-    return sorted(members, key=lambda key: str.encode(key, "utf-16-be"))
+        if type(key) is not str or not key.isascii():
+            return sorted(members, key=_code_units)
+    return sorted(members)
+
+
+def _code_units(key: object) -> bytes:
+    if not isinstance(key, str):
+        raise _Fault("has a key that is not a string")
+    _check_unicode(key, key)
+    return str.encode(key, "utf-16-be")
 
 
 def _check_unicode(text: str, *path: str) -> None:
@@ -216,7 +227,7 @@ def _integer(text: str) -> int | _Fault:
 _DECODER = json.JSONDecoder(object_pairs_hook=_object, parse_int=_integer)
 
 
-def canonicalise_text(text: str, field: str) -> bytes:
+def canonicalise_text(text: str, field: str) -> str:
     """The canonical form of JSON text."""
     limit = _limits.ARGS_BYTES
     if len(text) > limit or len(text.encode(errors="replace")) > limit:

@@ -25,9 +25,10 @@ def instance(field: str, value: object, kind: type[T]) -> T:
 
 
 def text(field: str, value: object, limit: int, *, required: bool = False) -> str:
-    if not isinstance(value, str):
-        raise wrong_type(field, "a string", value)
-    value = str.__str__(value)
+    if type(value) is not str:
+        if not isinstance(value, str):
+            raise wrong_type(field, "a string", value)
+        value = str.__str__(value)
     if required and not value:
         raise InvalidInputError(field, "must not be empty")
     if len(value) > limit or (not value.isascii() and _utf8_size(field, value) > limit):

@@ -4,10 +4,7 @@ Canonicalising megabytes of arguments takes seconds, and the service reads a cal
 stored call is only hashed. `checked` does the full work, for a call that is about to run.
 """
 
-from hashlib import sha256
-
-from answerseal._encoding.digest import digest
-from answerseal._model.tool_call import ToolCall
+from answerseal._model.tool_call import ToolCall, call_digest
 
 
 def call(name: str, args_json: str) -> ToolCall:
@@ -15,8 +12,8 @@ def call(name: str, args_json: str) -> ToolCall:
     if type(name) is not str or type(args_json) is not str:
         raise TypeError("a stored call is made of text")
     made = object.__new__(ToolCall)
-    call_digest = digest("tool-call", name, sha256(args_json.encode()).digest())
-    vars(made).update(name=name, args_json=args_json, _digest=call_digest, _unchecked=True)
+    digest = call_digest(name, args_json)
+    vars(made).update(name=name, args_json=args_json, _digest=digest, _unchecked=True)
     return made
 
 

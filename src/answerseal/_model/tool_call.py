@@ -15,25 +15,29 @@ from answerseal._model.value import Value
 
 Args: TypeAlias = Mapping[str, Any] | str
 
-_LABELLED = cbor.ARRAY_HEADS[3] + cbor.text_string(label("tool-call"))
+# These hashes are only ever copied, which is quicker than starting a new one.
+_EMPTY = sha256()
+_LABELLED = sha256(cbor.ARRAY_HEADS[3] + cbor.text_string(label("tool-call")))
 _HASH_HEAD = cbor.BYTES_HEADS[32]
 _MAPPINGS = (dict, Mapping)  # A test for `dict` is several times quicker than one for `Mapping`.
 
 
 def call_digest(name: str, args_json: str) -> bytes:
     """`digest("tool-call", name, SHA-256(args_json))`. Every verification of a call needs one."""
-    args_hash = sha256(args_json.encode()).digest()
-    return sha256(_LABELLED + cbor.text_string(name) + _HASH_HEAD + args_hash).digest()
+    arguments, call = _EMPTY.copy(), _LABELLED.copy()
+    arguments.update(args_json.encode())
+    call.update(cbor.text_string(name) + _HASH_HEAD + arguments.digest())
+    return call.digest()
 
 
 def canonical_args(args: object) -> str:
     if isinstance(args, _MAPPINGS):
-        return jcs.canonicalise(args, "args").decode()
+        return jcs.canonicalise(args, "args")
     if not isinstance(args, str):
         raise fields.wrong_type("args", "a mapping or JSON text", args)
     if len(args) <= _limits.ARGS_BYTES and not args.strip(" \t\r\n"):
         return "{}"
-    text = jcs.canonicalise_text(args, "args").decode()
+    text = jcs.canonicalise_text(args, "args")
     if not text.startswith("{"):
         raise InvalidInputError("args", "must be a JSON object")
     return text

@@ -62,7 +62,7 @@ def edit_schema(given: object) -> dict[str, Any] | None:
         return None
     if not isinstance(given, Mapping):
         raise fields.wrong_type("edit_schema", "a JSON schema, as a mapping", given)
-    if len(jcs.canonicalise(given, "edit_schema")) > SCHEMA_BYTES:
+    if len(jcs.canonicalise(given, "edit_schema").encode()) > SCHEMA_BYTES:
         raise InvalidInputError("edit_schema", "is longer than 256 KiB as JSON, the limit")
     copy: dict[str, Any] = json.loads(json.dumps(given, default=dict))
     return copy
