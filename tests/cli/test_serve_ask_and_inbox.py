@@ -21,12 +21,7 @@ from tests.cli import shell
 from tests.service.helpers import place
 from tests.support import ROOT, need
 from tests.support.postgres import free_port
-from tests.support.servers import command, serving, until
-
-
-def run(folder, *args, typed="", **environment):
-    options = {"cwd": folder, "env": os.environ | environment, "timeout": 120}
-    return subprocess.run(command(*args), input=typed, text=True, capture_output=True, **options)
+from tests.support.servers import command, run, serving, until
 
 
 class Desk:

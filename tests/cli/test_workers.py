@@ -6,12 +6,7 @@ import subprocess
 import time
 
 from answerseal import Answer
-from tests.support.servers import command, until
-
-
-def run(folder, *args, **environment):
-    env = os.environ | environment
-    return subprocess.run(command(*args), cwd=folder, env=env, capture_output=True, text=True)
+from tests.support.servers import command, run, until
 
 
 def test_workers_are_added_listed_and_revoked(tmp_path):

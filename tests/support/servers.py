@@ -16,6 +16,11 @@ from pathlib import Path
 from tests.support import need
 
 
+def run(folder, *args, typed="", **environment):
+    options = {"cwd": folder, "env": os.environ | environment, "timeout": 120}
+    return subprocess.run(command(*args), input=typed, text=True, capture_output=True, **options)
+
+
 def until(condition, seconds=30):
     """Wait for something that another thread or process will bring about."""
     deadline = time.monotonic() + seconds

@@ -13,6 +13,13 @@ from answerseal import InvalidInputError, Question, Verifier, _files
 from answerseal._encoding.display import printable
 from answerseal.cli._key_options import keys_option, load_keys
 from answerseal.cli._output import REJECTED, emit, json_option, needs_extra, wants_json
+from answerseal.cli._server_options import (
+    WORKER_BEARER,
+    find_bearer,
+    keys_url,
+    names_no_keys,
+    no_bearer,
+)
 from answerseal.cli._store_options import DEFAULT_KEYS, load_store, store_option, tenant_option
 from answerseal.cli._value_options import question_shape_options
 
@@ -102,17 +109,15 @@ def _workers(
     """Each worker that this makes reads the keys afresh."""
     if server is not None and store_url is not None:
         raise InvalidInputError("--server", "cannot go with --store")
-    bearer = _files.setting("ANSWERSEAL_WORKER_BEARER")
-    if bearer_file is not None:
-        bearer = _files.read_text(bearer_file, "--bearer-file").strip()
+    bearer = find_bearer(bearer_file, WORKER_BEARER)
     # ANSWERSEAL_SERVER alone may be meant for `inbox`, so it counts only with a worker's secret.
     if server is None and store_url is None and bearer:
         server = _files.setting("ANSWERSEAL_SERVER") or None
     if server is None and bearer_file is not None:
         raise InvalidInputError("--bearer-file", "needs --server or ANSWERSEAL_SERVER")
-    if keys_source is None and not _files.setting("ANSWERSEAL_KEYS"):
+    if names_no_keys(keys_source):
         if server is not None:
-            keys_source = server.rstrip("/") + "/.well-known/jwks.json"
+            keys_source = keys_url(server)
         elif os.path.exists(DEFAULT_KEYS):
             keys_source = DEFAULT_KEYS
 
@@ -125,6 +130,5 @@ def _workers(
     with needs_extra("dialer"):
         from answerseal.dialer import RemoteWorker
     if not bearer:
-        remedy = "export ANSWERSEAL_WORKER_BEARER=$(answerseal workers add shell)"
-        raise InvalidInputError("bearer", f"give --bearer-file, or run `{remedy}`")
+        raise no_bearer(WORKER_BEARER)
     return lambda: RemoteWorker(server, bearer=bearer, verifier=Verifier(load_keys(keys_source)))

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 import click
 
 from answerseal import EdgePublicKey
-from answerseal.cli._output import emit, json_option, needs_extra, wants_json
+from answerseal.cli._credentials import describe, show_secret, tenants_option
+from answerseal.cli._output import emit, json_option, needs_extra
 from answerseal.cli._store_options import load_store, store_option
 
 if TYPE_CHECKING:
@@ -26,9 +27,7 @@ def _registry(store_url: str | None, *, create: bool = False) -> "Edges":
 @edges.command()
 @click.argument("name")
 @store_option
-@click.option(
-    "--tenant", "tenants", multiple=True, metavar="ID", help="A tenant it may act in. Repeat it."
-)
+@tenants_option
 @click.option("--edge-key", metavar="PATH", help="Its public key, to vouch for who approved.")
 @click.option("--provider", metavar="NAME", help="The provider of the people it speaks for.")
 @click.option("--scope", default="", metavar="ID", help="Their workspace or site.")
@@ -46,9 +45,7 @@ def add(
     secret = _registry(store_url, create=True).add(
         name, tenants=tenants or ("",), public_key=key, provider=provider, scope=scope
     )
-    if not wants_json():
-        click.echo(f"Registered {name}. Its secret is shown only this once.", err=True)
-    emit({"ok": True, "name": name, "secret": secret}, secret)
+    show_secret(name, secret)
 
 
 @edges.command(name="list")
@@ -62,8 +59,7 @@ def list_edges(store_url: str | None) -> None:
 
 
 def _line(edge: "Edge") -> str:
-    parts = [edge.name, "revoked" if edge.revoked else "active"]
-    parts.append("tenants " + ", ".join(tenant or "(default)" for tenant in edge.tenants))
+    parts = [describe(edge.name, edge.revoked, edge.tenants)]
     if edge.provider is not None:
         parts.append(f"speaks for {edge.provider}/{edge.scope}")
     if edge.public_key is not None:

@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from answerseal import InvalidInputError, Verifier, _files
+from answerseal import Verifier
 from answerseal.cli._hook_start import rules_path, server_address
 from answerseal.cli._key_options import load_keys
 from answerseal.cli._output import needs_extra
+from answerseal.cli._server_options import WORKER_BEARER, require_bearer
 from answerseal.cli._value_options import bundle, flag
 
 if TYPE_CHECKING:
@@ -34,15 +35,8 @@ class GuardFlags:
             from answerseal.dialer import RemoteWorker
 
         address = server_address(self.server)
-        return RemoteWorker(address, bearer=self._bearer(), verifier=Verifier(load_keys(self.keys)))
-
-    def _bearer(self) -> str:
-        if self.bearer_file is not None:
-            return _files.read_text(self.bearer_file, "--bearer-file").strip()
-        if secret := _files.setting("ANSWERSEAL_WORKER_BEARER"):
-            return secret
-        problem = "give --bearer-file or set ANSWERSEAL_WORKER_BEARER"
-        raise InvalidInputError("bearer", f"{problem}; `answerseal workers add NAME` makes one")
+        bearer = require_bearer(self.bearer_file, WORKER_BEARER)
+        return RemoteWorker(address, bearer=bearer, verifier=Verifier(load_keys(self.keys)))
 
 
 guard_options = bundle(

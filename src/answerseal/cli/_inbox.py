@@ -7,24 +7,23 @@ import sys
 
 import click
 
-from answerseal import InvalidInputError, Responder, Verifier, _files
+from answerseal import InvalidInputError, Responder, Verifier
 from answerseal.cli._input import standard_input
 from answerseal.cli._key_options import keys_option, load_edge_key, load_keys
 from answerseal.cli._output import json_option, needs_extra
+from answerseal.cli._server_options import (
+    EDGE_BEARER,
+    edge_bearer_option,
+    keys_url,
+    names_no_keys,
+    require_bearer,
+    server_option,
+)
 
 
 @click.command()
-@click.option(
-    "--server",
-    default="http://127.0.0.1:8420",
-    envvar="ANSWERSEAL_SERVER",
-    show_default=True,
-    metavar="URL",
-    help="The control plane, or ANSWERSEAL_SERVER.",
-)
-@click.option(
-    "--bearer-file", metavar="PATH", help="The edge's secret. Default: ANSWERSEAL_BEARER."
-)
+@server_option
+@edge_bearer_option
 @click.option("--no-bearer", is_flag=True, help="Send none, to `serve --allow-anonymous`.")
 @keys_option
 @click.option("--conversation", metavar="ID", help="Only this conversation.")
@@ -58,12 +57,13 @@ def inbox(
 
     if provider is None and (edge_key or user or scope):
         raise InvalidInputError("--provider", "is needed with --edge-key, --user or --scope")
-    bearer = edge_bearer(bearer_file, no_bearer)
+    if no_bearer and bearer_file is not None:
+        raise InvalidInputError("--no-bearer", "cannot go with --bearer-file")
+    bearer = None if no_bearer else require_bearer(bearer_file, EDGE_BEARER)
     QuestionDialer(server, bearer=bearer).close()  # a bad address is named before keys are fetched
-    if keys_source is None and not _files.setting("ANSWERSEAL_KEYS"):
-        keys_source = server.rstrip("/") + "/.well-known/jwks.json"
+    if names_no_keys(keys_source):
         try:
-            keys = load_keys(keys_source)
+            keys = load_keys(keys_url(server))
         except InvalidInputError as error:
             problem = f"is `answerseal serve` running there? {error.problem}"
             raise InvalidInputError("--server", problem) from None
@@ -83,16 +83,3 @@ def inbox(
             edge.go_through_once()
         else:
             edge.follow()
-
-
-def edge_bearer(path: str | None, none: bool) -> str | None:
-    if none:
-        if path is not None:
-            raise InvalidInputError("--no-bearer", "cannot go with --bearer-file")
-        return None
-    if path is not None:
-        return _files.read_text(path, "--bearer-file").strip()
-    if secret := _files.setting("ANSWERSEAL_BEARER"):
-        return secret
-    remedy = "export ANSWERSEAL_BEARER=$(answerseal edges add terminal)"
-    raise InvalidInputError("bearer", f"give --bearer-file, or run `{remedy}`")

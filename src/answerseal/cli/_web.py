@@ -10,10 +10,17 @@ import click
 from answerseal import InvalidInputError, Verifier, _files
 from answerseal._encoding.display import quoted
 from answerseal._wire.addresses import is_loopback
-from answerseal.cli._inbox import edge_bearer
 from answerseal.cli._key_options import keys_option, load_edge_key, load_keys
 from answerseal.cli._listening import listen
 from answerseal.cli._output import emit, json_option, needs_extra, wants_json
+from answerseal.cli._server_options import (
+    EDGE_BEARER,
+    edge_bearer_option,
+    keys_url,
+    names_no_keys,
+    require_bearer,
+    server_option,
+)
 
 if TYPE_CHECKING:
     from answerseal.web import People
@@ -38,17 +45,8 @@ log = logging.getLogger("answerseal.web")
 @click.option("--tls-cert", type=_FILE, help="Serve HTTPS with this PEM chain.")
 @click.option("--tls-key", type=_FILE, help="Its private key, if that is a separate file.")
 @_state_option
-@click.option(
-    "--server",
-    default="http://127.0.0.1:8420",
-    envvar="ANSWERSEAL_SERVER",
-    show_default=True,
-    metavar="URL",
-    help="The control plane, or ANSWERSEAL_SERVER.",
-)
-@click.option(
-    "--bearer-file", metavar="PATH", help="The edge's secret. Default: ANSWERSEAL_BEARER."
-)
+@server_option
+@edge_bearer_option
 @keys_option
 @click.option("--edge-key", metavar="PATH", help="The edge's private key. Required.")
 @click.option("--provider", default="web", show_default=True, help="As the edge is registered.")
@@ -93,10 +91,8 @@ def web(
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("answerseal").setLevel(logging.INFO)
 
-    key, bearer = load_edge_key(edge_key), edge_bearer(bearer_file, False)
-    if keys_source is None and not _files.setting("ANSWERSEAL_KEYS"):
-        keys_source = server.rstrip("/") + "/.well-known/jwks.json"
-    verifier = Verifier(load_keys(keys_source))
+    key, bearer = load_edge_key(edge_key), require_bearer(bearer_file, EDGE_BEARER)
+    verifier = Verifier(load_keys(keys_url(server) if names_no_keys(keys_source) else keys_source))
     with listen(host, port) as listener:
         port = listener.getsockname()[1]
         url = url or f"http{'s' * bool(tls_cert)}://localhost:{port}"

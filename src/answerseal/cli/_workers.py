@@ -4,11 +4,12 @@ from typing import TYPE_CHECKING
 
 import click
 
-from answerseal.cli._output import emit, json_option, needs_extra, wants_json
+from answerseal.cli._credentials import describe, show_secret, tenants_option
+from answerseal.cli._output import emit, json_option, needs_extra
 from answerseal.cli._store_options import load_store, store_option
 
 if TYPE_CHECKING:
-    from answerseal.server import WorkerCredential, Workers
+    from answerseal.server import Workers
 
 
 @click.group()
@@ -25,16 +26,12 @@ def _registry(store_url: str | None, *, create: bool = False) -> "Workers":
 @workers.command()
 @click.argument("name")
 @store_option
-@click.option(
-    "--tenant", "tenants", multiple=True, metavar="ID", help="A tenant it may act in. Repeat it."
-)
+@tenants_option
 @json_option
 def add(name: str, store_url: str | None, tenants: tuple[str, ...]) -> None:
     """Register a worker, and print its bearer secret, once."""
     secret = _registry(store_url, create=True).add(name, tenants=tenants or ("",))
-    if not wants_json():
-        click.echo(f"Registered {name}. Its secret is shown only this once.", err=True)
-    emit({"ok": True, "name": name, "secret": secret}, secret)
+    show_secret(name, secret)
 
 
 @workers.command(name="list")
@@ -43,13 +40,8 @@ def add(name: str, store_url: str | None, tenants: tuple[str, ...]) -> None:
 def list_workers(store_url: str | None) -> None:
     """List the workers."""
     found = _registry(store_url).list()
-    lines = map(_line, found) if found else ["No workers."]
+    lines = [describe(each.name, each.revoked, each.tenants) for each in found] or ["No workers."]
     emit({"ok": True, "workers": [vars(worker) for worker in found]}, *lines)
-
-
-def _line(worker: "WorkerCredential") -> str:
-    tenants = ", ".join(tenant or "(default)" for tenant in worker.tenants)
-    return f"{worker.name}  {'revoked' if worker.revoked else 'active'}  tenants {tenants}"
 
 
 @workers.command()
