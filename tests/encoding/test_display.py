@@ -12,6 +12,9 @@ from answerseal._encoding.display import quoted
     ("text", "shown"),
     [
         ("café 日本 ❤\ufe0f", "café 日本 ❤\ufe0f"),
+        ("ann\ufe0f@example.com", r"ann\ufe0f@example.com"),
+        ("\ufe0f❤\ufe0f\ufe0f", r"\ufe0f" + "❤\ufe0f" + r"\ufe0f"),
+        ("\u2800\ufe0f", r"\u2800\ufe0f"),
         ("a\nb\r\t", r"a\nb\r\t"),
         ("\x1b[2J\x7f\x9b", r"\u001b[2J\u007f\u009b"),
         ("\u202eabc", r"\u202eabc"),

@@ -17,13 +17,12 @@ from typing import Any, ClassVar, TypeAlias
 from markupsafe import Markup, escape
 
 from answerseal import ToolCall, canonical_json, printable
+from answerseal._encoding.display import STRAY_SELECTOR
 
 WHOLE = 100_000
 _ROW = 50  # A row of the page counts as this many characters of room.
 _DEPTH = 5  # Deeper values are shown as JSON, since more indentation would leave them no width.
 _SHORT_NAMES = {"\t": "tab", "\n": "LF", "\r": "CR"}
-# `printable` keeps U+FE0F, because emoji are spelled with it. After anything else it is invisible.
-_STRAY_SELECTOR = re.compile("(?<![\u2190-\u2bff\U0001f000-\U0001faff])\ufe0f")
 
 
 @dataclass(frozen=True)
@@ -102,9 +101,9 @@ def hidden_in(text: str) -> set[str]:
 
 def marked(text: str) -> Markup:
     """`text` as HTML, with each hidden character drawn as a mark that no typed text can imitate."""
-    marks = {ord(character): _mark(character) for character in hidden_in(text)}
+    marks = {ord(character): _mark(character) for character in hidden_in(text) - {"\ufe0f"}}
     html = str(escape(text)).translate(marks)
-    return Markup(_STRAY_SELECTOR.sub(lambda found: _mark(found[0]), html))  # noqa: S704
+    return Markup(STRAY_SELECTOR.sub(lambda found: _mark(found[0]), html))  # noqa: S704
 
 
 def _mark(character: str) -> str:
