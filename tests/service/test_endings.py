@@ -64,6 +64,19 @@ def test_a_withdrawal_covers_a_question_and_a_call_and_leaves_the_turn_alone(
     assert [each.occurrence for each in worker.pending(conversation_id="c1")] == [place("kept")]
 
 
+def test_a_server_signs_the_endings_of_one_withdrawal_and_leaves_the_rest_to_the_sweep(
+    store, server, verifier, clock, call, question
+):
+    worker = Worker(store, verifier, clock=clock)
+    [asked] = worker.ask([question], **IDS)
+    for at in asked.occurrence, place("other"):
+        worker.request_approval(at, call)
+        worker.withdraw(at)
+    Hosted(server).finish_withdrawn(at := asked.occurrence)
+    assert worker.get_answer(at).status == worker.get_approval(at).status == "cancelled"
+    assert worker.get_approval(place("other")).status == "pending"
+
+
 def test_only_what_is_open_can_be_withdrawn(worker, server, clock, call):
     worker.request_approval(place("approved"), call)
     worker.request_approval(place("overdue"), call, timeout=1)

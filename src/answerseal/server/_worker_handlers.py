@@ -85,7 +85,7 @@ class WorkerHandlers(connect.WorkerService):
         def operation(who: Caller, backend: Backend) -> pb.Flag:
             if withdrawn := backend.withdraw(at := who.occurrence(request.occurrence)):
                 try:
-                    self._service.finish_withdrawn(at.tenant_id)
+                    self._service.finish_withdrawn(at)
                 except Exception as error:  # The withdrawal stands, and the next sweep signs it.
                     log.error("a withdrawal awaits its record: %s", describe(error))
             return pb.Flag(value=withdrawn)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from answerseal._errors import InvalidInputError
-from answerseal._model import Answer, Decision, Question
+from answerseal._model import Answer, Decision, Occurrence, Question
 from answerseal._worker.errors import StoreError
 from answerseal.service import _settling
 from answerseal.service._plane import SIGNATURES_AT_ONCE, Plane, log
@@ -55,6 +55,12 @@ def finish(plane: Plane, found: list[Row]) -> tuple[int, list[RunRow]]:
     due = [row for row in found if rules.phase(row.standing, now) in ("overdue", "closed")]
     results = _settling.commit_all(plane, plane.sign_each(sign_ending, due)) if due else []
     return sum(r.won for r in results), [r.queued for r in results if r.queued]
+
+
+def finish_at(plane: Plane, at: Occurrence) -> list[RunRow]:
+    """Settle what is overdue or closed at one occurrence. Gives the runs queued."""
+    here = [rows.identity(at, "question"), rows.identity(at, "approval")]
+    return finish(plane, _read(plane, here))[1]
 
 
 def finish_turn(plane: Plane, turn: keys.Turn) -> list[RunRow]:

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from typing import TypeVar
 
-from answerseal._model import fields
+from answerseal._model import Occurrence, fields
 from answerseal._verification.key_set import KeySet
 from answerseal._worker.backend import Backend
 from answerseal._worker.values import Kind
@@ -18,7 +18,7 @@ from answerseal.service._listing import PAGE, Listing, Prompt
 from answerseal.service._local import LocalBackend
 from answerseal.service._plane import Observer, check_store
 from answerseal.service._sides import Approvals, Questions
-from answerseal.service._store import Store, credentials, keys, pages, requests, schema
+from answerseal.service._store import Store, credentials, pages, requests, schema
 from answerseal.service._store.changes import Subscription
 from answerseal.service._store.credentials import Credential, Role
 from answerseal.service._watching import Batch
@@ -108,9 +108,9 @@ class Hosted:
     def backend(self, credential_name: str | None) -> Backend:
         return LocalBackend(self.store, self._plane.clock, credential_name)
 
-    def finish_withdrawn(self, tenant_id: str) -> None:
-        """Sign the endings of a tenant's withdrawn requests now, and not at the next sweep."""
-        _delivering.deliver(self._plane, _ending.finish_closed(self._plane, keys.tenant(tenant_id)))
+    def finish_withdrawn(self, at: Occurrence) -> None:
+        """Sign the endings of what was withdrawn here now, and not at the next sweep."""
+        _delivering.deliver(self._plane, _ending.finish_at(self._plane, at))
 
     # Upkeep. Deliveries are a job of their own, so that no dispatcher holds up the others.
 
