@@ -14,7 +14,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from answerseal import InvalidInputError, ToolCall, _limits, canonical_json
-from answerseal._encoding.jcs import _write, canonicalise_text, parse_document
+from answerseal._encoding.jcs import _write, canonicalise_text, parse_document, parse_strict
 from tests.format.forge import invalid
 from tests.model.strategies import json_values
 from tests.support import public_data
@@ -150,6 +150,8 @@ def test_what_is_not_json_is_refused_with_its_path(value, path, cause):
 def test_text_must_be_strict_json(text, path, cause):
     with invalid(path, cause):
         canonicalise_text(text, "args")
+    with invalid(path, cause):
+        parse_strict(text, "args")
 
 
 @pytest.mark.parametrize("sign", [1, -1])

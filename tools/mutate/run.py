@@ -63,6 +63,7 @@ GROUPS = [
             "tests/verification",
             "tests/signing/test_signer.py",
             "tests/signing/test_signer_compact.py",
+            "tests/signing/test_timed_signer.py",
             "tests/model",
             "tests/encoding",
         ],

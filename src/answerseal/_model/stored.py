@@ -19,4 +19,4 @@ def call(name: str, args_json: str) -> ToolCall:
 
 def checked(given: ToolCall) -> ToolCall:
     """The call as its constructor makes it. Text that was not canonical gets another digest."""
-    return ToolCall(given.name, given.args_json) if "_unchecked" in vars(given) else given
+    return ToolCall(given.name, given.args_json) if vars(given).get("_unchecked") else given
