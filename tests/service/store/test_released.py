@@ -1,8 +1,6 @@
 """Stores that the first release wrote open whole, on both databases."""
 
-import contextlib
 import json
-import sqlite3
 
 import pytest
 
@@ -17,12 +15,11 @@ from answerseal.service import (
     tenant_ids,
 )
 from answerseal.service._store import keys, log
+from tests.service.frozen import RELEASED, TENANTS, load
 from tests.service.helpers import ALICE, decide, refused
-from tests.support import ROOT
 
-FOLDER = ROOT / "tests" / "service" / "released" / "both"
+FOLDER = RELEASED / "both"
 CALL = ToolCall("refund", {"amount": 100, "note": "naïve \0 100% ?"})
-TENANTS = ["", "ünï\0code"]
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
@@ -31,17 +28,8 @@ def kind(request):
 
 
 @pytest.fixture
-def store(kind, request, tmp_path):
-    script = (FOLDER / f"{kind}.sql").read_text("utf-8")
-    if kind == "sqlite":
-        with contextlib.closing(sqlite3.connect(tmp_path / "old.db")) as connection:
-            connection.executescript(script)
-        url = f"sqlite:///{tmp_path / 'old.db'}"
-    else:
-        postgres = request.getfixturevalue("postgres")
-        url = postgres.new_store_url()
-        postgres.execute(script.replace("public.", url.rpartition("%3D")[2] + "."))
-    with open_store(url) as opened:
+def store(kind, request):
+    with open_store(load(request, FOLDER, kind)) as opened:
         yield opened
 
 

@@ -9,10 +9,13 @@ import logging
 import secrets
 
 from answerseal._format.log import decision_entry
-from answerseal.service._store import log, rows, tenants
+from answerseal._worker.values import Kind
+from answerseal.service._store import keys, log, rows, tenants
 from answerseal.service._store.sql import Sql
 
 _BATCH = 32  # A request can hold 8 MiB.
+# What reading a damaged row raises. One such row must not keep the whole store from opening.
+_DAMAGE = KeyError, OverflowError, RecursionError, TypeError, ValueError
 
 logger = logging.getLogger("answerseal.service")
 
@@ -32,22 +35,22 @@ def _fill_tenant(sql: Sql, tenant: bytes) -> None:
         ORDER BY changed LIMIT ?""",
         (tenant, after, _BATCH),
     ).fetchall():
-        after, entries, updates, names = found[-1][0], [], [], set()
+        after, names = found[-1][0], set()
+        entries: list[bytes] = []
+        updates = []
         for _, occurrence_id, kind, decided_at, request, settlement in found:
+            created_at = index = None
             try:
-                data, index = json.loads(request), None
-                names.add(str(data["occurrence"]["tenant_id"]))
+                data = json.loads(request)
+                if keys.tenant(name := data["occurrence"]["tenant_id"]) == tenant:
+                    names.add(name)
                 created_at = int(data["created_at"])
-                if settlement is not None:
-                    record, _, assertion, *_ = rows.decode_settlement(settlement)
-                    entry = "answer" if kind == "question" else "approval", decided_at
-                    entries.append(decision_entry(*entry, occurrence_id, record, assertion, ()))
-                    index = size + len(entries) - 1
-            except (KeyError, TypeError, ValueError):
-                # One damaged row must not keep the whole store from opening.
-                logger.error("request %s is damaged, and is not logged", occurrence_id.hex())
-            else:
-                updates.append((created_at, index, occurrence_id, kind))
+            except _DAMAGE:
+                logger.error("request %s is damaged", occurrence_id.hex())
+            if settlement is not None:
+                index = size + len(entries)
+                entries.append(_entry(occurrence_id, kind, decided_at, settlement))
+            updates.append((created_at, index, occurrence_id, kind))
         sql.defer(
             """UPDATE answerseal_requests SET created_at = ?, log_index = ?
             WHERE occurrence_id = ? AND kind = ?""",
@@ -57,3 +60,15 @@ def _fill_tenant(sql: Sql, tenant: bytes) -> None:
         size += len(entries)
         for name in names:
             tenants.note(sql, name)
+
+
+def _entry(occurrence_id: bytes, kind: Kind, decided_at: object, settlement: str) -> bytes:
+    """A damaged settlement is logged with an empty record, so that an audit reports it."""
+    try:
+        record, _, assertion, *_ = rows.decode_settlement(settlement)
+    except _DAMAGE:
+        logger.error("the decision of request %s is damaged", occurrence_id.hex())
+        record, assertion = "", None
+    time = decided_at if isinstance(decided_at, int) and decided_at > 0 else 0
+    logged_kind = "answer" if kind == "question" else "approval"
+    return decision_entry(logged_kind, time, occurrence_id, record, assertion, ())

@@ -1,0 +1,26 @@
+"""Loading the dumps in `released/`, which never change."""
+
+import contextlib
+import sqlite3
+
+from tests.support import ROOT
+
+RELEASED = ROOT / "tests" / "service" / "released"
+TENANTS = ["", "ünï\0code"]
+
+
+def load(request, folder, kind, then=""):
+    """The URL of a new store made from a dump. `then` is SQL to run before it is first opened."""
+    script = (folder / f"{kind}.sql").read_text("utf-8")
+    if kind == "sqlite":
+        path = request.getfixturevalue("tmp_path") / "old.db"
+        with contextlib.closing(sqlite3.connect(path)) as connection:
+            connection.executescript(script + then)
+        return f"sqlite:///{path}"
+    postgres = request.getfixturevalue("postgres")
+    url = postgres.new_store_url()
+    schema = url.rpartition("%3D")[2]
+    postgres.execute(
+        f"{script.replace('public.', f'{schema}.')} SET search_path = {schema}; {then}"
+    )
+    return url
