@@ -278,6 +278,15 @@ def test_entries_before_from_need_no_record(server):
     assert server.first_fault(lines, "--from", 1) == ("missing_record", 1)
 
 
+def test_from_cannot_excuse_records_that_are_newer_than_the_kept_checkpoint(server):
+    lines = server.export()
+    lines[4]["record"] = None
+    result = server.run(lines, *server.kept(3), "--from", 4)
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert "--from: is past the kept checkpoint's size, which is 3" in result.stderr
+    assert server.proven(lines, *server.kept(4), "--from", 4)["unchecked"] == 1
+
+
 def test_a_request_cannot_be_decided_twice_even_across_audits(server):
     server.answer(at_number(1))
     assert server.proven(server.export())["verified"] == 6
@@ -339,6 +348,22 @@ def test_the_checkpoint_is_kept_only_if_all_holds(server):
     assert flags[-1].read_text("utf-8") == server.checkpoint(2)
     server.proven(server.export(), *flags)
     assert flags[-1].read_text("utf-8") == server.checkpoint()
+
+
+def test_keep_replaces_no_file_that_the_export_was_not_shown_to_extend(server):
+    another_tenants = server.checkpoint(origin=log.origin(STORE, "b"))
+    before_a_rollback = server.checkpoint()
+    del server.lines[3:]
+    for held in another_tenants, before_a_rollback, "my notes":
+        path = server.file("other.txt", held)
+        for told in [], server.kept(2):
+            result = server.run(server.export(), *told, "--keep", path)
+            assert (result.exit_code, path.read_text("utf-8")) == (2, held)
+            assert result.stdout.startswith("Verified")
+            assert "--keep: " in result.stderr
+    for held in "", server.checkpoint():
+        server.proven(server.export(), "--keep", path := server.file("other.txt", held))
+        assert path.read_text("utf-8") == server.checkpoint()
 
 
 def test_a_full_disk_is_no_verdict_on_the_export(server, monkeypatch):

@@ -151,7 +151,7 @@ class Audit:
                 self.counts["purged"] += 1
                 continue
             if not purged:
-                cause = "no purge names it; if the export was made with --from, give that here too"
+                cause = "no purge names it; if an earlier audit covered it, give --from"
             elif before is None:
                 cause = "it was purged; give --purged-before to accept that"
             else:

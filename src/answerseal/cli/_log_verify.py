@@ -1,13 +1,14 @@
 """`answerseal log verify`, which needs public keys and neither the store nor the network."""
 
+import os
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import UTC, datetime
 from typing import Any
 
 import click
 
-from answerseal import InvalidInputError, VerificationError, _limits
+from answerseal import InvalidInputError, VerificationError, _files, _limits
 from answerseal._encoding.display import quoted
 from answerseal._format import log
 from answerseal._model import fields
@@ -90,6 +91,9 @@ def verify(
         raise click.UsageError("--tool goes with --policy.")
     with known_as("kept", "--extends"):
         kept = None if kept_path is None else KeptCheckpoint.load(kept_path)
+    if kept is not None and start > kept.size:
+        problem = f"is past the kept checkpoint's size, which is {kept.size:,}"
+        raise InvalidInputError("--from", f"{problem}; give the size at your last audit")
     policy = None
     if policy_path is not None:
         from answerseal.policy import Policy  # it is slow to load, and so is loaded only if needed
@@ -114,16 +118,29 @@ def verify(
     if audit.faults:
         _report_faults(audit)
         ctx.exit(REJECTED)
-    if keep_path is not None:
-        keep(keep_path, checkpoint.text)
     _report_proven(audit, checker)
+    if keep_path is not None:
+        _check_replaceable(keep_path, checkpoint, kept)
+        with known_as("path", "--keep"):
+            keep(keep_path, checkpoint.text)
+
+
+def _check_replaceable(path: str, new: VerifiedCheckpoint, kept: KeptCheckpoint | None) -> None:
+    """A file that `new` was not shown to extend may be the only evidence of a rollback."""
+    if not os.path.isfile(path) or not os.path.getsize(path):
+        return
+    with suppress(InvalidInputError):
+        if KeptCheckpoint.load(path) in (kept, KeptCheckpoint(new.origin, new.size, new.root)):
+            return
+    problem = "is left as it was, because the export was not checked against what it holds"
+    raise InvalidInputError("--keep", f"{_files.describe(path)} {problem}; name a new file")
 
 
 def keep(path: str, checkpoint: str) -> None:
     """Save a checkpoint, so that a crash leaves the old one or the new."""
     from answerseal.signing._storage import write_public
 
-    write_public(path, checkpoint.removesuffix("\n"))  # it adds the line end
+    write_public(path, checkpoint.removesuffix("\n"))  # It adds the last line end again.
 
 
 def _first_line(lines: Iterator[Line]) -> str:
