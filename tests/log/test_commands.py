@@ -11,6 +11,7 @@ import pytest
 
 from answerseal import Decision, Verifier
 from answerseal.cli import _log_follow
+from answerseal.dialer import CallError
 from answerseal.log import KeptCheckpoint
 from answerseal.service import LogReader, StoreError, _log_export
 from tests.cli.shell import PROGRAM, json_lines, run
@@ -79,6 +80,15 @@ def test_an_export_verifies_whole_or_from_the_last_audit(worker, server, monkeyp
 
 
 @on_sqlite
+def test_an_export_says_how_many_entries_are_newer_than_its_checkpoint(worker, server):
+    decide(worker, server, [0])
+    server.checkpoint()
+    assert run("log", "export").stderr == ""
+    decide(worker, server, [1, 2])
+    assert run("log", "export").stderr.startswith("Left out 2 decisions that no checkpoint holds")
+
+
+@on_sqlite
 @pytest.mark.parametrize(
     ("damage", "code"),
     [
@@ -86,6 +96,10 @@ def test_an_export_verifies_whole_or_from_the_last_audit(worker, server, monkeyp
         ("UPDATE answerseal_requests SET request = NULL, settlement = NULL", "missing_record"),
         ("UPDATE answerseal_requests SET settlement = NULL", "missing_record"),
         ("UPDATE answerseal_requests SET settlement = 'junk'", "missing_record"),
+        (
+            "UPDATE answerseal_requests SET settlement = json_set(settlement, '$.edited_args', 5)",
+            "missing_record",
+        ),
         (
             "UPDATE answerseal_requests SET request = replace(request, ':100', ':1')",
             "wrong_request",
@@ -163,6 +177,65 @@ def test_the_follower_goes_on_through_an_outage_and_a_new_key(worker, server, ke
 
 
 @on_sqlite
+def test_the_follower_reports_a_rollback_whose_evidence_it_cannot_save(worker, server, store):
+    decide(worker, server, [0])
+    server.checkpoint()
+    backup = server.log.latest()
+    decide(worker, server, [1])
+    server.checkpoint()
+    keep()
+    roll_back(store, 1, backup)
+    Path("kept.txt.refused").mkdir()
+    fails("not_consistent", "follow", "kept.txt")
+
+
+@on_sqlite
+def test_the_follower_sees_a_restore_that_replaces_the_stores_file(
+    worker, server, store, monkeypatch
+):
+    def remove():
+        for path in Path().glob("store.db*"):
+            path.unlink()
+
+    def restore():
+        assert run("restore", "backup.db").exit_code == 0
+        printed("checkpoint", "--sign", "--keyring", "keyring.json")
+
+    decide(worker, server, [0])
+    assert run("backup", "backup.db").exit_code == 0
+    decide(worker, server, [1])
+    server.checkpoint()
+    keep()
+    store.close()
+    between_checks = iter([remove, restore, lambda: pytest.fail("the follower went on")])
+    monkeypatch.setattr(_log_follow, "sleep", lambda _: next(between_checks)())
+    fails("wrong_log", "follow", "kept.txt")
+    Path("kept.txt.refused").replace("kept.txt")
+    assert audit()[1]["verified"] == 1
+
+
+@on_sqlite
+@pytest.mark.parametrize("code", ["rate_limited", "canceled", "internal", "unknown"])
+def test_a_busy_server_or_a_failing_proxy_is_an_outage_to_the_follower(
+    worker, server, monkeypatch, code
+):
+    def refuse(*_, **__):
+        raise CallError(code, code, "not now")
+
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    decide(worker, server, [0])
+    server.checkpoint()
+    keep()
+    monkeypatch.setattr(LogReader, "prove_consistency", refuse)
+    monkeypatch.setattr(_log_follow, "sleep", interrupt)
+    result = run("log", "follow", "kept.txt")
+    assert (result.exit_code, result.stderr.count("will try again")) == (130, 1)
+    fails(code, "follow", "kept.txt", "--once")
+
+
+@on_sqlite
 def test_the_follower_never_starts_afresh_or_on_another_tenant(worker, server):
     decide(worker, server, [0], "acme")
     server.checkpoint()
@@ -187,7 +260,7 @@ def test_a_proof_is_found_by_occurrence_or_by_number(worker, server, keyring):
     verifier = verifier_of(keyring, printed("checkpoint", "--tenant", "acme"))
     assert verifier.verify_inclusion(proof, at_number(1, "acme"), records[1]).index == 1
     fails("not_logged", "prove", *ids, "--kind", "question")
-    for flags in (), ids[:4], (*ids, "--entry", 1):
+    for flags in (), ids[:4], (*ids, "--entry", 1), ("--entry", 1, "--index", 1):
         assert run("log", "prove", *flags).exit_code == 2
 
 

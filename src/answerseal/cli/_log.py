@@ -78,7 +78,7 @@ def prove(
     entry: int | None,
 ) -> None:
     """Print the proof that the log holds one decision."""
-    if entry is not None and (conversation, turn, call_id, kind) == (None,) * 4:
+    if entry is not None and not index and (conversation, turn, call_id, kind) == (None,) * 4:
         text = source.reader().prove_entry(entry, tenant_id=tenant_id)
     elif entry is None and conversation is not None and turn is not None and call_id is not None:
         ids = {"conversation_id": conversation, "turn_id": turn, "call_id": call_id}
@@ -99,6 +99,7 @@ def prove(
 def export(store_url: str | None, tenant_id: str, start: int) -> None:
     """Print the whole log with its records, for `log verify`."""
     from answerseal.service import export_log, tenant_ids
+    from answerseal.service._log_export import log_size
 
     store = load_store(store_url)
     if others := len(set(tenant_ids(store)) - {tenant_id}):
@@ -109,8 +110,11 @@ def export(store_url: str | None, tenant_id: str, start: int) -> None:
     lines = export_log(store, tenant_id=tenant_id, start=start)
     first = next(lines)
     click.echo(json.dumps(first))
-    hidden = not shows_progress() or sys.stdout.isatty()
     size = read_head(first["checkpoint"])[0].size
+    if (newer := log_size(store, tenant_id) - size) > 0:
+        note = f"Left out {counted(newer, 'decision')} that no checkpoint holds yet; {_WHO_SIGNS}."
+        click.echo(note, err=True)
+    hidden = not shows_progress() or sys.stdout.isatty()
     with click.progressbar(
         lines, size, "Exporting", hidden=hidden, file=sys.stderr, update_min_steps=256
     ) as shown:
@@ -119,7 +123,8 @@ def export(store_url: str | None, tenant_id: str, start: int) -> None:
 
 
 def _not_there(code: str, problem: str) -> AnswersealError:
-    from answerseal._worker.errors import ServiceError  # `log verify` does not pay to load this
+    # It is imported here so that `log verify` starts without loading the worker.
+    from answerseal._worker.errors import ServiceError
 
     return ServiceError(code, problem)
 

@@ -1,5 +1,6 @@
 """`answerseal log follow`, which an auditor runs where the store's writers cannot reach."""
 
+from itertools import count
 from time import sleep
 
 import click
@@ -7,14 +8,23 @@ import click
 from answerseal import AnswersealError, InvalidInputError, KeySet, VerificationError, printable
 from answerseal._format.log import PROOF_HASHES
 from answerseal.cli._key_options import keys_option, load_keys
-from answerseal.cli._log_source import Reader, Source, source_options
+from answerseal.cli._log_source import Source, source_options
 from answerseal.cli._log_verify import is_of_tenant, keep
 from answerseal.cli._output import emit, json_option
 from answerseal.cli._store_options import tenant_option
 from answerseal.log import KeptCheckpoint, LogVerifier, VerifiedCheckpoint
 
-# The codes of an outage. Any other failure ends the command.
-_PASSING = ("store_unavailable", "keys_unavailable", "unavailable", "deadline_exceeded")
+# The codes of an outage. A proxy's failure arrives as "internal" or "unknown".
+_OUTAGES = (
+    "store_unavailable",
+    "keys_unavailable",
+    "unavailable",
+    "deadline_exceeded",
+    "canceled",
+    "rate_limited",
+    "internal",
+    "unknown",
+)
 
 
 @click.command()
@@ -43,12 +53,12 @@ def follow(
     kept: KeptCheckpoint | VerifiedCheckpoint = KeptCheckpoint.load(path)
     if not is_of_tenant(kept.origin, tenant_id):
         raise InvalidInputError("--tenant", "is not the tenant of the kept checkpoint")
-    keys, reader = load_keys(keys_source), source.reader()
-    while True:
+    keys = load_keys(keys_source)
+    for checks_made in count():
         try:
-            latest = _next(reader, LogVerifier(keys, origin=kept.origin), kept, tenant_id, path)
+            latest = _next(source, LogVerifier(keys, origin=kept.origin), kept, tenant_id, path)
         except AnswersealError as error:
-            if once or getattr(error, "code", None) not in _PASSING:
+            if once or not _is_outage(error, is_first_check=not checks_made):
                 raise
             click.echo(f"Not checked, and will try again: {printable(str(error))}", err=True)
         else:
@@ -62,26 +72,43 @@ def follow(
         if once:
             return
         sleep(every)
-        if isinstance(keys, KeySet):  # a file may gain a key, and a URL is followed already
+        if isinstance(keys, KeySet):  # A file may have gained a key. A URL refreshes itself.
             keys = load_keys(keys_source)
 
 
+def _is_outage(error: AnswersealError, *, is_first_check: bool) -> bool:
+    """A store that cannot be opened at the first check is taken for a mistake in `--store`."""
+    if isinstance(error, InvalidInputError):
+        return error.field == "store" and not is_first_check
+    return getattr(error, "code", None) in _OUTAGES
+
+
 def _next(
-    reader: Reader,
+    source: Source,
     verifier: LogVerifier,
     kept: KeptCheckpoint | VerifiedCheckpoint,
     tenant_id: str,
     path: str,
 ) -> VerifiedCheckpoint:
-    found = reader.prove_consistency(kept.size, tenant_id=tenant_id)
+    # Each check opens the source anew. A restore replaces an SQLite store's file, and a connection
+    # that stayed open would go on reading the old one.
+    with click.Context(follow, parent=click.get_current_context()):
+        found = source.reader().prove_consistency(kept.size, tenant_id=tenant_id)
     if found is None:
         raise VerificationError("not_consistent", "the log is gone: it has no checkpoint")
     checkpoint, hashes = found
     try:
-        # No true proof is as long as the limit, and a longer one is the server's fault, not ours.
+        # An overlong proof is cut, so that it fails as a false proof and not as our own bad input.
         return verifier.verify_consistency(checkpoint, kept, hashes[:PROOF_HASHES])
     except VerificationError as error:
-        # Two signed checkpoints that disagree are the evidence, so both are left on disk.
-        keep(f"{path}.refused", checkpoint)
-        detail = f"{error.detail}; the refused checkpoint is in {path}.refused"
-        raise VerificationError(error.code, detail) from None
+        evidence = _save_refused(f"{path}.refused", checkpoint)
+        raise VerificationError(error.code, f"{error.detail}; {evidence}") from None
+
+
+def _save_refused(path: str, checkpoint: str) -> str:
+    """Save the evidence, and say where it is. A failure to save it must not hide the alarm."""
+    try:
+        keep(path, checkpoint)
+    except InvalidInputError as error:
+        return f"the refused checkpoint was not saved: {error.problem}"
+    return f"the refused checkpoint is in {path}"

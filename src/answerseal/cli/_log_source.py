@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, TypeAlias
 
 import click
 
-from answerseal import _files
 from answerseal.cli._output import needs_extra
+from answerseal.cli._server_options import EDGE_BEARER, find_bearer
 from answerseal.cli._store_options import load_store
 from answerseal.cli._value_options import bundle, flag
 
@@ -35,17 +35,14 @@ class Source:
         return load_store(self.store_url)
 
     def reader(self) -> Reader:
-        """It is closed when the command ends."""
+        """A reader of the store or the server. It is closed with the current click context."""
         if self.server is None:
             from answerseal.service import LogReader
 
             return LogReader(self.store())
         with needs_extra("dialer"):
             from answerseal.dialer import LogDialer
-        if self.bearer_file is None:
-            bearer = _files.setting("ANSWERSEAL_BEARER") or None
-        else:
-            bearer = _files.read_text(self.bearer_file, "--bearer-file").strip()
+        bearer = find_bearer(self.bearer_file, EDGE_BEARER) or None
         return click.get_current_context().with_resource(LogDialer(self.server, bearer=bearer))
 
 

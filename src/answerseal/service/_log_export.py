@@ -43,6 +43,11 @@ def export_log(store: Store, *, tenant_id: str = "", start: int = 0) -> Iterator
     _refuse_later_purge(store, tenant, size)
 
 
+def log_size(store: Store, tenant_id: str) -> int:
+    """How many entries a tenant's log has, including those that no checkpoint holds yet."""
+    return store._read(lambda sql: log.size(sql, keys.tenant(tenant_id)))
+
+
 def _refuse_later_purge(store: Store, tenant: bytes, size: int) -> None:
     """The export would lack the purged records, and also the entry that accounts for them."""
     if store._read(lambda sql: log.has_purge(sql, tenant, size)):
@@ -73,11 +78,11 @@ def _record(columns: Columns | None) -> dict[str, Any]:
     """A request that is gone or damaged has no record. The audit then names its entry."""
     try:
         row = columns and rows.decode(columns)
+        if not isinstance(row, Row) or row.settlement is None:
+            return {"record": None}
+        record = record_line(row, row.settlement)
     except StoreError:
-        row = None
-    if not isinstance(row, Row) or row.settlement is None:
         return {"record": None}
-    record = record_line(row, row.settlement)
-    # Nothing under `meta` is checked, and here the votes are.
+    # `log verify` checks the votes, so they move out of `meta`, under which nothing is checked.
     votes = record["meta"].pop("votes", None)
     return {"record": record, "votes": votes} if votes else {"record": record}
