@@ -3,6 +3,7 @@ import inspect
 import json
 import struct
 import sys
+import tracemalloc
 from collections import OrderedDict
 from decimal import Decimal
 from math import inf, isfinite, nan
@@ -231,6 +232,17 @@ def test_work_stops_at_the_limit_and_never_reaches_a_later_fault(monkeypatch, va
     monkeypatch.setattr(_limits, "ARGS_BYTES", 100)
     with invalid("value", "larger than"):
         canonical_json(value)
+
+
+def test_a_string_past_the_limit_is_refused_without_being_copied():
+    value = {"a": "a" * 9 * MIB}
+    tracemalloc.start()
+    try:
+        with invalid("value", "larger than"):
+            canonical_json(value)
+        assert tracemalloc.get_traced_memory()[1] < MIB
+    finally:
+        tracemalloc.stop()
 
 
 def test_running_out_of_stack_raises_our_own_error():

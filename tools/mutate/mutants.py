@@ -5,6 +5,7 @@ This file extends its internals, so requirements/mutate.txt pins its exact versi
 """
 
 import ast
+import os
 import resource
 import sys
 import textwrap
@@ -113,10 +114,13 @@ def _run_tests(self, *, mutant_name, tests, run=PytestRunner.run_tests):
     seconds = Counter()
     for test in tests:
         seconds[test.partition("[")[0]] += state().duration_by_test[test]
-    try:
-        return run(self, mutant_name=mutant_name, tests=sorted(seconds, key=seconds.get))
-    except MemoryError:  # The mutant filled its memory, which left pytest none to report that.
-        return 1
+    return run(self, mutant_name=mutant_name, tests=sorted(seconds, key=seconds.get))
+
+
+def pytest_runtest_makereport(call):
+    """A test that ran out of memory has failed, and pytest would have none left to say so."""
+    if call.excinfo and call.excinfo.type is MemoryError:
+        os._exit(1)
 
 
 PytestRunner.run_tests = _run_tests

@@ -83,7 +83,7 @@ def make_copy(targets, tests):
         "only_mutate": [f"{PACKAGE}/{target}" for target in targets],
         "also_copy": ["docs", "vectors"],
         "pytest_add_cli_args_test_selection": tests,
-        "pytest_add_cli_args": ["--tb=no", "-p", "no:cacheprovider"],
+        "pytest_add_cli_args": ["--tb=no", "-p", "no:cacheprovider", "-p", "__main__"],
         "disable_mutation_types": ["string.lower", "string.upper"],
         "use_git_change_detection": False,
         "track_dependencies": False,
