@@ -24,7 +24,7 @@ PHASE = """CASE WHEN request IS NULL THEN 'purged' WHEN claimed_at IS NOT NULL T
     WHEN settlement IS NOT NULL THEN 'settled' WHEN ending IS NOT NULL THEN 'closed'
     ELSE 'open' END"""
 SELECT = f"""SELECT occurrence_id, kind, opened, changed, {PHASE}, deadline, request, settlement,
-    resumed, ending, policy, votes, log_index FROM answerseal_requests"""
+    resumed, ending, policy, votes FROM answerseal_requests"""
 _ONE = "occurrence_id = ? AND kind = ?"
 # Not max(): PostgreSQL's plan for it on a new table reads every row.
 _HEAD = """coalesce((

@@ -42,7 +42,6 @@ class Columns(NamedTuple):
     ending: str | None
     policy: str | None
     votes: str | None
-    log_index: int | None
 
 
 class Settlement(NamedTuple):
@@ -85,7 +84,6 @@ class Row:
     resumed: bool  # whether its settlement queued its run
     ending: str | None  # once it is closed, the reason that its `cancelled` record will give
     votes: Sequence[str]  # those cast while it is open
-    log_index: int | None
 
     @property
     def subject(self) -> Question | ToolCall:
@@ -177,7 +175,6 @@ def decode(columns: Columns) -> Row | Purged:
             bool(columns.resumed),
             None if columns.ending is None else Decision.cancel(json.loads(columns.ending)).reason,
             () if columns.votes is None else _artifacts(json.loads(columns.votes)),
-            columns.log_index,
         )
     except (AttributeError, KeyError, RecursionError, TypeError, ValueError):
         raise damaged() from None
