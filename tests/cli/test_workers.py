@@ -15,8 +15,17 @@ def test_workers_are_added_listed_and_revoked(tmp_path):
     assert run(tmp_path, "workers", "add", "laptop").returncode == 2
     assert run(tmp_path, "workers", "revoke", "laptop").stdout == "Revoked laptop.\n"
     listed = json.loads(run(tmp_path, "workers", "list", "--json").stdout)
-    assert listed["workers"] == [{"name": "laptop", "tenants": ["acme"], "revoked": True}]
+    assert listed["workers"] == [
+        {"name": "laptop", "tenants": ["acme"], "revoked": True, "log_only": False}
+    ]
     assert secret[4:].encode() not in (tmp_path / "answerseal.db").read_bytes()
+
+
+def test_an_auditors_secret_is_listed_as_one(tmp_path):
+    run(tmp_path, "workers", "add", "auditor", "--log-only")
+    assert (
+        run(tmp_path, "workers", "list").stdout == "auditor  active  tenants (default)  log only\n"
+    )
 
 
 def test_ask_goes_through_a_server_from_a_folder_with_no_store(site, clock, tmp_path):

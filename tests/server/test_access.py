@@ -30,10 +30,12 @@ def test_the_descriptors_list_every_service():
     assert services == {"QuestionService", "ApprovalService", "WorkerService", "LogService"}
 
 
-def test_a_worker_cannot_reply_or_list_tokens_and_an_edge_cannot_ask_or_claim(site):
+def test_an_edge_a_worker_and_an_auditor_each_reach_only_their_own_rpcs(site):
+    bearers = {"edge": site.bearer, "worker": site.worker_bearer}
+    bearers["auditor"] = site.workers.add("auditor", log_only=True)
     for rpc in [rpc.removeprefix("answerseal.v1.") for rpc in RPCS]:
-        allowed = {"WorkerService": {"worker"}, "LogService": {"worker", "edge"}}
-        for role, bearer in ("edge", site.bearer), ("worker", site.worker_bearer):
+        allowed = {"WorkerService": {"worker"}, "LogService": set(bearers)}
+        for role, bearer in bearers.items():
             if role in allowed.get(rpc.split("/")[0], {"edge"}):
                 assert rpc.endswith("Watch") or site.rpc(rpc, {}, bearer=bearer)[0] in (200, 400)
             else:

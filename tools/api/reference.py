@@ -8,6 +8,7 @@ import textwrap
 import typing
 from pathlib import Path
 
+from answerseal._verification.results import Result
 from tools.api.spelling import value
 
 PAGE = Path(__file__).resolve().parents[2] / "docs" / "api.md"
@@ -19,9 +20,11 @@ _OPENING = """\
 [the concepts](concepts.md) and a guide, and come here to look a name up.
 
 A name is public if a module without a leading underscore lists it in `__all__`. A class whose name
-starts with `Async` has its twin's methods, to be awaited. Every value has `to_dict`, `to_json`,
-`from_dict` and `from_json`, which lose nothing and refuse unknown members. Every error derives from
+starts with `Async` has its twin's methods, to be awaited. Every error derives from
 `AnswersealError`.
+
+These classes have `to_dict`, `to_json`, `from_dict` and `from_json`, which lose nothing and refuse
+unknown members: {values}. The result of a verification has only `to_dict`.
 """
 _FIRST = ["", "signing", "remote", "policy", "log", "service"]
 _OF_EVERY_VALUE = {"to_dict", "to_json", "from_dict", "from_json"}
@@ -31,7 +34,7 @@ def write(facts):
     modules = [name for name, fact in facts.items() if fact == "module"]
     modules = sorted(set(modules) - {"answerseal.cli"}, key=_place)
     links = ", ".join(f"[`{name}`](#{name.replace('.', '')})" for name in modules)
-    parts, seen = [_OPENING, textwrap.fill(f"The modules are {links}.", 100) + "\n"], {}
+    parts, seen, values = [textwrap.fill(f"The modules are {links}.", 100) + "\n"], {}, []
     for name in modules:
         module = importlib.import_module(name)
         parts.append(f"## `{name}`\n\n{_summary(module)}\n")
@@ -40,7 +43,14 @@ def write(facts):
             if not inspect.ismodule(item) and id(item) not in seen:
                 seen[id(item)] = export
                 parts.append(_entry(export, item, module, seen))
-    return "\n".join(parts)
+                if _is_value(item):
+                    values.append(f"`{export}`")
+    rest, _, last = _OPENING.format(values=", ".join(values)).rpartition("\n\n")
+    return "\n".join([f"{rest}\n\n{textwrap.fill(last, 100)}\n", *parts])
+
+
+def _is_value(kind):
+    return all(hasattr(kind, name) for name in _OF_EVERY_VALUE)
 
 
 def _place(module):
@@ -79,6 +89,8 @@ def is_made_by_users(kind):
     """Results and errors come from the library, so their constructors are left out."""
     if issubclass(kind, Exception) or "__init__" not in _own_names(kind):
         return False
+    if typing.Protocol in kind.__bases__:
+        return False
     if dataclasses.is_dataclass(kind):
         return hasattr(kind, "from_dict") or kind.__name__ in ("Rule", "KeptCheckpoint")
     return bool(inspect.signature(kind).parameters)
@@ -91,9 +103,10 @@ def _own_names(kind):
 
 
 def _members(kind, prefix=""):
+    is_described_above = _is_value(kind) or issubclass(kind, Result)
     for name in _own_names(kind):
         member = inspect.getattr_static(kind, name)
-        if name.startswith("_") or name in _OF_EVERY_VALUE:
+        if name.startswith("_") or (name in _OF_EVERY_VALUE and is_described_above):
             continue
         if isinstance(member, property):
             inner = inspect.signature(member.fget).return_annotation

@@ -27,10 +27,13 @@ def _registry(store_url: str | None, *, create: bool = False) -> "Workers":
 @click.argument("name")
 @store_option
 @tenants_option
+@click.option("--log-only", is_flag=True, help="For an auditor: it can only read the log's proofs.")
 @json_option
-def add(name: str, store_url: str | None, tenants: tuple[str, ...]) -> None:
+def add(name: str, store_url: str | None, tenants: tuple[str, ...], log_only: bool) -> None:
     """Register a worker, and print its bearer secret, once."""
-    secret = _registry(store_url, create=True).add(name, tenants=tenants or ("",))
+    secret = _registry(store_url, create=True).add(
+        name, tenants=tenants or ("",), log_only=log_only
+    )
     show_secret(name, secret)
 
 
@@ -40,7 +43,10 @@ def add(name: str, store_url: str | None, tenants: tuple[str, ...]) -> None:
 def list_workers(store_url: str | None) -> None:
     """List the workers."""
     found = _registry(store_url).list()
-    lines = [describe(each.name, each.revoked, each.tenants) for each in found] or ["No workers."]
+    lines = [
+        describe(each.name, each.revoked, each.tenants) + "  log only" * each.log_only
+        for each in found
+    ] or ["No workers."]
     emit({"ok": True, "workers": [vars(worker) for worker in found]}, *lines)
 
 

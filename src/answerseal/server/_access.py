@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Collection, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Literal, TypeAlias
 from urllib.parse import urlsplit
 
 from connectrpc.code import Code
@@ -24,6 +24,8 @@ from answerseal.server._errors import refusal
 from answerseal.server._workers import PREFIX, WorkerCredential, read_worker
 from answerseal.service import StoreError
 from answerseal.service._hosting import Hosted, Lane, Registry, Role, current_lane
+
+Access: TypeAlias = Role | Literal["auditor"]  # An auditor has a worker's `log_only` secret.
 
 _LOOK_UP_SECONDS = 10.0
 # A flood of wrong bearers must not delay the renewed look-ups of right ones.
@@ -44,10 +46,13 @@ class Caller:
     def edge(self) -> Edge | None:
         return self.credential if isinstance(self.credential, Edge) else None
 
-    def require_role(self, roles: Collection[Role]) -> None:
-        """An edge never asks or claims, and a worker never replies or sees a token."""
-        if self.credential is not None and self.role not in roles:
-            problem = f"this RPC is not for {self.role}s, and the bearer is one's secret"
+    def require_access(self, allowed: Collection[Access]) -> None:
+        """An edge never asks or claims, a worker never sees a token, and an auditor only reads."""
+        if self.credential is None:
+            return
+        is_auditor = isinstance(self.credential, WorkerCredential) and self.credential.log_only
+        if (access := "auditor" if is_auditor else self.role) not in allowed:
+            problem = f"this RPC is not for {access}s, and the bearer is one's secret"
             raise refusal(Code.PERMISSION_DENIED, "wrong_role", problem)
 
     def tenant(self, named: str | None) -> str:

@@ -25,7 +25,7 @@ from answerseal._wire.generated import (
     worker_pb,
 )
 from answerseal.server import _upkeep
-from answerseal.server._access import Caller, ChooseLane, Gate, caller
+from answerseal.server._access import Access, Caller, ChooseLane, Gate, caller
 from answerseal.server._allowance import Allowance
 from answerseal.server._bodies import OneMemberGzip, StrictJson
 from answerseal.server._errors import as_connect_error, code_of, refusal
@@ -118,11 +118,11 @@ class App:
         proofs = log_connect.LogServiceASGIApplication(
             LogHandlers(service, gate), read_max_bytes=QUESTION_BYTES, **shared
         )
-        self._services: dict[str, tuple[Any, int, tuple[Role, ...]]] = {
+        self._services: dict[str, tuple[Any, int, tuple[Access, ...]]] = {
             questions.path: (questions, QUESTION_BYTES, ("edge",)),
             approvals.path: (approvals, APPROVAL_BYTES, ("edge",)),
             workers.path: (workers, WORKER_BYTES, ("worker",)),
-            proofs.path: (proofs, QUESTION_BYTES, ("edge", "worker")),
+            proofs.path: (proofs, QUESTION_BYTES, ("edge", "worker", "auditor")),
         }
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
@@ -143,10 +143,10 @@ class App:
             if (allowance := self._allowances.get((who.role, who.name))) is None:
                 allowance = self._allowances[who.role, who.name] = Allowance(self._rate)
             allowance.count_call()
-            service, limit, roles = self._services.get(path.rpartition("/")[0], (None, 0, ()))
+            service, limit, allowed = self._services.get(path.rpartition("/")[0], (None, 0, ()))
             if service is None:
                 return await self._decline(scope, send, who, 404, "no such RPC")
-            who.require_role(roles)
+            who.require_access(allowed)
             if named.get(b"content-type", b"").lower().startswith(b"application/grpc"):
                 problem = "this server speaks the Connect protocol, not gRPC"
                 return await self._decline(scope, send, who, 415, problem)

@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from answerseal._model import fields
 from answerseal.server import _credentials
 from answerseal.service import Store
 from answerseal.service._hosting import Credential, Registry
@@ -18,6 +19,7 @@ class WorkerCredential:
     name: str
     tenants: tuple[str, ...]
     revoked: bool
+    log_only: bool = False
 
 
 class Workers:
@@ -26,13 +28,17 @@ class Workers:
     def __init__(self, store: Store) -> None:
         self._registry = Registry(store, "worker")
 
-    def add(self, name: str, *, tenants: Sequence[str] = ("",)) -> str:
+    def add(self, name: str, *, tenants: Sequence[str] = ("",), log_only: bool = False) -> str:
         """Register a worker, and give its bearer secret. Only a hash of the secret is stored.
 
+        A `log_only` secret is for an auditor: it fetches checkpoints and proofs, and nothing else.
         The name of a revoked worker can be used again. Raises `InvalidInputError` for a live one's.
         """
         _credentials.check_name(name)
-        settings = {"tenants": _credentials.check_tenants(tenants)}
+        settings = {
+            "tenants": _credentials.check_tenants(tenants),
+            "log_only": fields.flag("log_only", log_only),
+        }
         return _credentials.add(self._registry, name, PREFIX, settings)
 
     def list(self) -> list[WorkerCredential]:
@@ -45,8 +51,10 @@ class Workers:
 
 
 def read_worker(credential: Credential) -> WorkerCredential:
+    settings = json.loads(credential.settings)
     return WorkerCredential(
         name=credential.name,
-        tenants=tuple(json.loads(credential.settings)["tenants"]),
+        tenants=tuple(settings["tenants"]),
         revoked=credential.revoked_at is not None,
+        log_only=bool(settings.get("log_only")),
     )
