@@ -16,7 +16,7 @@ from functools import cache, wraps
 from typing import Any
 
 from pydantic_ai import RunContext
-from pydantic_ai.capabilities import AbstractCapability
+from pydantic_ai.capabilities import AbstractCapability, WrapperCapability
 from pydantic_ai.tool_manager import ToolManager, ValidatedToolCall
 
 from answerseal._errors import InvalidInputError
@@ -32,10 +32,18 @@ class Gated(AbstractCapability[Any]):
 
 
 def _gates(ctx: RunContext[Any]) -> list[Gated]:
-    found: list[AbstractCapability[Any]] = []
+    """The run's gates, with those that a function gave or another capability wraps."""
+    found: dict[int, AbstractCapability[Any]] = {}
+
+    def visit(capability: AbstractCapability[Any]) -> None:
+        if id(capability) not in found:
+            found[id(capability)] = capability
+            if isinstance(capability, WrapperCapability):  # `apply` skips a single wrapped one.
+                capability.wrapped.apply(visit)
+
     if ctx.root_capability is not None:
-        ctx.root_capability.apply(found.append)
-    return [capability for capability in found if isinstance(capability, Gated)]
+        ctx.root_capability.apply(visit)
+    return [capability for capability in found.values() if isinstance(capability, Gated)]
 
 
 @asynccontextmanager

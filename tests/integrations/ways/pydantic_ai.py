@@ -11,7 +11,7 @@ from pydantic_ai import (
     ToolOutput,
     ToolReturnPart,
 )
-from pydantic_ai.capabilities import AbstractCapability
+from pydantic_ai.capabilities import AbstractCapability, PrefixTools
 from pydantic_ai.mcp import MCPToolset
 from pydantic_ai.models.fallback import FallbackModel
 from pydantic_ai.models.function import FunctionModel
@@ -150,3 +150,22 @@ def output_functions_delegate_without_the_capability(scene):
 def delegate_whose_pause_is_taken_for_a_result(scene):
     top = Top(scene)
     return top.boss(as_tool(top.clerk(top.approvals).run), top.approvals)
+
+
+@held
+def delegate_whose_capability_comes_from_a_function(scene):
+    top = Top(scene)
+    clerk = top.clerk(lambda ctx: top.approvals)
+    return top.boss(as_tool(top.approvals.run, clerk), top.approvals)
+
+
+@stopped(REMEDY)
+def delegate_beneath_a_capability_from_a_function(scene):
+    top = Top(scene)
+    return top.boss(as_tool(top.clerk().run), lambda ctx: top.approvals)
+
+
+@stopped(REMEDY)
+def delegate_beneath_a_wrapped_capability(scene):
+    top = Top(scene)
+    return top.boss(as_tool(top.clerk().run), PrefixTools(PrefixTools(top.approvals, "a"), "b"))
