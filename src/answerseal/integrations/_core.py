@@ -76,14 +76,14 @@ class GateCore:
             if state is not None and state.claimed:
                 return _replay(state)
             parsed = tool.parse(call, False)
-            rule = self.rules.rule(place, name, parsed)
+            rule = self.rules.rule(place, call, parsed, tool.bare_schema)
         except InvalidInputError as error:
             return Tell(f"Not run: the arguments are invalid. {error}")
         except RuleFailedError:
             return Tell(_steps.RULE_FAILED)
         if rule is False:
             if state is None:
-                self._check_exempt_above(place, name, parsed)
+                self._check_exempt_above(place, call, parsed, tool)
                 return Exempt(call)
             rule = place.defaults  # Once a person has been asked, their decision stands.
         elif refusal := self._request(place, call, rule, tool):
@@ -117,17 +117,21 @@ class GateCore:
                 return self._unless_cancelled(place, Tell(_steps.REVOKED))
         return Tell(_steps.UNKNOWN, "unknown")
 
-    def _check_exempt_above(self, place: Place, name: str, args: Mapping[str, Any]) -> None:
+    def _check_exempt_above(
+        self, place: Place, call: ToolCall, args: Mapping[str, Any], tool: Parameters
+    ) -> None:
         """A sub-agent's own gate cannot exempt a call that an agent above it would hold."""
         scope = _scope.current()
         for guard in scope.guards:
-            with suppress(RuleFailedError):
-                rules, caller = guard.rules, guard.caller or place.caller
-                if rules is self.rules or not rules.rule(rules.place(place.at, caller), name, args):
+            if guard.rules is self.rules:
+                continue
+            above = guard.rules.place(place.at, guard.caller or place.caller)
+            with suppress(RuleFailedError):  # A rule that fails exempts nothing.
+                if guard.rules.rule(above, call, args, tool.bare_schema) is False:
                     continue
             problem = (
-                f"exempts a call of {name!r} that the gate of an agent above would hold, so it "
-                "was not run. Give both agents the same rule"
+                f"exempts a call of {call.name!r} that the gate of an agent above would hold, so "
+                "it was not run. Give both agents the same rule"
             )
             raise scope.halt(InvalidInputError("approve", problem))
 
@@ -155,7 +159,8 @@ class GateCore:
     ) -> Approved | Tell:
         """An edit must satisfy the rule of the proposed call, and its own rule as well."""
         try:
-            own = self.rules.rule(place, edit.name, tool.parse(edit, True), strict=True)
+            parsed = tool.parse(edit, True)
+            own = self.rules.rule(place, edit, parsed, tool.bare_schema, strict=True)
         except InvalidInputError as error:
             return _steps.invalid_edit(error)
         except RuleFailedError:

@@ -5,7 +5,7 @@ import inspect
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 from langchain.agents.middleware import ToolCallRequest
@@ -36,11 +36,20 @@ def parameters(tool: BaseTool) -> _schemas.Parameters:
     schema = None
     with suppress(ValueError, PydanticUserError):  # Not every type has a JSON schema.
         schema = convert_to_openai_tool(tool)["function"].get("parameters")
-    return _schemas.Parameters(partial(_parse, tool), None if _takes_one_input(tool) else schema)
-
-
-def _parse(tool: BaseTool, call: ToolCall, edited: bool) -> dict[str, Any]:
     hidden = _hidden(tool)
+    own = _own_schema(tool, hidden)
+
+    def parse(call: ToolCall, edited: bool) -> dict[str, Any]:
+        args = _schemas.parse(own, _visible(call.name, call.args, hidden), edited)
+        return {name: value for name, value in args.items() if name not in hidden}
+
+    return _schemas.Parameters(
+        parse, None if _takes_one_input(tool) else schema, _schemas.bare(own)
+    )
+
+
+def _own_schema(tool: BaseTool, hidden: frozenset[str]) -> Any:
+    """The model that validates the tool's arguments, or else their JSON schema."""
     schema: Any = _ONE_INPUT if _takes_one_input(tool) else tool.args_schema
     if not isinstance(schema, dict):
         schema = tool.get_input_schema()
@@ -48,8 +57,7 @@ def _parse(tool: BaseTool, call: ToolCall, edited: bool) -> dict[str, Any]:
             schema = _without(schema, hidden)
         else:
             schema = tool.tool_call_schema.schema()  # type: ignore[union-attr]  # Pydantic 1
-    args = _schemas.parse(schema, _visible(call.name, call.args, hidden), edited)
-    return {name: value for name, value in args.items() if name not in hidden}
+    return schema
 
 
 def _takes_one_input(tool: BaseTool) -> bool:

@@ -54,8 +54,10 @@ class Guarded:
         if original.output_json_schema is not None:
             problem = f"names {self.name!r}, whose output schema leaves no room for a denial"
             raise InvalidInputError("approve", problem)
-        self._original, parse = original, partial(_schemas.parse, _schema(original))
-        self._parameters = _schemas.Parameters(parse, original.params_json_schema)
+        self._original, schema = original, _schema(original)
+        self._parameters = _schemas.Parameters(
+            partial(_schemas.parse, schema), original.params_json_schema, _schemas.bare(schema)
+        )
         self.tool = copy.copy(original)
         self.tool.needs_approval = self._needs_approval
         self.tool.on_invoke_tool = self._invoke

@@ -17,9 +17,10 @@ from functools import partial
 from typing import Any, Literal, TypeAlias, TypedDict, TypeVar
 
 from answerseal._errors import InvalidInputError
-from answerseal._model import Occurrence, Responder, fields
+from answerseal._model import Occurrence, Responder, ToolCall, fields
 from answerseal._wire.values import RequestContext
 from answerseal._worker import arguments
+from answerseal.integrations import _schemas
 from answerseal.integrations._reach import can_reach
 from answerseal.policy import Policy
 
@@ -148,22 +149,29 @@ class Rules:
         return self._table.get(next(matches, name), False)
 
     def rule(
-        self, place: Place, name: str, args: Mapping[str, Any], *, strict: bool = False
+        self,
+        place: Place,
+        call: ToolCall,
+        args: Mapping[str, Any],
+        bare_schema: _schemas.Schema | None,
+        *,
+        strict: bool = False,
     ) -> Rule | Literal[False]:
         """What this call demands, with the gate's settings filled in, or False if it is exempt.
 
         A predicate that raises asks for approval. A function that could have given a stricter
-        `Rule` raises `RuleFailedError` instead, and with `strict` every function does.
+        `Rule` raises `RuleFailedError` instead, and with `strict` every function does. A value
+        that does not fit the tool's bare schema counts as the function raising.
         """
-        choice = self._choice(name)
+        choice = self._choice(call.name)
         if callable(function := choice):
-            given = (dict(args), place.caller) if _takes_caller(function) else (dict(args),)
+            caller = (place.caller,) if _takes_caller(function) else ()
             try:
-                choice = function(*given)
+                choice = function(_schemas.for_rule(call, args, bare_schema), *caller)
             except Exception as error:
                 # The type alone: the message may quote the arguments.
-                log.warning("the rule for %r raised %s", name, type(error).__name__)
-                if strict or len(given) == 2 or can_reach(function, Rule):
+                log.warning("the rule for %r raised %s", call.name, type(error).__name__)
+                if strict or caller or can_reach(function, Rule):
                     raise RuleFailedError from None
         if choice is False:
             return False

@@ -1,5 +1,6 @@
 """Checking arguments against a tool's own schema, without running the tool."""
 
+import copy
 import inspect
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
@@ -23,10 +24,13 @@ class Parameters:
 
     `parse` is given a call and whether it is an edit. It gives the arguments as the tool would get
     them, or raises `InvalidInputError`. `schema` is what an edge may check an edit against.
+    `bare_schema` is set if a JSON schema is all that is known of the tool, as with an MCP server's.
+    `parse` then leaves the arguments as the model wrote them.
     """
 
     parse: Callable[[ToolCall, bool], Mapping[str, Any]]
     schema: Schema | None
+    bare_schema: Schema | None
 
 
 def of_function(tool: Callable[..., object] | None, schema: Schema | None) -> Parameters:
@@ -58,7 +62,7 @@ def of_function(tool: Callable[..., object] | None, schema: Schema | None) -> Pa
         "required": [name for name in types if name not in defaults],
         "additionalProperties": any(p.kind == p.VAR_KEYWORD for p in every),
     }
-    return Parameters(parse_call, schema or (derived if named else None))
+    return Parameters(parse_call, schema or (derived if named else None), schema)
 
 
 def _json_type(annotation: object) -> str | None:
@@ -86,12 +90,32 @@ def parse(schema: "type[BaseModel] | Schema", call: ToolCall, edited: bool) -> d
     raise problem
 
 
+def bare(schema: "type[BaseModel] | Schema") -> Schema | None:
+    return schema if isinstance(schema, Mapping) else None
+
+
+def for_rule(call: ToolCall, args: Mapping[str, Any], bare_schema: Schema | None) -> dict[str, Any]:
+    """`args` with the schema's defaults. Raises `InvalidInputError` if a value does not fit it.
+
+    The tool may convert such a value, as from "false" to False, so a rule cannot judge it.
+    """
+    if not bare_schema:
+        return dict(args)
+    _check_json_schema(bare_schema, call, ignoring=("required", "additionalProperties"))
+    defaults = {
+        name: copy.deepcopy(member["default"])
+        for name, member in bare_schema.get("properties", {}).items()
+        if isinstance(member, Mapping) and "default" in member
+    }
+    return defaults | dict(args)
+
+
 def describe(error: "ValidationError") -> InvalidInputError:
     first = error.errors()[0]
     return InvalidInputError(_path(first["loc"]), first["msg"])
 
 
-def _check_json_schema(schema: Schema, call: ToolCall) -> None:
+def _check_json_schema(schema: Schema, call: ToolCall, ignoring: tuple[str, ...] = ()) -> None:
     try:
         from jsonschema import Draft202012Validator, validators  # type: ignore[import-untyped]
         from referencing import Registry
@@ -101,7 +125,8 @@ def _check_json_schema(schema: Schema, call: ToolCall) -> None:
     kind = validators.validator_for(schema, default=Draft202012Validator)
     try:
         # An empty registry: by default, a `$ref` in a remote server's schema would be fetched.
-        error = next(kind(schema, registry=Registry()).iter_errors(call.args), None)
+        errors = kind(schema, registry=Registry()).iter_errors(call.args)
+        error = next((each for each in errors if each.validator not in ignoring), None)
     except Unresolvable:
         raise InvalidInputError("args", "cannot be checked: the schema is not whole") from None
     if error is not None:

@@ -319,10 +319,13 @@ class _GuardedToolset(WrapperToolset[Any]):
         if seen is None or seen.args is None or seen.args != tool_args:
             owner._hold_back(Tell(_steps.CHANGED))
         place, proposed, validated_args = seen.place, seen.proposed, seen.args
+        schema = tool.tool_def.parameters_json_schema
+        # A tool that is made from a JSON schema, as MCP's are, has no validator of its own. Its
+        # arguments come out of validation as they went in.
+        bare_schema = schema if validated_args == seen.validated.args else None
 
         def parse(call: ToolCall, edited: bool) -> dict[str, Any]:
-            # A tool that is made from a JSON schema, as MCP's are, has no validator of its own.
-            _schemas.parse(tool.tool_def.parameters_json_schema, call, edited)
+            _schemas.parse(schema, call, edited)
             if call == seen.validated:
                 return copy.deepcopy(validated_args)
             try:
@@ -339,7 +342,7 @@ class _GuardedToolset(WrapperToolset[Any]):
             place,
             proposed.name,
             proposed.args_json,
-            _schemas.Parameters(parse, tool.tool_def.parameters_json_schema),
+            _schemas.Parameters(parse, schema, bare_schema),
         )
         if isinstance(step, Approved | Exempt) and step.call != seen.validated:
             step = Pause((place.at,))  # the edit landed after validation, so go round again

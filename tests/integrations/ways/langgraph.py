@@ -1,7 +1,10 @@
 """LangChain agents, LangGraph graphs and deep agents."""
 
+import asyncio
+
 from deepagents import create_deep_agent
 from deepagents.middleware.subagents import GENERAL_PURPOSE_SUBAGENT
+from fastmcp import Client, FastMCP
 from langchain.agents import create_agent
 from langchain.agents.middleware import (
     AgentMiddleware,
@@ -10,6 +13,7 @@ from langchain.agents.middleware import (
     ToolRetryMiddleware,
     before_model,
 )
+from langchain.mcp import as_langchain_tool
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
@@ -169,6 +173,19 @@ def returns_directly(scene):
     top = Top(scene)
     tool = StructuredTool.from_function(scene.refund, return_direct=True)
     return top.of(top.clerk(top.approvals, tool=tool))
+
+
+@held
+def mcp_tool(scene):
+    async def fetch():
+        async with Client(bank) as client:
+            [listed] = await client.list_tools()
+            return await as_langchain_tool(listed, client)
+
+    top, bank = Top(scene), FastMCP("bank")
+    bank.tool(scene.refund)
+    scene.mode = "async"  # Such a tool cannot be called in the blocking style.
+    return top.of(top.clerk(top.approvals, tool=asyncio.run(fetch())))
 
 
 @held
