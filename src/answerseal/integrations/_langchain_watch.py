@@ -7,12 +7,14 @@ in `_WATCH` to everything that starts in its context, and `on_tool_start` comes 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass, field
 from typing import Any
 from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.tracers.context import register_configure_hook
 from langgraph.errors import GraphBubbleUp
+from pydantic_core import to_jsonable_python
 
 from answerseal._errors import InvalidInputError
 from answerseal.integrations import _scope
@@ -28,6 +30,40 @@ class _UnguardedError(InvalidInputError, GraphBubbleUp):
     pass
 
 
+@dataclass
+class _Admission:
+    """The gate's leave for one call of the tool `name`. `runs` holds the starts that it covered."""
+
+    name: str
+    args: dict[str, Any] = field(default_factory=dict)
+    runs: list[UUID] = field(default_factory=list)
+
+    def covers(self, name: str, run: UUID, parent: UUID | None, args: dict[str, Any]) -> bool:
+        """The first start of that name is the admitted call.
+
+        A wrapper may hand the call on, once, to a tool of the same name with the same arguments.
+        """
+        if name != self.name:
+            return False
+        if not self.runs:
+            self.args = dict(args)
+            self.runs.append(run)
+        elif parent == self.runs[-1] and _repeats(args, self.args):
+            self.runs.append(run)
+        return run in self.runs  # The watch of each enclosing scope asks about the same start.
+
+
+def _repeats(args: dict[str, Any], admitted: dict[str, Any]) -> bool:
+    """Validation may have added defaults, and turned text into dates or the like."""
+    try:
+        return all(
+            name in args and to_jsonable_python(args[name]) == value
+            for name, value in admitted.items()
+        )
+    except ValueError:
+        return False
+
+
 class _Watch(BaseCallbackHandler):
     raise_error = run_inline = True
 
@@ -37,13 +73,20 @@ class _Watch(BaseCallbackHandler):
     def on_chat_model_start(self, *_: Any, **__: Any) -> None:
         self._scope.raise_if_halted()
 
-    def on_tool_start(self, serialized: dict[str, Any], *_: Any, run_id: UUID, **__: Any) -> None:
+    def on_tool_start(
+        self,
+        serialized: dict[str, Any],
+        *_: Any,
+        run_id: UUID,
+        parent_run_id: UUID | None = None,
+        inputs: dict[str, Any] | None = None,
+        **__: Any,
+    ) -> None:
         self._scope.raise_if_halted()
-        name, admitted = serialized["name"], _ADMITTED.get() or {}
-        # Only the first start of that name is the admitted one. Others are calls from within it.
-        if name in admitted and admitted[name] in (None, run_id):
-            admitted[name] = run_id
-        elif self._scope.chooses(name):
+        name, admission = serialized["name"], _ADMITTED.get()
+        if admission and admission.covers(name, run_id, parent_run_id, inputs or {}):
+            return
+        if self._scope.chooses(name):
             problem = (
                 f"names {name!r}, which was called beneath the guarded agent without passing the "
                 "gate, and was not run. Give the sub-agent the ApprovalMiddleware too (with "
@@ -54,7 +97,7 @@ class _Watch(BaseCallbackHandler):
 
 
 _WATCH: ContextVar[_Watch | None] = ContextVar("answerseal_watch", default=None)
-_ADMITTED: ContextVar[dict[str, UUID | None] | None] = ContextVar("answerseal_pass", default=None)
+_ADMITTED: ContextVar[_Admission | None] = ContextVar("answerseal_pass", default=None)
 register_configure_hook(_WATCH, inheritable=True)
 
 
@@ -70,8 +113,8 @@ def watched(guard: Guard, *, in_tool: bool = True) -> Iterator[None]:
 
 @contextmanager
 def admitted(name: str) -> Iterator[None]:
-    """Let one start of this tool past the watch."""
-    token = _ADMITTED.set({name: None})
+    """Let one call of this tool past the watch."""
+    token = _ADMITTED.set(_Admission(name))
     try:
         yield
     finally:

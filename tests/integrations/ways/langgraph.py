@@ -188,6 +188,19 @@ def mcp_tool(scene):
     return top.of(top.clerk(top.approvals, tool=asyncio.run(fetch())))
 
 
+def wrapped(scene, call):
+    """A tool named `refund` that gives `call` the real tool of that name, and its arguments."""
+    inner = StructuredTool.from_function(scene.refund)
+    outer = inner.model_copy(update={"func": lambda **args: call(inner, args)})
+    top = Top(scene)
+    return top.of(top.clerk(top.approvals, tool=outer))
+
+
+@held
+def wrapper_with_the_tools_name(scene):
+    return wrapped(scene, lambda inner, args: inner.invoke(args))
+
+
 @held
 def own_graph(scene):
     top = Top(scene)
