@@ -13,7 +13,7 @@ import asyncio
 import copy
 import uuid
 from functools import cache, wraps
-from typing import Any
+from typing import Any, cast
 from weakref import WeakKeyDictionary
 
 from agents import (
@@ -43,6 +43,12 @@ _RUNS: WeakKeyDictionary[RunContextWrapper[Any], set[Rules]] = WeakKeyDictionary
 
 class _UnguardedError(InvalidInputError, AgentsException):
     """The SDK lets its own kind of exception out of a tool, and wraps any other."""
+
+
+class ProtectedConfig(dict[str, Any]):
+    """A protected agent's `mcp_config`. It still marks the agent, or a clone, if `hooks` is set."""
+
+    rules: Rules
 
 
 class TurnHooks(AgentHooks[Any]):
@@ -137,6 +143,13 @@ def _watched(agent: Agent[Any], run: RunContextWrapper[Any], tools: list[Tool]) 
         tools = hooks.guard(tools)
         if agent.mcp_servers:
             hooks.warn_of_absent(tools)
+    elif agent.mcp_servers and isinstance(
+        config := cast(object, agent.mcp_config), ProtectedConfig
+    ):
+        # A guarded copy refuses to run without our hooks, but an MCP tool has no such copy yet.
+        if any(config.rules.chooses(name) for tool in tools for name in _names(tool)):
+            problem = f"of {agent.name!r} were replaced after `protect`. Set them before it"
+            raise InvalidInputError("hooks", problem)
     guards = [Guard(rules, run) for rules in _RUNS.get(run, ())]
     above = [*scope.guards, *guards]
     for name in (name for tool in tools if not Guarded.of(tool) for name in _names(tool)):

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Iterator
-from typing import Any, Unpack
+from typing import Any, Unpack, cast
 
 from answerseal._errors import InvalidInputError
 from answerseal._model import Occurrence, fields
@@ -28,7 +28,7 @@ try:
     )
 
     from answerseal.integrations._openai_tools import Guarded, ask_tool, carry_turns
-    from answerseal.integrations._openai_watch import TurnHooks, install
+    from answerseal.integrations._openai_watch import ProtectedConfig, TurnHooks, install
 except ImportError as error:
     raise missing_extra("openai-agents", error) from error
 
@@ -69,7 +69,9 @@ class ApprovalGuard:
             tools = hooks.guard([*agent.tools, *([ask_tool()] if rules.asks() else [])])
             changes.append((agent, tools, hooks))
         for agent, tools, hooks in changes:
-            agent.tools, agent.hooks = tools, hooks
+            config = ProtectedConfig(agent.mcp_config)
+            config.rules = rules
+            agent.tools, agent.hooks, agent.mcp_config = tools, hooks, cast(Any, config)
 
     def waiting(self, result: RunResult | RunResultStreaming) -> list[Occurrence]:
         """The requests that a run's result is paused on."""

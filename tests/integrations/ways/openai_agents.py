@@ -2,7 +2,7 @@
 
 import asyncio
 
-from agents import Agent, Runner, RunState, function_tool, handoff
+from agents import Agent, AgentHooks, Runner, RunState, function_tool, handoff
 from agents.mcp import MCPServer
 from agents.testing import ModelStep, ScriptedModel, assistant_message, function_call
 from mcp import types
@@ -189,3 +189,17 @@ def unlisted_two_steps_away(scene):
 def unlisted_and_run_in_a_tool(scene):
     top = Top(scene)
     return top.of(top.boss(DELEGATE, tools=[run_in_a_tool(Runner.run, top.clerk())]))
+
+
+@stopped("were replaced after `protect`")
+def mcp_tool_of_an_agent_whose_hooks_were_replaced(scene):
+    top = mcp_tool(scene)
+    top.agent.hooks = AgentHooks()
+    return top
+
+
+@stopped("were replaced after `protect`")
+def mcp_tool_of_a_clone_with_other_hooks(scene):
+    top = mcp_tool(scene)
+    top.agent = top.agent.clone(hooks=AgentHooks())
+    return top
