@@ -8,7 +8,7 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import partial
+from functools import partial, wraps
 
 import pytest
 from pydantic import BaseModel
@@ -333,3 +333,24 @@ def test_a_bad_rule_is_refused_when_it_is_made(fields):
     with pytest.raises(InvalidInputError) as caught:
         Rule(**fields)
     assert caught.value.field in fields
+
+
+def test_tools_may_be_named_by_an_enum(worker):
+    gate = Gate(worker, approve=enum.StrEnum("Chosen", ["refund"]))
+    assert (gate.covers("refund"), gate.covers("look_up")) == (True, False)
+
+
+def over(args, limit):
+    return args["amount"] > limit
+
+
+@pytest.mark.parametrize(
+    ("rule", "caller"),
+    [
+        pytest.param(wraps(over)(lambda args: over(args, 50)), None, id="supplies"),
+        pytest.param(wraps(over)(lambda *given: over(*given)), 50, id="passes on"),
+    ],
+)
+def test_a_decorator_may_supply_a_rules_second_argument_or_pass_it_on(shop, rule, caller):
+    app = shop({"refund": rule})
+    assert [app.refund(n, caller=caller).status for n in (5, 100)] == ["done", "pending"]

@@ -110,7 +110,9 @@ class Rules:
             problem = f"is not an option; the options are {', '.join(known)}"
             raise InvalidInputError(unknown[0], problem)
         approve = options.get("approve", ())
-        self._by_name = _plain("approve", approve) if callable(approve) else None
+        # An enum of names is a collection, though it can be called too.
+        is_function = callable(approve) and not isinstance(approve, Collection)
+        self._by_name = _plain("approve", approve) if is_function else None
         self._table = {} if self._by_name else _table(approve)
         self._asks = fields.flag("ask_question", options.get("ask_question", False))
         if not (self._by_name or any(self._table.values()) or self._asks):
@@ -276,11 +278,25 @@ def _plain(field: str, function: Callable[..., T]) -> Callable[..., T]:
 
 
 def _takes_caller(function: Callable[..., object]) -> bool:
-    """Only a second parameter that is required counts, so `lambda args, limit=50` keeps its 50."""
+    """Only a second parameter that is required counts, so `lambda args, limit=50` keeps its 50.
+
+    A decorator may supply that parameter itself, so the outermost function must take two as well.
+    """
     try:
-        inspect.signature(function).bind({})
-    except TypeError:
-        return True
+        declared = inspect.signature(function)
     except ValueError:  # Some built-in functions have no signature.
-        pass
-    return False
+        return False
+    outermost = (
+        inspect.signature(function, follow_wrapped=False)
+        if inspect.isroutine(function)
+        else declared
+    )
+    return not _takes(declared, 1) and _takes(outermost, 2)
+
+
+def _takes(signature: inspect.Signature, count: int) -> bool:
+    try:
+        signature.bind(*range(count))
+    except TypeError:
+        return False
+    return True
