@@ -354,3 +354,16 @@ def over(args, limit):
 def test_a_decorator_may_supply_a_rules_second_argument_or_pass_it_on(shop, rule, caller):
     app = shop({"refund": rule})
     assert [app.refund(n, caller=caller).status for n in (5, 100)] == ["done", "pending"]
+
+
+def test_a_result_whose_own_code_fails_to_encode_it_is_still_returned(shop, person):
+    class Row:
+        def model_dump(self, **_):
+            raise LookupError("the row has left its database")
+
+    app, row = shop(), Row()
+    run = partial(app.call, "run", AT, ("refund", {}), lambda: row, wait=0)
+    run()
+    person.approve()
+    assert run().value is row
+    assert "could not be kept" in run().message

@@ -197,7 +197,9 @@ class GateCore:
         try:
             try:
                 self._worker.store_result(at, {"result": encode()})
-            except (TypeError, ValueError, RecursionError):
+            except ServiceError:
+                raise
+            except Exception:  # Encoding runs the result's own code, which may raise anything.
                 self._worker.store_result(at, {})
         except ServiceError as error:
             if error.code != "not_claimed":  # An exempt call has no replay.

@@ -43,5 +43,5 @@ def text(value: object) -> str:
     try:
         data = plain(value)
         return data if isinstance(data, str) else json.dumps(data, ensure_ascii=False)
-    except (TypeError, ValueError, RecursionError):
+    except Exception:  # `plain` runs the value's own code, which may raise anything.
         return str(value)
