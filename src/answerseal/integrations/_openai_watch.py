@@ -46,7 +46,7 @@ class _UnguardedError(InvalidInputError, AgentsException):
 
 
 class ProtectedConfig(dict[str, Any]):
-    """A protected agent's `mcp_config`. It still marks the agent, or a clone, if `hooks` is set."""
+    """A protected agent's `mcp_config`. It marks the agent and its clones, whatever their hooks."""
 
     rules: Rules
 
@@ -143,13 +143,8 @@ def _watched(agent: Agent[Any], run: RunContextWrapper[Any], tools: list[Tool]) 
         tools = hooks.guard(tools)
         if agent.mcp_servers:
             hooks.warn_of_absent(tools)
-    elif agent.mcp_servers and isinstance(
-        config := cast(object, agent.mcp_config), ProtectedConfig
-    ):
-        # A guarded copy refuses to run without our hooks, but an MCP tool has no such copy yet.
-        if any(config.rules.chooses(name) for tool in tools for name in _names(tool)):
-            problem = f"of {agent.name!r} were replaced after `protect`. Set them before it"
-            raise InvalidInputError("hooks", problem)
+    elif agent.mcp_servers:
+        _stop_if_hooks_were_replaced(agent, tools)
     guards = [Guard(rules, run) for rules in _RUNS.get(run, ())]
     above = [*scope.guards, *guards]
     for name in (name for tool in tools if not Guarded.of(tool) for name in _names(tool)):
@@ -160,6 +155,14 @@ def _watched(agent: Agent[Any], run: RunContextWrapper[Any], tools: list[Tool]) 
             )
             raise InvalidInputError("agents", problem)
     return [_scoped(tool, guards) if guards or is_agent(tool) else tool for tool in tools]
+
+
+def _stop_if_hooks_were_replaced(agent: Agent[Any], tools: list[Tool]) -> None:
+    """A guarded copy refuses to run without our hooks, but an MCP tool has no such copy yet."""
+    config, names = cast(object, agent.mcp_config), [n for tool in tools for n in _names(tool)]
+    if isinstance(config, ProtectedConfig) and any(map(config.rules.chooses, names)):
+        problem = f"of {agent.name!r} were replaced after `protect`. Set them before it"
+        raise InvalidInputError("hooks", problem)
 
 
 def _scoped(tool: Tool, guards: list[Guard]) -> Tool:
