@@ -1,5 +1,7 @@
 """Rules on tools that have only a JSON schema. An MCP server converts values after the gate."""
 
+import itertools
+
 import pytest
 
 from answerseal import Occurrence
@@ -8,6 +10,7 @@ from tests.integrations.ways import langgraph, openai_agents, pydantic_ai
 from tests.integrations.ways.scene import Scene
 
 AT = Occurrence(conversation_id="c1", turn_id="t1", call_id="call_1")
+LOOKED_UP = itertools.repeat(Rule())  # The gate cannot tell in advance that this gives a rule.
 SCHEMA = {
     "type": "object",
     "properties": {
@@ -38,6 +41,7 @@ def test_a_value_of_the_wrong_type_does_not_pass_an_mcp_tools_predicate(
         (lambda args: False if args["dry_run"] else Rule(), {"dry_run": "false"}, "refused"),
         (lambda args: args.get("recursive", False), {"recursive": False}, "allowed"),
         (lambda args: args.get("recursive", False), {}, "pending"),
+        (lambda args: next(LOOKED_UP), {"dry_run": "false"}, "refused"),
         (True, {"dry_run": "false"}, "pending"),
         (False, {"dry_run": "false"}, "allowed"),
     ],

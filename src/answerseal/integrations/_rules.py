@@ -162,19 +162,23 @@ class Rules:
         """What this call demands, with the gate's settings filled in, or False if it is exempt.
 
         A predicate that raises asks for approval. A function that could have given a stricter
-        `Rule` raises `RuleFailedError` instead, and with `strict` every function does. A value
-        that does not fit the tool's bare schema counts as the function raising.
+        `Rule` raises `RuleFailedError` instead, and with `strict` every function does.
+
+        A value that does not fit the tool's bare schema counts as the function raising. The tool
+        may convert it, as from "false" to False, and would then run what the rule never saw.
         """
         choice = self._choice(call.name)
         if callable(function := choice):
             caller = (place.caller,) if _takes_caller(function) else ()
             try:
-                choice = function(_schemas.for_rule(call, args, bare_schema), *caller)
+                choice = function(_schemas.defaults_of(bare_schema) | dict(args), *caller)
+                _schemas.check_values(bare_schema, call)
             except Exception as error:
                 # The type alone: the message may quote the arguments.
                 log.warning("the rule for %r raised %s", call.name, type(error).__name__)
-                if strict or caller or can_reach(function, Rule):
+                if strict or caller or isinstance(choice, Rule) or can_reach(function, Rule):
                     raise RuleFailedError from None
+                choice = True
         if choice is False:
             return False
         if not isinstance(choice, Rule):
@@ -280,18 +284,17 @@ def _plain(field: str, function: Callable[..., T]) -> Callable[..., T]:
 def _takes_caller(function: Callable[..., object]) -> bool:
     """Only a second parameter that is required counts, so `lambda args, limit=50` keeps its 50.
 
-    A decorator may supply that parameter itself, so the outermost function must take two as well.
+    A decorator that takes the arguments alone supplies any further parameter itself.
     """
     try:
         declared = inspect.signature(function)
     except ValueError:  # Some built-in functions have no signature.
         return False
-    outermost = (
-        inspect.signature(function, follow_wrapped=False)
-        if inspect.isroutine(function)
-        else declared
-    )
-    return not _takes(declared, 1) and _takes(outermost, 2)
+    if inspect.isroutine(function):
+        outermost = inspect.signature(function, follow_wrapped=False)
+        if _takes(outermost, 1) and not _takes(outermost, 2):
+            return False
+    return not _takes(declared, 1)
 
 
 def _takes(signature: inspect.Signature, count: int) -> bool:

@@ -94,20 +94,18 @@ def bare(schema: "type[BaseModel] | Schema") -> Schema | None:
     return schema if isinstance(schema, Mapping) else None
 
 
-def for_rule(call: ToolCall, args: Mapping[str, Any], bare_schema: Schema | None) -> dict[str, Any]:
-    """`args` with the schema's defaults. Raises `InvalidInputError` if a value does not fit it.
-
-    The tool may convert such a value, as from "false" to False, so a rule cannot judge it.
-    """
-    if not bare_schema:
-        return dict(args)
-    _check_json_schema(bare_schema, call, ignoring=("required", "additionalProperties"))
-    defaults = {
+def defaults_of(schema: Schema | None) -> dict[str, Any]:
+    return {
         name: copy.deepcopy(member["default"])
-        for name, member in bare_schema.get("properties", {}).items()
+        for name, member in (schema or {}).get("properties", {}).items()
         if isinstance(member, Mapping) and "default" in member
     }
-    return defaults | dict(args)
+
+
+def check_values(schema: Schema | None, call: ToolCall) -> None:
+    """Raise `InvalidInputError` if a value that the call gives does not fit the schema."""
+    if schema:
+        _check_json_schema(schema, call, ignoring=("required", "additionalProperties"))
 
 
 def describe(error: "ValidationError") -> InvalidInputError:
