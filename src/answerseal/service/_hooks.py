@@ -10,13 +10,12 @@ import inspect
 import logging
 import threading
 import time
-from collections import deque
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
-from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from answerseal._errors import InvalidInputError
+from answerseal.service._lanes import InLane, Lane, Lanes
 
 T = TypeVar("T")
 
@@ -62,7 +61,8 @@ class Hook:
     def __init__(self, function: Callable[..., Any], patience: float | None = None) -> None:
         self._function = function
         self._patience = patience
-        self._threads = _Threads()  # not the loop's own, which every call to the store needs
+        # These are not the loop's own threads, because every call to the store needs those.
+        self._threads = InLane(Lanes(_start_daemon), Lane("hook", width=_THREADS))
         self._running: set[asyncio.Task[object]] = set()
 
     def call(self, args: tuple[Any, ...]) -> object:
@@ -93,7 +93,7 @@ class Hook:
         _caller.set(None)  # The hook may itself use a blocking control plane.
         job = None
         if not inspect.iscoroutinefunction(self._function):
-            job = self._threads.submit(partial(contextvars.copy_context().run, self._start, args))
+            job = self._threads.submit(contextvars.copy_context().run, self._start, args)
         if self._patience is None:
             return await self._finish(job, args)
         self._running.add(task := asyncio.create_task(self._finish(job, args)))
@@ -133,34 +133,6 @@ def _report(task: asyncio.Task[object]) -> None:
         log.warning("a slow delivery failed with %s, and awaits recovery", type(error).__name__)
 
 
-class _Threads:
-    """A pool of daemon threads. The stock executor's would let a hung hook block the exit."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._jobs: deque[tuple[Future[Any], Callable[[], object]]] = deque()
-        self._count = 0
-
-    def submit(self, job: Callable[[], object]) -> Future[Any]:
-        future: Future[Any] = Future()
-        with self._lock:
-            while self._jobs and self._jobs[0][0].cancelled():
-                self._jobs.popleft()
-            if self._count < _THREADS:
-                threading.Thread(target=self._work, name="answerseal-hook", daemon=True).start()
-                self._count += 1
-            self._jobs.append((future, job))
-        return future
-
-    def _work(self) -> None:
-        while True:
-            with self._lock:
-                if not self._jobs:
-                    self._count -= 1
-                    return
-                future, job = self._jobs.popleft()
-            if future.set_running_or_notify_cancel():
-                try:
-                    future.set_result(job())
-                except BaseException as error:
-                    future.set_exception(error)
+def _start_daemon(work: Callable[[], None]) -> None:
+    """A hook that hangs on one of an executor's threads would keep the process from exiting."""
+    threading.Thread(target=work, name="answerseal-hook", daemon=True).start()

@@ -1,4 +1,4 @@
-"""Threads for a server's blocking work, shared out so that no tenant can use them all up.
+"""Threads for blocking work, shared out so that no tenant can use them all up.
 
 Work is submitted in a lane, such as one tenant's replies. A lane runs only as many jobs at once as
 it is wide. The others wait in order, and hold no thread meanwhile.
@@ -30,8 +30,10 @@ class _Traffic:
 
 
 class Lanes:
-    def __init__(self) -> None:
-        self._threads = ThreadPoolExecutor(_THREADS, "answerseal-lane")
+    """`start` runs a function on another thread. By default that is one of a pool's."""
+
+    def __init__(self, start: Callable[[Callable[[], None]], object] | None = None) -> None:
+        self._start = start or ThreadPoolExecutor(_THREADS, "answerseal-lane").submit
         self._lock = threading.Lock()
         self._busy: dict[Lane, _Traffic] = {}
 
@@ -42,7 +44,7 @@ class Lanes:
             while traffic.waiting and traffic.waiting[0][0].cancelled():
                 traffic.waiting.popleft()
             if traffic.running < lane.width:
-                self._threads.submit(self._drain, lane, traffic)
+                self._start(partial(self._drain, lane, traffic))
                 traffic.running += 1
             traffic.waiting.append((future, job))
         return future
