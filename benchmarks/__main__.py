@@ -1,9 +1,11 @@
-"""Run benchmark suites. Each is a module of this package whose `main()` prints Markdown."""
+"""Run benchmark suites.
+
+Each is a module of this package. Its `main()` prints all that it measures, and returns the lines
+that docs/performance.md shows.
+"""
 
 import argparse
-import contextlib
 import importlib
-import io
 import os
 import re
 import shutil
@@ -19,27 +21,20 @@ SUITES = [
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "performance.md"
 
 
-class Tee(io.StringIO):
-    def write(self, text):
-        print(text, end="", file=sys.__stdout__, flush=True)
-        return super().write(text)
-
-
-def update_page(suite, figures):
-    """Replace what stands between `<!-- SUITE -->` and `<!-- /SUITE -->`."""
-    start, end = f"<!-- {suite} -->", f"<!-- /{suite} -->"
-    if suite != SUITES[0]:  # The page names the machine once.
-        figures = re.sub(r"(?m)^.* cores, load average .*\n", "", figures)
-    before, _, rest = PAGE.read_text("utf-8").partition(start)
-    if end not in rest:
-        sys.exit(f"{PAGE.name} has no {start} and {end} to put the figures between")
-    PAGE.write_text(f"{before}{start}\n{figures.strip()}\n\n{rest[rest.index(end) :]}", "utf-8")
-    if suite == "tokens":
-        shutil.copy(OUTPUT / "performance.svg", PAGE.parent)
+def update_page(lines):
+    """Put each line in place of the table's row that has the same first cell."""
+    page = PAGE.read_text("utf-8")
+    for label, *cells in lines:
+        found = re.findall(rf"(?m)^\| {re.escape(label)} \|.*$", page)
+        if len(found) != 1 or found[0].count("|") != len(cells) + 2:
+            sys.exit(f"{PAGE.name} must have one row for {label!r}, with {len(cells)} more cells")
+        row = "".join(f"| {cell} " if cell else "| " for cell in (label, *cells))
+        page = page.replace(found[0], row + "|")
+    PAGE.write_text(page, "utf-8")
 
 
 def main():
-    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description="Run benchmarks.")
     parser.add_argument(
         "suites", nargs="*", metavar="SUITE", help=f"of {', '.join(SUITES)}; default: all"
     )
@@ -53,10 +48,11 @@ def main():
     del sys.argv[1:]  # a suite may have options of its own, for when it is run alone
     for suite in options.suites or SUITES:
         print(f"\n## {suite}\n", flush=True)
-        with contextlib.redirect_stdout(Tee()) as figures:
-            importlib.import_module(f"benchmarks.{suite}").main()
+        lines = importlib.import_module(f"benchmarks.{suite}").main()
         if options.update_docs:
-            update_page(suite, figures.getvalue())
+            update_page(lines)
+            if suite == "tokens":
+                shutil.copy(OUTPUT / "performance.svg", PAGE.parent)
 
 
 if __name__ == "__main__":

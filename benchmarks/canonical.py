@@ -62,7 +62,7 @@ def main():
         ours = name, canonical_json
         ratio = timings.ratio((name, rfc8785.dumps), ours)
         rows.append(
-            report.row(name, timings.micros(ours), "`rfc8785` / ours", ratio, "at least", 2)
+            report.Row(name, timings.micros(ours), "`rfc8785` / ours", ratio, "at least", 2)
         )
 
     def per_byte(name):
@@ -71,5 +71,6 @@ def main():
 
     growth = Ratio.of(per_byte(LARGE), per_byte(SMALL))
     micros = timings.micros((LARGE, canonical_json))
-    rows.append(report.row("growth", micros, "time a byte at 1 MB / at 8 KB", growth))
+    rows.append(report.Row("growth", micros, "time a byte at 1 MB / at 8 KB", growth))
     report.ratios(rows)
+    return [report.line("`rfc8785`, over `canonical_json`", rows[:-1])]

@@ -111,7 +111,7 @@ def proxy_rows(environment):
                 timings, revision = by_the_clock(jobs, CALLS), client.protocol_version
             for name in (name for name in targets if " to " in name):
                 direct = name.split()[-1]
-                yield report.row(
+                yield report.Row(
                     f"a call through the proxy, {name}, {revision}",
                     timings.micros(name),
                     f"time / a direct call on {direct}",
@@ -138,7 +138,7 @@ def hook_row(environment, folder):
     }
     timings = by_the_clock(jobs, 1)
     measure, ratio = 'time / `python -c "import answerseal"`', timings.ratio("hook", "import")
-    return report.row(
+    return report.Row(
         "the Claude Code hook", timings.micros("hook"), measure, ratio, "at most", 1.3
     )
 
@@ -152,7 +152,12 @@ def main():
         "ANSWERSEAL_KEYS": Keyring.generate().public_keys().to_json(),
     }
     with tempfile.TemporaryDirectory() as folder:
-        report.ratios([*proxy_rows(environment), hook_row(environment, Path(folder))])
+        proxied, hook = list(proxy_rows(environment)), hook_row(environment, Path(folder))
+    report.ratios([*proxied, hook])
+    return [
+        report.line("a call through the MCP proxy, over a direct one", proxied),
+        report.line("the Claude Code hook, over importing answerseal", [hook]),
+    ]
 
 
 if __name__ == "__main__":

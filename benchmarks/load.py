@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from answerseal import Occurrence, Question, Verifier
 from answerseal.service import AsyncControlPlane, AsyncWorker, ControlPlane
 from answerseal.signing import Keyring, Signer
-from benchmarks.report import machine, ratios, row
+from benchmarks.report import Row, by_store, machine, named, ratios
 from benchmarks.service import respond
 from benchmarks.stores import CALL, Bench, databases
 from benchmarks.timing import Ratio
@@ -161,12 +161,15 @@ def main():
         for store, new_url in kinds.items():
             for name, (loaded, idle) in beside_others(new_url).items():
                 work, ratio = f"{store}: `respond` with {name}", Ratio.of(loaded, idle)
-                lines.append(row(work, median(loaded) * 1e6, "times none", ratio, "at most", 1.5))
+                lines.append(Row(work, median(loaded) * 1e6, "times none", ratio, "at most", 1.5))
             busy, idle = beside_a_cancellation(new_url())
             work = f"{store}: B's request while A cancels {CANCELLED:,}"
             ratio = Ratio.of(busy, [median(idle)] * len(busy))
-            lines.append(row(work, median(busy) * 1e6, "times idle", ratio, "at most", 3))
+            lines.append(Row(work, median(busy) * 1e6, "times idle", ratio, "at most", 3))
     ratios(lines)
+    waiting = f"with {WAITERS:,} waiters or {WATCHERS} watchers, over none"
+    cancelling = f"a request while another tenant cancels {CANCELLED:,}, over idle"
+    return [by_store(waiting, named(lines, "with")), by_store(cancelling, named(lines, "B's"))]
 
 
 if __name__ == "__main__":

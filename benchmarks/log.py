@@ -16,7 +16,7 @@ from answerseal.service._store import log as log_table
 from answerseal.signing import Keyring, Signer
 from answerseal.signing._checkpoint import sign_checkpoint
 from benchmarks import records
-from benchmarks.report import machine, ratios, row, table
+from benchmarks.report import Row, by_store, line, machine, named, ratios, table
 from benchmarks.service import connect, each, respond
 from benchmarks.stores import Bench, databases
 from benchmarks.timing import Timings
@@ -127,7 +127,7 @@ def growth(store, new_url):
         }.items():
             timed = take_turns({"small": getattr(small, name), "large": getattr(large, name)})
             measure, ratio = f"at {LARGE:,} over at {SMALL:,}", timed.ratio("large", "small")
-            yield row(f"{work}, {store}", timed.micros("large"), measure, ratio, "at most", 2)
+            yield Row(f"{work}, {store}", timed.micros("large"), measure, ratio, "at most", 2)
 
 
 def write_export(path, records_path, keyring):
@@ -159,7 +159,7 @@ def verifying():
         for count in FEW_RECORDS, RECORDS:
             records.write_records(plain, Signer(keyring), count)
             write_export(export, plain, keyring)
-            memory.append((f"{count:,}", f"{records.peak_mib(ours, count):.1f} MiB"))
+            memory.append((f"{count:,}", f"{records.peak_mib(ours, count):.0f}"))
         jobs = {
             "log": lambda: records.timed(ours, RECORDS)[0],
             "records": lambda: records.timed(theirs, RECORDS)[0],
@@ -175,15 +175,23 @@ def main():
             timed = replies(new_url())
             ratio, measure = timed.ratio("logged", "unlogged"), "over the same without the log"
             rows.append(
-                row(f"`respond`, {store}", timed.micros("logged"), measure, ratio, "at most", 1.1)
+                Row(f"`respond`, {store}", timed.micros("logged"), measure, ratio, "at most", 1.1)
             )
             rows += growth(store, new_url)
     ratios(rows)
     print(f"The larger store also has {IDLE_TENANTS:,} idle tenants.\n")
     timed, memory = verifying()
     work, ratio = f"`log verify` on {RECORDS:,} records", timed.ratio("log", "records")
-    ratios([row(work, timed.micros("log"), "over `verify --records`", ratio, "at most", 1.15)])
-    table(("records", "peak memory of `log verify` and its workers"), memory)
+    whole = [Row(work, timed.micros("log"), "over `verify --records`", ratio, "at most", 1.15)]
+    ratios(whole)
+    table(("records", "peak MiB of `log verify` and its workers"), memory)
+    return [
+        by_store("with the log, over without", named(rows, "`respond`")),
+        by_store("a checkpoint, large log over small", named(rows, "checkpoint")),
+        by_store("a proof, large log over small", named(rows, "proof")),
+        line("`log verify`, over `verify --records`", whole),
+        ("`log verify`, MiB", ", ".join(peak for _, peak in memory), "flat"),
+    ]
 
 
 if __name__ == "__main__":

@@ -10,7 +10,19 @@ from benchmarks.workload import Answerseal, bare_libsodium
 ROUNDS = 200
 VERIFY, SIGN = "libsodium verification", "libsodium signature"
 ANSWER_TOKEN, APPROVAL_TOKEN = "`verify_answer_token`", "`verify_approval_token`"
+APPROVAL = "`verify_approval`, given the `ToolCall`"
 FROM_ARGUMENTS = "`verify_approval`, building the `ToolCall` too"
+# Each line of the page, with the rows that it stands for.
+SHOWN = {
+    "verifying a token": [ANSWER_TOKEN, APPROVAL_TOKEN],
+    "verifying an answer": ["`verify_answer`"],
+    "verifying an approval": [APPROVAL],
+    "the same, building the `ToolCall` too": [FROM_ARGUMENTS],
+    "refusing a malformed or foreign token": ["refusing"],
+    "minting a token": ["mint_answer_token", "mint_approval_token"],
+    "minting a compact token": ["mint_compact_token"],
+    "signing a record": ["`sign_"],
+}
 
 
 def plan(ours):
@@ -26,7 +38,7 @@ def plan(ours):
         (ANSWER_TOKEN, ours.answer_token.verifying(), VERIFY, 1.2),
         (APPROVAL_TOKEN, ours.approval_token.verifying(), VERIFY, 1.2),
         ("`verify_answer`", ours.answer.verifying(), VERIFY, 1.3),
-        ("`verify_approval`", ours.approval.verifying(), VERIFY, 1.3),
+        (APPROVAL, ours.approval.verifying(), VERIFY, 1.3),
         (FROM_ARGUMENTS, ours.approval_from_arguments.verifying(), VERIFY, 1.45),
         ("`mint_answer_token`", ours.answer_token.minting(), SIGN, 1.5),
         ("`mint_approval_token`", ours.approval_token.minting(), SIGN, 1.5),
@@ -41,13 +53,19 @@ def plan(ours):
 
 
 def measure(ours, others):
-    """Time our rows, both baselines and `others` in one interleaved run, and print our rows."""
+    """Time our rows, both baselines and `others` in one interleaved run, and print our rows.
+
+    Gives the timings, and the lines for the page.
+    """
     rows = plan(ours)
     jobs = dict(zip((VERIFY, SIGN), bare_libsodium(ours), strict=True))
     timings = interleave(jobs | {name: job for name, job, *_ in rows} | others, ROUNDS)
-    lines = [(name, report.duration(timings.micros(name)), "", "", "") for name in jobs]
+    measured = []
     for name, _, baseline, most in rows:
         figures = timings.micros(name), f"ours / {baseline}", timings.ratio(name, baseline)
-        lines.append(report.row(name, *figures, most and "at most", most))
-    report.ratios(lines)
-    return timings
+        measured.append(report.Row(name, *figures, most and "at most", most))
+    report.table(("baseline", "time"), [(n, report.duration(timings.micros(n))) for n in jobs])
+    report.ratios(measured)
+    return timings, [
+        report.line(label, report.named(measured, *words)) for label, words in SHOWN.items()
+    ]

@@ -18,7 +18,7 @@ from tests.support.authenticator import ALGORITHMS, Authenticator
 
 ROUNDS = 200
 SMALL, LARGE = 3, 1000
-EDGES = "two edges' votes"
+EDGES = "edges"
 OCCURRENCES = [
     Occurrence(tenant_id=a, conversation_id=b, turn_id=c, call_id=d) for a, b, c, d in IDS[:128]
 ]
@@ -111,8 +111,8 @@ def main():
     bystanders = [(AtAnEdge, WithAPasskey)[i % 2](f"person {i}") for i in range(LARGE - 2)]
     kinds = {EDGES: [AtAnEdge("ann"), AtAnEdge("bob")]}
     for name in ALGORITHMS:
-        kinds[f"two {name} passkeys' votes"] = [WithAPasskey(n, name) for n in ("ann", "bob")]
-    kinds["two ES256 votes whose browsers added a member, so that their JSON is parsed"] = [
+        kinds[f"{name} passkeys"] = [WithAPasskey(n, name) for n in ("ann", "bob")]
+    kinds["ES256, with extra client data to parse"] = [
         WithAPasskey(name, other_keys_can_be_added_here="x" * 64) for name in ("ann", "bob")
     ]
     jobs = tenuo_jobs()
@@ -121,14 +121,19 @@ def main():
     timings = interleave(jobs, ROUNDS)
 
     def row(work, measure, top, bottom, *target):
-        return report.row(work, timings.micros(top), measure, timings.ratio(top, bottom), *target)
+        return report.Row(work, timings.micros(top), measure, timings.ratio(top, bottom), *target)
 
-    rows, large, growth = [], f"with {LARGE:,} approvers", f"/ with {SMALL}"
-    for kind in kinds:
-        ours, bare = (kind, SMALL), (kind, "bare")
-        rows.append(row(kind, "ours / the bare signature checks", ours, bare, "at most", 1.4))
-        rows.append(row(f"the same, {large}", growth, (kind, LARGE), ours, "at most", 1.1))
+    own = [
+        row(kind, "ours / the bare signature checks", (kind, SMALL), (kind, "bare"), "at most", 1.4)
+        for kind in kinds
+    ]
+    growth = f"with {LARGE:,} approvers / with {SMALL}"
+    large = [row(kind, growth, (kind, LARGE), (kind, SMALL), "at most", 1.1) for kind in kinds]
     theirs = "tenuo", SMALL
-    rows.append(row("tenuo, two approvals", f"peer / {EDGES}", theirs, (EDGES, SMALL)))
-    rows.append(row(f"the same, {large}", growth, ("tenuo", LARGE), theirs))
-    report.ratios(rows)
+    peer = row("tenuo", f"peer / {EDGES}", theirs, (EDGES, SMALL))
+    report.ratios([*own, *large, peer, row("tenuo", growth, ("tenuo", LARGE), theirs)])
+    return [
+        *(report.line(each.work, [each]) for each in own),
+        report.line("tenuo, a quorum of two", [peer]),
+        report.line(f"a quorum with {LARGE:,} approvers, over {SMALL}", large),
+    ]

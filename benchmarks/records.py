@@ -126,7 +126,12 @@ def main():
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
     print(f"{os.cpu_count()} cores, load average {os.getloadavg()[0]:.1f} at the start\n")
-    print(report(measure(options.sizes, options.rounds)))
+    print(report(results := measure(options.sizes, options.rounds)))
+    memory = ", ".join(f"{figures[-1]:.0f}" for figures in results)
+    return [
+        ("`verify --records`, speed-up on all cores", f"{results[-1].speed_up:.2f}", ""),
+        ("`verify --records`, MiB", memory, "flat"),
+    ]
 
 
 if __name__ == "__main__":

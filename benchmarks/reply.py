@@ -42,7 +42,7 @@ def one_round(bench):
         "reading the request": spent["read"] - spent["decode"],
         "decoding and checking it": spent["decode"],
         "verifying the token": spent["check"],
-        "signing the record, and making its entry": spent["sign"],
+        "signing": spent["sign"],
         "the transaction": spent["commit"],
         "everything else": total - spent.total() + spent["decode"],
     }
@@ -59,6 +59,7 @@ def main():
         for step in measured["SQLite"][0]
     ]
     table(["step", *measured], lines)
+    return lines
 
 
 if __name__ == "__main__":

@@ -5,9 +5,13 @@ import os
 import platform
 from importlib.metadata import version
 from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks.timing import Ratio
 
 OUTPUT = Path(__file__).resolve().parents[1] / "build" / "bench"
 _HOLDS = {"at most": operator.le, "at least": operator.ge, "above": operator.gt}
+_SIGNS = {"at most": "≤", "at least": "≥", "above": ">"}
 
 
 def table(heading, rows):
@@ -19,28 +23,64 @@ def duration(micros):
     return f"{micros / 1000:,.1f} ms" if micros >= 2000 else f"{micros:,.1f} µs"
 
 
-def row(work, micros, measure, ratio, rule=None, bound=None):
-    """A row for `ratios`. `rule` is "at most", "at least" or "above"."""
-    target = ""
-    if rule:
-        outcome = "" if _HOLDS[rule](ratio.value, bound) else ": **missed**"
-        target = f"{rule} {bound:.2f}{outcome}"
-    figure = f"{ratio.value:.2f} ({ratio.low:.2f} to {ratio.high:.2f})"
-    return work, duration(micros), measure, figure, target
+class Row(NamedTuple):
+    """One ratio. `rule` is "at most", "at least" or "above"."""
+
+    work: str
+    micros: float
+    measure: str
+    ratio: Ratio
+    rule: str | None = None
+    bound: float | None = None
+
+    @property
+    def met(self):
+        return not self.rule or _HOLDS[self.rule](self.ratio.value, self.bound)
 
 
 def ratios(rows):
-    table(("work", "time", "compared as", "ratio (quartiles)", "target"), rows)
+    def cells(row):
+        low, value, high = row.ratio.low, row.ratio.value, row.ratio.high
+        target = f"{row.rule} {row.bound:.2f}{'' if row.met else ': missed'}" if row.rule else ""
+        figure = f"{value:.2f} ({low:.2f} to {high:.2f})"
+        return row.work, duration(row.micros), row.measure, figure, target
+
+    table(("work", "time", "compared as", "ratio (quartiles)", "target"), map(cells, rows))
+
+
+def marked(figure, met):
+    return figure if met else f"**{figure}**"
+
+
+def worst(rows):
+    """The figure of the row that is least in our favour."""
+    pick = min if rows[0].rule in ("at least", "above") else max
+    row = pick(rows, key=lambda row: row.ratio.value)
+    return marked(f"{row.ratio.value:.2f}", row.met)
+
+
+def line(label, *columns):
+    """A line of docs/performance.md: the worst row of each column, and then their target."""
+    first = columns[0][0]
+    target = f"{_SIGNS[first.rule]}{first.bound:g}" if first.rule else ""
+    return label, *map(worst, columns), target
+
+
+def named(rows, *words):
+    return [row for row in rows if any(word in row.work for word in words)]
+
+
+def by_store(label, rows):
+    """A line with a column for each store that the rows name."""
+    return line(label, *filter(None, (named(rows, store) for store in ("SQLite", "PostgreSQL"))))
 
 
 def machine(*packages):
     cpuinfo = Path("/proc/cpuinfo")
     lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
     names = [line.partition(": ")[2] for line in lines if line.startswith("model name")]
-    print(
-        f"{names[0] if names else platform.machine()}, {os.cpu_count()} cores, load average "
-        f"{os.getloadavg()[0]:.1f} at the start; Python {platform.python_version()}; "
-        + ", ".join(f"{name} {version(name)}" for name in packages)
-        + ".\n",
-        flush=True,
-    )
+    cpu = f"{names[0] if names else platform.machine()}, {os.cpu_count()} cores"
+    versions = ", ".join(f"{name} {version(name)}" for name in packages)
+    setting = f"Python {platform.python_version()}, {versions}"
+    print(f"{cpu}, load average {os.getloadavg()[0]:.1f} at the start; {setting}.\n", flush=True)
+    return f"{cpu}; {setting}"

@@ -16,7 +16,7 @@ def many_keys():
     jobs = {keys: Answerseal(keys - 1).answer_token.verifying() for keys in (1, 1000)}
     timings = interleave(jobs, 500)
     figures = timings.micros(1000), "1,000 keys / 1 key", timings.ratio(1000, 1)
-    return report.row("`verify_answer_token`", *figures, "at most", 1.05)
+    return report.Row("`verify_answer_token`", *figures, "at most", 1.05)
 
 
 def two_threads(rounds=41):
@@ -47,7 +47,7 @@ def two_threads(rounds=41):
     for name, (job, _) in trials.items():
         one, two = zip(*pairs[name], strict=True)
         figures = median(two) * 1e6, "throughput of 2 threads / 1", Ratio.of(one, two)
-        yield report.row(name, *figures, *(("at least", 1.7) if job is token else ()))
+        yield report.Row(name, *figures, *(("at least", 1.7) if job is token else ()))
 
 
 def importing(rounds=25):
@@ -63,9 +63,16 @@ def importing(rounds=25):
     pairs = [(seconds("answerseal"), seconds("jwt")) for _ in range(rounds + 1)][1:]
     ours, theirs = zip(*pairs, strict=True)
     figures = median(ours) * 1e6, "`import jwt` / ours", Ratio.of(theirs, ours)
-    return report.row("`import answerseal`", *figures, "above", 1)
+    return report.Row("`import answerseal`", *figures, "above", 1)
 
 
 def main():
-    report.machine("PyNaCl", "cbor2", "PyJWT")
-    report.ratios([many_keys(), *two_threads(), importing()])
+    report.machine("PyNaCl", "PyJWT")
+    keys, [bare, *threads], start = many_keys(), two_threads(), importing()
+    report.ratios([keys, bare, *threads, start])
+    return [
+        report.line("verifying with 1,000 keys, over one", [keys]),
+        report.line("two threads' throughput, over one's", threads),
+        report.line("the same for libsodium", [bare]),
+        report.line("`import jwt`, over `import answerseal`", [start]),
+    ]

@@ -21,7 +21,7 @@ from answerseal.dialer._requests import decision as decision_request
 from answerseal.server import App, Edges, _uvicorn
 from answerseal.service import ControlPlane, open_store
 from answerseal.signing import Keyring, Signer
-from benchmarks.report import machine, table
+from benchmarks.report import machine, marked, table
 from benchmarks.stores import Bench, databases
 
 CONNECTIONS, ROUNDS, CALLS = 64, 10, 8_000
@@ -118,16 +118,24 @@ def measure(url, folder, calls=CALLS):
 
 def main(calls=CALLS):
     machine("connectrpc", "uvicorn")
-    lines = []
+    lines, page = [], []
     with databases() as kinds, tempfile.TemporaryDirectory() as folder:
         for store, new_url in kinds.items():
             (ours, empty), p99, memory = measure(new_url(), Path(folder), calls)
-            share = f"{ours / empty:.2f}{'' if ours / empty >= 1 / 3 else ': **missed**'}"
+            share = f"{ours / empty:.2f}{'' if ours / empty >= 1 / 3 else ': missed'}"
             rates = f"{ours:,.0f}/s, p99 {p99[0]:.0f} ms", f"{empty:,.0f}/s, p99 {p99[1]:.0f} ms"
             first = f"{memory[0]:.1f} MiB after {calls // ROUNDS:,} calls"
             lines.append((store, *rates, share, f"{first}, {memory[-1]:.1f} after {calls:,}"))
+            shown = marked(f"{ours / empty:.2f}", ours / empty >= 1 / 3)
+            page.append((f"{ours:,.0f}", shown, f"{memory[0]:.0f}, {memory[-1]:.0f}"))
     heading = "store", "`Respond`", "empty handler", "share (target: a third)", "server memory"
     table(heading, lines)
+    rates, shares, memories = zip(*page, strict=True)
+    return [
+        ("`Respond` calls a second", *rates, ""),
+        ("that rate, over an empty handler's", *shares, "≥1/3"),
+        (f"the server's MiB after {calls // ROUNDS:,} and {calls:,} calls", *memories, ""),
+    ]
 
 
 if __name__ == "__main__":

@@ -12,8 +12,9 @@ from answerseal._format.log import decision_entry
 from answerseal.service import Worker, open_store
 from answerseal.service._store import keys, log, requests, rows
 from answerseal.signing import Keyring
-from benchmarks.report import machine, table
+from benchmarks.report import Row, by_store, machine, marked, ratios, table
 from benchmarks.stores import CALL, Bench, databases
+from benchmarks.timing import Ratio
 
 ROUNDS, BATCH = 30, 20
 SMALL, LARGE = 10_000, 1_000_000
@@ -46,7 +47,7 @@ def respond(bench):
 
 
 def against_bare(url):
-    """Seconds for `respond`, and for its writes alone with every value worked out beforehand."""
+    """By round: seconds for `respond`, and for its writes with every value worked out already."""
     connection, mark = connect(url)
     statements = [
         """UPDATE answerseal_requests SET settlement = ?, size = size + ?, decided_at = ?,
@@ -84,7 +85,7 @@ def against_bare(url):
         for _ in range(ROUNDS):
             ours.append(each(respond(bench), bench.parked(BATCH)))
             theirs.append(each(bare, list(writes(bench))))
-    return median(ours), median(theirs)
+    return ours, theirs
 
 
 def fill(bench, count):
@@ -134,7 +135,7 @@ def fill(bench, count):
 
 
 def as_it_grows(new_url):
-    """For each size: seconds for `respond` and for `list_pending`, taken in alternation."""
+    """For each size, by round: seconds for `respond` and for `list_pending`."""
     benches = {size: Bench(new_url()) for size in (SMALL, LARGE)}
     times = {size: ([], []) for size in benches}
     for size, bench in benches.items():
@@ -150,7 +151,7 @@ def as_it_grows(new_url):
             times[size][0].append(each(respond(bench), parked))
     for bench in benches.values():
         bench.close()
-    return {size: tuple(map(median, pair)) for size, pair in times.items()}
+    return times
 
 
 def wait_for_resumes(url, pipe, count):
@@ -182,48 +183,29 @@ def waking(url, count=60):
 
 def main():
     machine("psycopg")
-    lines = []
-
-    def row(store, work, measured, result, target, met):
-        target += "" if met else ": **missed**"
-        lines.append((store, work, measured, result, target))
-
+    shares, growth, wakes = [], [], {}
     with databases() as kinds:
         for store, new_url in kinds.items():
             ours, bare = against_bare(new_url())
-            measured = f"{ours * 1e6:,.0f} µs; bare {bare * 1e6:,.0f} µs"
-            row(
-                store,
-                "`respond`",
-                measured,
-                f"{bare / ours:.2f} of the rate",
-                "at least 0.5",
-                bare / ours >= 0.5,
-            )
-            delay = waking(new_url())
-            row(
-                store,
-                "waking a worker",
-                "median of 60",
-                f"{delay * 1e3:.1f} ms",
-                "at most 50 ms",
-                delay <= 0.05,
-            )
+            figures = median(ours) * 1e6, "a bare transaction / ours", Ratio.of(bare, ours)
+            shares.append(Row(f"{store}: `respond`", *figures, "at least", 0.5))
+            wakes[store] = waking(new_url()) * 1e3
             grown = as_it_grows(new_url)
-            for name, small, large in zip(
-                ("respond", "list_pending"), grown[SMALL], grown[LARGE], strict=True
-            ):
-                measured = f"{large * 1e6:,.0f} µs; at {SMALL:,}, {small * 1e6:,.0f} µs"
-                work = f"`{name}` at {LARGE:,}"
-                row(
-                    store,
-                    work,
-                    measured,
-                    f"{large / small:.2f} times",
-                    "at most 1.5",
-                    large / small <= 1.5,
+            names = "`respond`", "`list_pending`"
+            for name, small, large in zip(names, grown[SMALL], grown[LARGE], strict=True):
+                figures = (
+                    median(large) * 1e6,
+                    f"{LARGE:,} / {SMALL:,}",
+                    Ratio.of(large, small),
                 )
-    table(("store", "work", "measured", "result", "target"), lines)
+                growth.append(Row(f"{store}: {name}", *figures, "at most", 1.5))
+    ratios(shares + growth)
+    table(("store", "waking a worker"), [(store, f"{ms:.1f} ms") for store, ms in wakes.items()])
+    return [
+        by_store("`respond`'s rate, over a bare transaction's", shares),
+        by_store("`respond` and `list_pending`, large store over small", growth),
+        ("waking a `Worker`, ms", *(marked(f"{ms:.0f}", ms <= 50) for ms in wakes.values()), "≤50"),
+    ]
 
 
 if __name__ == "__main__":

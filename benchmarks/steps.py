@@ -15,7 +15,7 @@ from benchmarks.workload import ARGUMENTS, CALL, IDS, QUESTION, RESPONDER
 
 
 def main():
-    report.machine("PyNaCl", "cbor2")
+    report.machine("PyNaCl")
     keyring = Keyring.generate()
     signer, verifier = Signer(keyring), Verifier(keyring.public_keys())
     public = base64url.decode(keyring.public_keys().to_dict()["keys"][0]["x"])
@@ -62,16 +62,16 @@ def main():
         verifier.verify_approval(record, at, ToolCall("refund", ARGUMENTS))
 
     steps = {
-        "the signature, in libsodium": signature,
-        "checking and hashing the ids": occurrence,
+        "libsodium": signature,
+        "the ids": occurrence,
         "strict base64url": text,
-        "the envelope's layout and domain": layout,
-        "the payload's layout and lifetime": payload,
+        "the envelope": layout,
+        "the payload": payload,
         "the key, binding, clock and result": whole,
     }
     jobs = {name: Job(run, cases, 64) for name, run in steps.items()}
-    jobs["in an approval: reading its verdict and responder"] = Job(outcome, records, 64)
-    jobs["building a `ToolCall` with three arguments"] = Job(from_arguments, records, 64)
+    jobs["an approval's verdict and responder"] = Job(outcome, records, 64)
+    jobs["a three-argument `ToolCall`"] = Job(from_arguments, records, 64)
     timings = interleave(jobs, 400)
     rows, before = [], None
     for name, seconds in timings.samples.items():
@@ -80,3 +80,4 @@ def main():
         rows.append((name, report.duration(added * 1e6), f"{total:.2f}"))
         before = seconds
     report.table(("step", "adds", "total so far / libsodium"), rows)
+    return [(name, added) for name, added, _ in rows]

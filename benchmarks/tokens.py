@@ -12,25 +12,25 @@ TARGETS = {"PyJWT": ("at least", 2.0), "itsdangerous": ("at least", 2.8)}
 
 def main():
     packages = "PyJWT joserfc pyseto cwt biscuit-python itsdangerous tenuo"
-    report.machine("PyNaCl", "cbor2", "cryptography", *packages.split())
+    machine = report.machine("PyNaCl", "cryptography", *packages.split())
     ours, contenders = Answerseal(), {}
     for name, make in (peers.SIGNED | peers.MACS | {TENUO: peers.tenuo}).items():
         peers.prove_it_checks(name, make, IDS[0])
         contenders[name] = make(TTL)
     jobs = {name: contender.verifying() for name, contender in contenders.items()}
-    timings = own.measure(ours, jobs | {COMPACT: ours.compact.verifying()})
+    timings, lines = own.measure(ours, jobs | {COMPACT: ours.compact.verifying()})
 
     # The slower of our two token verifications stands for both.
     token = max(own.ANSWER_TOKEN, own.APPROVAL_TOKEN, key=timings.micros)
-    rows = [(COMPACT, report.duration(timings.micros(COMPACT)), "", "", "")]
+    rows = []
     for name in peers.SIGNED | peers.MACS:
         rival, target = (token, ("above", 1.0)) if name in peers.SIGNED else (COMPACT, ())
         figures = timings.micros(name), f"peer / {rival}", timings.ratio(name, rival)
-        rows.append(report.row(name, *figures, *TARGETS.get(name, target)))
+        rows.append(report.Row(name, *figures, *TARGETS.get(name, target)))
+    lines += [report.line(row.work, [row]) for row in rows]
     for rival in (own.FROM_ARGUMENTS, own.VERIFY):
-        rows.append(
-            report.row(TENUO, timings.micros(TENUO), f"peer / {rival}", timings.ratio(TENUO, rival))
-        )
+        figures = timings.micros(TENUO), f"peer / {rival}", timings.ratio(TENUO, rival)
+        rows.append(report.Row(TENUO, *figures))
     report.ratios(rows)
 
     sized = {
@@ -40,14 +40,14 @@ def main():
         "approval, with a responder": ours.approval,
         "compact token": ours.compact,
     }
-    report.table(
-        ("token or record", "mean characters"),
-        [
-            (name, f"{mean(len(contender.mint(*ids)) for ids in IDS[:100]):.0f}")
-            for name, contender in (sized | contenders).items()
-            if name != TENUO  # Its approvals are bytes, not text.
-        ],
-    )
+    sizes = {
+        name: f"{mean(len(contender.mint(*ids)) for ids in IDS[:100]):.0f}"
+        for name, contender in (sized | contenders).items()
+        if name != TENUO  # Its approvals are bytes, not text.
+    }
+    report.table(("token or record", "mean characters"), sizes.items())
+    lines.append(("characters in a token", sizes["approval token"], ""))
+    lines.append(("characters in an approval", sizes["approval, with a responder"], ""))
 
     def bars(ours, others):
         return {"answerseal": timings.micros(ours)} | {n: timings.micros(n) for n in others}
@@ -62,3 +62,4 @@ def main():
         floor=timings.micros(own.VERIFY),
         macs=bars(COMPACT, peers.MACS),
     )
+    return [("measured on", machine), *lines, report.line("tenuo", [rows[-2]])]

@@ -91,6 +91,10 @@ def main():
     rows = []
     for name in many:
         ratio = timings.ratio((MANY, name), (FEW, name))
-        rows.append(report.row(name, timings.micros((MANY, name)), measure, ratio, "at most", 1.5))
+        rows.append(report.Row(name, timings.micros((MANY, name)), measure, ratio, "at most", 1.5))
     report.ratios(rows)
     print(f"After a start, the inbox had verified and listed all {MANY:,} in {loading:.1f} s.\n")
+    return [
+        report.line(f"an inbox page with {MANY:,} open, over {FEW}", rows),
+        (f"loading those {MANY:,} at the start", f"{loading:.1f} s", ""),
+    ]
