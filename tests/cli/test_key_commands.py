@@ -46,8 +46,8 @@ def test_keygen_writes_a_private_file_and_says_how_to_get_the_public_half(edge):
     if edge:
         assert EdgePublicKey.load("edge.pub.json") == EdgeKey.load("new key").public_key()
     else:
-        assert KeySet.load("keys.json") == Keyring.load("new key").public_keys()
-        assert os.stat("keys.json").st_mode & 0o777 == 0o644
+        assert KeySet.load("jwks.json") == Keyring.load("new key").public_keys()
+        assert os.stat("jwks.json").st_mode & 0o777 == 0o644
 
 
 def test_keygen_overwrites_only_when_asked(keyring):

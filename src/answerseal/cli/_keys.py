@@ -90,7 +90,7 @@ def keygen(
         keyring = _new_key(source, aws_kms, no_compact_secret)
         keyring.save(path, overwrite=overwrite)
         kid, public = keyring.active_kid, keyring.public_keys().to_dict()
-        what, command = "keyring", f"--keyring {shlex.quote(path)} --out keys.json"
+        what, command = "keyring", f"--keyring {shlex.quote(path)} --out jwks.json"
     else:
         if aws_kms is not None or no_compact_secret:
             raise InvalidInputError("--edge", "an edge's key is a file, and cannot be in AWS KMS")

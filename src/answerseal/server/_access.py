@@ -52,7 +52,7 @@ class Caller:
             return
         is_auditor = isinstance(self.credential, WorkerCredential) and self.credential.log_only
         if (access := "auditor" if is_auditor else self.role) not in allowed:
-            problem = f"this RPC is not for {access}s, and the bearer is one's secret"
+            problem = f"the bearer is registered for {access}s, who may not call this RPC"
             raise refusal(Code.PERMISSION_DENIED, "wrong_role", problem)
 
     def tenant(self, named: str | None) -> str:
