@@ -43,15 +43,15 @@ def read_byte_strings(data: bytes, at: int, count: int) -> tuple[list[bytes], in
 
 
 def read_texts(data: bytes, at: int, count: int, limit: int) -> tuple[list[str], int]:
-    """Text strings of at most `limit` bytes each. No limit of the format is under 24."""
+    """Text strings of at most `limit` bytes each."""
     found = []
     try:
         while count:
             size, start = data[at] - TEXT, at + 1
             if not 0 <= size < 24:
                 size, start = read_head(data, at, TEXT)
-                if size > limit:
-                    raise _malformed(f"a text is longer than {limit:,} bytes, its limit")
+            if size > limit:
+                raise _malformed(f"a text is longer than {limit:,} bytes, its limit")
             at = start + size
             found.append(data[start:at].decode())
             count -= 1
