@@ -127,7 +127,7 @@ def main():
     options = parser.parse_args()
     print(f"{os.cpu_count()} cores, load average {os.getloadavg()[0]:.1f} at the start\n")
     print(report(results := measure(options.sizes, options.rounds)))
-    memory = ", ".join(f"{figures[-1]:.0f}" for figures in results)
+    memory = ", ".join(f"{figures.peak_mib:.0f}" for figures in results)
     return [
         ("`verify --records`, speed-up on all cores", f"{results[-1].speed_up:.2f}", ""),
         ("`verify --records`, MiB", memory, "flat"),

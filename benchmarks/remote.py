@@ -14,12 +14,11 @@ from answerseal.remote import RemoteKeySet
 from answerseal.server import Edges, Workers
 from answerseal.service import open_store
 from answerseal.signing import Keyring
-from benchmarks.report import machine, marked, table
+from benchmarks.report import WAKE_MS, machine, table, waking_line
 from benchmarks.stores import CALL, databases
 from tests.support.servers import serving
 
 ROUNDS = 100
-TARGET_MS = 50
 ROUTES = "the worker's server", "another replica"
 
 
@@ -79,14 +78,13 @@ def main(rounds=ROUNDS):
             for route, (wakes, replies) in zip(ROUTES, times, strict=True):
                 middle, late = median(wakes), quantiles(wakes, n=20)[18]
                 figures = f"{middle:.1f} ms", f"{late:.1f} ms", f"{middle / median(replies):.2f}"
-                outcome = "met" if middle <= TARGET_MS else "missed"
+                outcome = "met" if middle <= WAKE_MS else "missed"
                 slowest[store] = max(middle, slowest.get(store, 0))
                 lines.append((store, route, *figures, outcome))
     awake = "awake after the answer is sent, median"
-    target = f"target: {TARGET_MS} ms"
+    target = f"target: {WAKE_MS} ms"
     table(("store", "answered through", awake, "p95", "÷ the edge's own call", target), lines)
-    cells = [marked(f"{each:.0f}", each <= TARGET_MS) for each in slowest.values()]
-    return [("waking a `RemoteWorker`, ms", *cells, f"≤{TARGET_MS}")]
+    return [waking_line("waking a `RemoteWorker`, ms", slowest.values())]
 
 
 if __name__ == "__main__":

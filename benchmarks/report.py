@@ -11,6 +11,7 @@ from benchmarks.timing import Ratio
 
 OUTPUT = Path(__file__).resolve().parents[1] / "build" / "bench"
 _HOLDS = {"at most": operator.le, "at least": operator.ge, "above": operator.gt}
+WAKE_MS = 50
 _SIGNS = {"at most": "≤", "at least": "≥", "above": ">"}
 
 
@@ -64,6 +65,11 @@ def line(label, *columns):
     first = columns[0][0]
     target = f"{_SIGNS[first.rule]}{first.bound:g}" if first.rule else ""
     return label, *map(worst, columns), target
+
+
+def waking_line(label, milliseconds):
+    """A line with each store's time to wake a worker."""
+    return label, *(marked(f"{ms:.0f}", ms <= WAKE_MS) for ms in milliseconds), f"≤{WAKE_MS}"
 
 
 def named(rows, *words):

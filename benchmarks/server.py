@@ -122,12 +122,11 @@ def main(calls=CALLS):
     with databases() as kinds, tempfile.TemporaryDirectory() as folder:
         for store, new_url in kinds.items():
             (ours, empty), p99, memory = measure(new_url(), Path(folder), calls)
-            share = f"{ours / empty:.2f}{'' if ours / empty >= 1 / 3 else ': missed'}"
+            share = marked(f"{ours / empty:.2f}", ours / empty >= 1 / 3)
             rates = f"{ours:,.0f}/s, p99 {p99[0]:.0f} ms", f"{empty:,.0f}/s, p99 {p99[1]:.0f} ms"
             first = f"{memory[0]:.1f} MiB after {calls // ROUNDS:,} calls"
             lines.append((store, *rates, share, f"{first}, {memory[-1]:.1f} after {calls:,}"))
-            shown = marked(f"{ours / empty:.2f}", ours / empty >= 1 / 3)
-            page.append((f"{ours:,.0f}", shown, f"{memory[0]:.0f}, {memory[-1]:.0f}"))
+            page.append((f"{ours:,.0f}", share, f"{memory[0]:.0f}, {memory[-1]:.0f}"))
     heading = "store", "`Respond`", "empty handler", "share (target: a third)", "server memory"
     table(heading, lines)
     rates, shares, memories = zip(*page, strict=True)

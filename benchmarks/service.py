@@ -12,7 +12,7 @@ from answerseal._format.log import decision_entry
 from answerseal.service import Worker, open_store
 from answerseal.service._store import keys, log, requests, rows
 from answerseal.signing import Keyring
-from benchmarks.report import Row, by_store, machine, marked, ratios, table
+from benchmarks.report import Row, by_store, machine, ratios, table, waking_line
 from benchmarks.stores import CALL, Bench, databases
 from benchmarks.timing import Ratio
 
@@ -204,7 +204,7 @@ def main():
     return [
         by_store("`respond`'s rate, over a bare transaction's", shares),
         by_store("`respond` and `list_pending`, large store over small", growth),
-        ("waking a `Worker`, ms", *(marked(f"{ms:.0f}", ms <= 50) for ms in wakes.values()), "≤50"),
+        waking_line("waking a `Worker`, ms", wakes.values()),
     ]
 
 
