@@ -22,10 +22,11 @@ _OPENING = """\
 A name is public if a module without a leading underscore lists it in `__all__`. A class whose name
 starts with `Async` has its twin's methods, to be awaited. Every error derives from
 `AnswersealError`.
-
-These classes have `to_dict`, `to_json`, `from_dict` and `from_json`, which lose nothing and refuse
-unknown members: {values}. The result of a verification has only `to_dict`.
 """
+_VALUES = (
+    "These classes have `to_dict`, `to_json`, `from_dict` and `from_json`, which lose nothing and "
+    "refuse unknown members: {}. The result of a verification has only `to_dict`."
+)
 _FIRST = ["", "signing", "remote", "policy", "log", "service"]
 _OF_EVERY_VALUE = {"to_dict", "to_json", "from_dict", "from_json"}
 
@@ -45,8 +46,8 @@ def write(facts):
                 parts.append(_entry(export, item, module, seen))
                 if _is_value(item):
                     values.append(f"`{export}`")
-    rest, _, last = _OPENING.format(values=", ".join(values)).rpartition("\n\n")
-    return "\n".join([f"{rest}\n\n{textwrap.fill(last, 100)}\n", *parts])
+    listed = textwrap.fill(_VALUES.format(", ".join(values)), 100) + "\n"
+    return "\n".join([_OPENING, listed, *parts])
 
 
 def _is_value(kind):
