@@ -25,6 +25,10 @@ RELEASED = ROOT / "tests" / "service" / "released"
 on_sqlite = pytest.mark.parametrize("store_url", ["sqlite"], indirect=True)
 
 
+def interrupt(_):
+    raise KeyboardInterrupt
+
+
 @pytest.fixture
 def clock():
     """In the past, because the commands verify by the real clock."""
@@ -222,9 +226,6 @@ def test_a_busy_server_or_a_failing_proxy_is_an_outage_to_the_follower(
     def refuse(*_, **__):
         raise CallError(code, code, "not now")
 
-    def interrupt(_):
-        raise KeyboardInterrupt
-
     decide(worker, server, [0])
     server.checkpoint()
     keep()
@@ -322,9 +323,6 @@ def test_the_commands_read_the_same_through_a_server_for_their_own_tenants_only(
 
 @on_sqlite
 def test_the_follower_waits_for_a_server_that_is_down(worker, server, monkeypatch):
-    def interrupt(_):
-        raise KeyboardInterrupt
-
     decide(worker, server, [0])
     server.checkpoint()
     keep()

@@ -9,7 +9,7 @@ from answerseal import Verifier
 from answerseal.service import ControlPlane, Worker, open_store, purge
 from tests.cli.shell import json_lines, run
 from tests.log.stores import decide
-from tests.service.frozen import RELEASED, TENANTS, load
+from tests.service.frozen import RELEASED, TENANTS, jwks_with, load
 from tests.support import Clock
 
 FOLDER = RELEASED / "both"
@@ -28,9 +28,7 @@ def kind(request):
 def folder(tmp_path, monkeypatch, keyring):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setitem(Verifier.__init__.__kwdefaults__, "clock", Clock(2_000_000_000))
-    keys = json.loads((FOLDER / "jwks.json").read_text())
-    keys["keys"] += keyring.public_keys().to_dict()["keys"]
-    Path("keys.json").write_text(json.dumps(keys))
+    Path("keys.json").write_text(json.dumps(jwks_with(FOLDER, keyring)))
 
 
 def audit(url, tenant, *flags):

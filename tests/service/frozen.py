@@ -1,12 +1,20 @@
 """Loading the dumps in `released/`, which never change."""
 
 import contextlib
+import json
 import sqlite3
 
 from tests.support import ROOT
 
 RELEASED = ROOT / "tests" / "service" / "released"
 TENANTS = ["", "ünï\0code"]
+
+
+def jwks_with(folder, keyring):
+    """The key that signed what a dump holds, and the one that signs from now on."""
+    jwks = json.loads((folder / "jwks.json").read_text())
+    jwks["keys"] += keyring.public_keys().to_dict()["keys"]
+    return jwks
 
 
 def load(request, folder, kind, then=""):

@@ -19,7 +19,7 @@ from answerseal.service import (
     tenant_ids,
 )
 from tests.cli.shell import json_lines, run
-from tests.service.frozen import RELEASED, TENANTS, load
+from tests.service.frozen import RELEASED, TENANTS, jwks_with, load
 from tests.service.helpers import ALICE, refused
 from tests.support.servers import hosted
 from tests.support.stores import sql
@@ -46,10 +46,7 @@ def saved(kind):
 
 @pytest.fixture
 def keys(keyring):
-    """The key that signed what the store holds, and the one that signs from now on."""
-    jwks = json.loads((FOLDER / "jwks.json").read_text())
-    jwks["keys"] += keyring.public_keys().to_dict()["keys"]
-    return KeySet.from_dict(jwks)
+    return KeySet.from_dict(jwks_with(FOLDER, keyring))
 
 
 def at(name, tenant_id=""):
