@@ -22,7 +22,8 @@ const PASSKEY_VOTE_HEAD = 0x86;
 
 export function verifyVote(input) {
   const common = readCommon(input);
-  const vote = checkVote(common.artifact, common, readPolicy(input.policy), readCall(input.call));
+  const vote = openVote(common.artifact, common, readPolicy(input.policy), readCall(input.call));
+  checkDates(vote, common);
   const { approver, verdict, reason, responder } = vote;
   return { ...tokenResult(vote), approver, verdict, reason, responder: responderResult(responder) };
 }
@@ -42,7 +43,7 @@ export function verifyQuorum(input) {
 
   // Step 2
   const counted = votes.flatMap(
-    (vote) => unlessRefused(() => checkVote(vote, expected, policy, call)) ?? [],
+    (vote) => unlessRefused(() => countedVote(vote, expected, policy, call)) ?? [],
   );
   check(
     counted.every(({ verdict }) => verdict === "approve"),
@@ -57,14 +58,26 @@ export function verifyQuorum(input) {
   return { approvers };
 }
 
-function checkVote(artifact, expected, policy, call) {
+/** A vote that a quorum counts. A "deny" or an "abort" is counted whatever its dates. */
+function countedVote(artifact, expected, policy, call) {
+  const vote = openVote(artifact, expected, policy, call);
+  if (vote.verdict === "approve") checkDates(vote, expected);
+  return vote;
+}
+
+/** Steps 1 to 8 of a vote of either kind */
+function openVote(artifact, expected, policy, call) {
   const bytes = decodeArtifact(artifact);
   const vote = (bytes[0] === PASSKEY_VOTE_HEAD ? openPasskeyVote : openEdgeVote)(bytes, policy);
   checkOccurrence(vote, expected);
   checkRequest(vote.callDigest, call.digest);
+  return vote;
+}
+
+/** Step 10 of a vote of either kind */
+function checkDates(vote, expected) {
   checkIssued(vote, expected);
   checkUnexpired(vote, expected);
-  return vote;
 }
 
 function openEdgeVote(bytes, policy) {
