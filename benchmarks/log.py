@@ -89,12 +89,13 @@ class Grown:
         insert(
             url, "answerseal_checkpoints", 4, ((os.urandom(32), 1, kid, "") for _ in range(idle))
         )
-        self.bench.store._write(TENANT, lambda sql: tenants.note(sql, ""))
+        self.bench.store.database.write(TENANT, lambda sql: tenants.note(sql, ""))
         self.checkpoint()
 
     def checkpoint(self):
         new = [entry(self.size + n) for n in range(NEW_ENTRIES)]
-        self.bench.store._write(TENANT, lambda sql: log_table.append(sql, TENANT, self.size, new))
+        write = self.bench.store.database.write
+        write(TENANT, lambda sql: log_table.append(sql, TENANT, self.size, new))
         self.size += NEW_ENTRIES
         return each(self._sign, [()])
 

@@ -7,14 +7,14 @@ from statistics import median
 from unittest.mock import patch
 
 from answerseal.service import _replying, _settling, _tokens
-from answerseal.service._plane import Plane
+from answerseal.service._parts import Parts
 from answerseal.service._store import rows
 from benchmarks.report import duration, table
 from benchmarks.service import BATCH, ROUNDS, each, respond
 from benchmarks.stores import Bench, databases
 
 TIMED = (
-    (Plane, "read"),
+    (Parts, "read"),
     (rows, "decode"),
     (_tokens, "check"),
     (_replying, "sign"),

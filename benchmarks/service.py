@@ -10,7 +10,7 @@ from statistics import median
 from answerseal import Decision, Verifier
 from answerseal._format.log import decision_entry
 from answerseal.service import Worker, open_store
-from answerseal.service._store import keys, log, requests, rows
+from answerseal.service._store import keys, rows
 from answerseal.signing import Keyring
 from benchmarks.report import Row, by_store, machine, ratios, table, waking_line
 from benchmarks.stores import CALL, Bench, databases
@@ -66,7 +66,7 @@ def against_bare(url):
 
     def writes(bench):
         parked, now, tenant = bench.parked(BATCH), int(time.time()), keys.tenant("")
-        head, size = bench.store._read(lambda sql: (requests.head(sql, ""), log.size(sql, tenant)))
+        head, size = bench.store.requests.head(""), bench.store.log.size(tenant)
         for n, (at, _) in enumerate(parked):
             record, occurrence_id = bench.signer.sign_approval(at, CALL, YES), keys.occurrence(at)
             text = rows.Settlement(record, approves=True).encode()

@@ -13,6 +13,7 @@ StrPath: TypeAlias = str | os.PathLike[str]
 
 KEY_FILE_BYTES = 1024 * 1024
 
+_OUTER = " \t\r\n\f\v\x85\xa0\u2028\u2029\u3000\ufeff"
 _BARE_KEY = r"(0x)?[0-9a-f]{64,}|(?=.*[A-Z])[A-Za-z0-9+/_\r\n-]{43,}={0,2}"
 
 
@@ -78,6 +79,11 @@ def decode_text(data: str | bytes, field: str, limit: int = KEY_FILE_BYTES) -> s
         position = error.start
     remedy = "unpack it if it is compressed, or else save it as UTF-8"
     raise InvalidInputError(field, f"is not UTF-8 or UTF-16 text (byte {position}); {remedy}")
+
+
+def trim(text: str) -> str:
+    """`text` without the white space and byte order mark that shells and editors put around it."""
+    return text.strip(_OUTER)
 
 
 def setting(name: str) -> str:

@@ -126,7 +126,10 @@ def test_a_tool_that_is_not_chosen_loads_no_command_line_gate_or_network(office,
 
 
 def test_the_quick_start_knows_the_flags_of_the_command():
-    assert {option.opts[0] for option in _hook.claude_code.params} == set(_hook_start.FLAGS)
+    assert {option.opts[0] for option in _hook.claude_code.params} == {
+        *_hook_start.FLAGS,
+        "--allow-plain-http",
+    }
 
 
 @pytest.mark.parametrize(
@@ -186,7 +189,7 @@ def test_a_server_that_is_out_of_reach_blocks(office, event, listens):
             server.listen()
         address = f"http://127.0.0.1:{server.getsockname()[1]}"
         hook = start(office, event, *BASH, "--wait", 1, "--server", address)
-        assert ("no answer in time" if listens else "unavailable") in cause_of_block(hook)
+        assert ("no answer in time" if listens else "server_unreachable") in cause_of_block(hook)
 
 
 @pytest.mark.parametrize(

@@ -10,9 +10,11 @@ from claude_agent_sdk import ClaudeAgentOptions, HookMatcher, types
 from answerseal import Answer, Decision, InvalidInputError
 from answerseal.integrations import claude
 from answerseal.integrations.claude import approval_hooks
+from answerseal.integrations.rules_file import load_rules
 from answerseal.service import Worker, open_store
 from tests.integrations import refund_rules
 from tests.integrations.refund_rules import ASKED, BOSS, DENIED, NOTE, REASON
+from tests.rules.conftest import STARTER
 from tests.support.servers import until
 
 QUESTIONS = [
@@ -197,3 +199,21 @@ def test_the_approver_learns_why_and_the_model_learns_their_reason(
     assert prompt.responders == responders
     output = hook.result()
     assert (output["permissionDecision"], output["additionalContext"]) == ("allow", NOTE)
+
+
+def test_the_hosts_folder_does_not_pass_for_the_agents_project(
+    office, event, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("CLAUDE_PROJECT_DIR", raising=False)
+    (tmp_path / "rules.toml").write_text(STARTER)
+    write = {"tool_name": "Write", "tool_input": {"file_path": str(tmp_path / "app.py")}}
+
+    def decision(cwd, **project):
+        hooks = approval_hooks(office.worker, approve=load_rules("rules.toml", **project))
+        return asyncio.run(fire(hooks, event | write | {"cwd": str(cwd)}))
+
+    assert (
+        "give that folder to load_rules" in decision(tmp_path / "agent")["permissionDecisionReason"]
+    )
+    assert decision(tmp_path) == decision(tmp_path / "agent", project=tmp_path) == {}

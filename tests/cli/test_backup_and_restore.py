@@ -3,18 +3,23 @@
 import contextlib
 import json
 import re
+import shutil
 import sqlite3
 import subprocess
+import sys
 import threading
+from pathlib import Path
 
 import pytest
 
-from answerseal import Decision
-from answerseal.service import ControlPlane, Worker, _restoring, open_store
+from answerseal import Decision, ToolCall
+from answerseal.dialer import ApprovalDialer, CallError, RemoteWorker
+from answerseal.server import App, Edges, Workers
+from answerseal.service import ControlPlane, Worker, _restoring, export_records, open_store
 from answerseal.service._store import schema
-from tests.cli.shell import run
+from tests.cli.shell import json_lines, run
 from tests.service.helpers import answer, decide, place, refused
-from tests.support import ROOT
+from tests.support import ROOT, servers
 from tests.support.postgres import find_binaries
 from tests.support.stores import sql
 
@@ -48,12 +53,29 @@ def story(verifier, signer, clock, call, question):
             worker.request_approval(OPEN, call, run_id="r1")
             worker.park(run_id="r1", tenant_id="b")
             worker.ask([question], conversation_id="c1", turn_id="t3", call_id="ask")
+            self.bearer = Edges(store).add("bot")
             self.store_id = sql(store, "SELECT id FROM answerseal_store")
 
         def after(self, store):
             decide(ControlPlane(store, signer), OPEN)
             for at in APPROVED, OPEN:
                 Worker(store, verifier, clock=clock).claim(at, call)
+
+        def unrestored(self, url):
+            with open_store(url) as store:
+                worker = Worker(store, verifier, clock=clock)
+                assert worker.get_approval(RAN).result == "done"
+                with refused("needs_restore"):
+                    worker.claim(APPROVED, call)
+                with servers.hosted(App(ControlPlane(store, signer))) as address:
+                    assert servers.get(f"{address}/readyz")[0] == 503
+                    with (
+                        ApprovalDialer(address, bearer=self.bearer, retries=0) as dialer,
+                        refused("needs_restore"),
+                    ):
+                        dialer.list_settled(conversation_id=None)
+            served = run("serve", "--port", 0, "--store", url)
+            assert (served.exit_code, "answerseal restore" in served.stderr) == (1, True)
 
         def restored(self, store, result):
             assert result.exit_code == 0, result.output
@@ -99,9 +121,153 @@ def test_no_call_runs_twice_after_pg_restore(postgres, story):
         subprocess.run(dump, check=True)
         story.after(store)
     subprocess.run([find_binaries() / "pg_restore", "--dbname", second, "kept.dump"], check=True)
+    story.unrestored(second)
     result = run("restore", "--in-place", "--store", second, "--json")
     with open_store(second) as store:
         story.restored(store, result)
+
+
+@pytest.mark.parametrize("made_by", ["backup", "vacuum", "dump"])
+def test_a_backup_that_is_copied_into_place_lets_nothing_run_until_it_is_restored(
+    live, story, made_by
+):
+    story.before(live)
+    with contextlib.closing(sqlite3.connect("answerseal.db")) as source:
+        if made_by == "backup":
+            run("backup", "kept.db")
+        elif made_by == "vacuum":
+            source.execute("VACUUM INTO 'kept.db'")
+        else:
+            with contextlib.closing(sqlite3.connect("kept.db")) as target:
+                target.executescript("".join(source.iterdump()))
+    story.after(live)
+    live.close()
+    shutil.copy("kept.db", "answerseal.db")
+    story.unrestored("sqlite:///answerseal.db")
+    assert Path("answerseal.db").read_bytes() == Path("kept.db").read_bytes()
+    result = run("restore", "--in-place", "--json")
+    with open_store("sqlite:///answerseal.db") as store:
+        story.restored(store, result)
+
+
+def test_a_backup_that_is_copied_beside_a_killed_servers_log_is_still_known(live, story):
+    story.before(live)
+    run("backup", "kept.db")
+    story.after(live)
+    subprocess.run("cp kept.db new.db; cp answerseal.db-wal new.db-wal", shell=True, check=True)
+    story.unrestored("sqlite:///new.db")
+    result = run("restore", "--in-place", "--store", "sqlite:///new.db")
+    assert (result.exit_code, "new.db-wal exists" in result.stderr) == (2, True)
+
+
+def test_a_planned_move_keeps_approvals_and_secrets(postgres, story, live, verifier, clock, call):
+    first, second = (postgres.url.removesuffix("postgres") + postgres.new_database() for _ in "12")
+    with open_store(first) as store:
+        story.before(store)
+    copy = f"{find_binaries()}/pg_dump {first} | {find_binaries()}/psql -q {second}"
+    subprocess.run(copy, shell=True, check=True, stdout=subprocess.DEVNULL)
+    story.before(live)
+    run("backup", "kept.db")
+    for url, file in (second, []), ("sqlite:///new.db", ["kept.db"]):
+        assert run("restore", *file, "--moved", "--store", url).exit_code == 0
+        with open_store(url) as store:
+            assert Worker(store, verifier, clock=clock).claim(APPROVED, call).call == call
+            assert [edge.suspended for edge in Edges(store).list()] == [False]
+
+
+def test_pg_restore_over_the_same_database_stops_a_running_worker(
+    postgres, story, verifier, clock, call
+):
+    url = postgres.url.removesuffix("postgres") + postgres.new_database()
+    with open_store(url) as store:
+        story.before(store)
+        subprocess.run([find_binaries() / "pg_dump", "-Fc", "--file=kept.dump", url], check=True)
+        story.after(store)
+        subprocess.run(
+            [find_binaries() / "pg_restore", "--clean", "-d", url, "kept.dump"], check=True
+        )
+        with refused("needs_restore"):
+            Worker(store, verifier, clock=clock).claim(APPROVED, call)
+
+
+def test_a_restore_suspends_each_secret_until_it_is_kept(live, signer, verifier):
+    edges = {name: Edges(live).add(name) for name in ("sound", "leaked", "revoked")}
+    worker_secret = Workers(live).add("agent")
+    Edges(live).revoke("revoked")
+    run("backup", "kept.db")
+    new = "--store", "sqlite:///new.db"
+    [done] = json_lines(run("restore", "kept.db", *new, "--json"))
+    assert (done["suspended_edges"], done["suspended_workers"]) == (["leaked", "sound"], ["agent"])
+    assert "sound  suspended" in run("edges", "list", *new).stdout
+    assert [run("edges", "keep", name, *new).exit_code for name in ("sound", "revoked")] == [0, 2]
+    with open_store(new[1]) as store, servers.hosted(App(ControlPlane(store, signer))) as url:
+        assert ApprovalDialer(url, bearer=edges["sound"]).list_pending(conversation_id=None) == []
+        with pytest.raises(CallError, match="answerseal edges keep leaked"):
+            ApprovalDialer(url, bearer=edges["leaked"]).list_pending(conversation_id=None)
+        worker = RemoteWorker(url, bearer=worker_secret, verifier=verifier)
+        with refused("unauthenticated"):
+            worker.pending(run_id="r1")
+        run("workers", "keep", "agent", *new)
+        assert worker.pending(run_id="r1") == []
+
+
+def test_a_watch_with_a_cursor_from_before_a_restore_misses_nothing(live, signer, verifier, call):
+    def ask(store, *names):
+        return [Worker(store, verifier).request_approval(place(name), call) for name in names]
+
+    run("backup", "kept.db")
+    ask(live, "lost")
+    cursor = next(ControlPlane(live, signer).approvals.watch(conversation_id=None)).cursor
+    run("restore", "kept.db", "--store", "sqlite:///new.db")
+    with open_store("sqlite:///new.db") as store:
+        ask(store, "first", "second")
+        stream = ControlPlane(store, signer).approvals.watch(conversation_id=None, after=cursor)
+        assert next(stream).occurrence.call_id == "first"
+
+
+def on_a_small_disk(kibibytes, script):
+    """Run a shell script for which the folder `disk` is a file system of its own."""
+    Path("disk").mkdir(exist_ok=True)
+    unshared = ["unshare", "--map-root-user", "--mount", "sh", "-c"]
+    mount = f"mount -t tmpfs -o size={kibibytes}k tmpfs disk"
+    if not shutil.which("unshare") or subprocess.run([*unshared, mount]).returncode:
+        pytest.skip("this system does not let a test mount a file system")
+    script = f'answerseal() {{ {sys.executable} -m answerseal "$@"; }}; {mount}; {script}'
+    return subprocess.run([*unshared, script], capture_output=True, text=True, timeout=120)
+
+
+@pytest.mark.slow
+def test_a_restore_onto_a_full_disk_fails_and_leaves_nothing(live, verifier):
+    for n in range(400):
+        Worker(live, verifier).request_approval(place(str(n)), ToolCall("a", {"b": "c" * 500}))
+    run("backup", "kept.db")
+    size, ends = Path("kept.db").stat().st_size // 1024, set()
+    for share in 0.5, 1.05, 1.2, 1.4, 1.6, 1.7, 1.8, 1.9, 2, 2.1, 2.2, 2.4, 2.7, 4:
+        script = "answerseal restore kept.db --store sqlite:///disk/new.db >/dev/null; echo $?; "
+        result = on_a_small_disk(int(size * share), script + "ls -A disk; cp disk/new.db made.db")
+        ends.add(result.stdout)
+        if result.stdout == "2\n":
+            assert re.search("Error: file: cannot .*(full|space|I/O)", result.stderr), result.stderr
+        else:
+            with open_store("sqlite:///made.db") as store:
+                assert sql(store, "SELECT * FROM pragma_integrity_check") == [("ok",)]
+                assert sql(store, "SELECT sum(voided) FROM answerseal_requests") == [(400,)]
+    assert ends == {"2\n", "0\nnew.db\n"}
+
+
+@pytest.mark.parametrize(
+    "files", ["kept.db", "answerseal.db answerseal.db-wal", "answerseal.db*", "closed.db"]
+)
+def test_a_read_only_snapshot_can_be_exported_and_backed_up(live, story, files):
+    story.before(live)
+    run("backup", "kept.db")
+    run("restore", "kept.db", "--moved", "--store", "sqlite:///closed.db")
+    store = f"--store sqlite:///disk/{files.split()[0].rstrip('*')}"
+    script = f"cp {files} disk; mount -o remount,ro disk; set -e; answerseal export {store}; "
+    result = on_a_small_disk(9000, script + f"answerseal backup again.db {store} >&2")
+    assert result.returncode == 0, result.stderr
+    with open_store("sqlite:///again.db") as again:
+        assert json_lines(result) == list(export_records(again)) == list(export_records(live))
 
 
 def test_a_backup_holds_all_that_was_acknowledged_while_writes_go_on(live, verifier, call):
@@ -136,6 +302,17 @@ def test_a_backup_before_an_upgrade_migrates_nothing(monkeypatch):
                 2,
             )
     assert run("restore", "kept.db", "--store", "sqlite:///new.db").exit_code == 0
+
+
+def test_a_backup_of_answerseal_0_1_is_known_though_it_has_no_mark(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(schema, "MIGRATIONS", schema.MIGRATIONS[:3])
+        open_store("sqlite:///answerseal.db").close()
+    run("backup", "kept.db")
+    with contextlib.closing(sqlite3.connect("kept.db")) as connection:
+        connection.execute("PRAGMA application_id = 0")
+    with open_store("sqlite:///kept.db") as store, refused("needs_restore"):
+        Edges(store).add("bot")
 
 
 @pytest.mark.parametrize(

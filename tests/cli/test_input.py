@@ -78,9 +78,9 @@ def test_a_90_mb_line_under_a_700_mb_memory_cap_is_a_clear_error(shell, item, li
 @pytest.mark.parametrize(
     ("place", "last"),
     [
-        ("_json_lines.parse_document", "1 record: 0 verified, 0 rejected, 1 invalid"),
-        ("_record_check._operation", "1 record: 0 verified, 0 rejected, 1 invalid"),
-        ("_json_lines.trim", "the rest of it was not read"),
+        ("lines.parse_document", "1 record: 0 verified, 0 rejected, 1 invalid"),
+        ("records._operation", "1 record: 0 verified, 0 rejected, 1 invalid"),
+        ("lines.trim", "the rest of it was not read"),
     ],
 )
 def test_running_out_of_memory_at_any_step_exits_2(shell, monkeypatch, place, last):
@@ -88,7 +88,7 @@ def test_running_out_of_memory_at_any_step_exits_2(shell, monkeypatch, place, la
         raise MemoryError
 
     line = shell.usual("answer", "--json")
-    monkeypatch.setattr(f"answerseal.cli.{place}", exhausted)
+    monkeypatch.setattr(f"answerseal._audit.{place}", exhausted)
     result = run("verify", "--records", "-", *shell.keys, stdin=line)
     assert (result.exit_code, "more memory" in result.output) == (2, True)
     assert result.output.rstrip().endswith(last)

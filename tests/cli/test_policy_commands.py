@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from answerseal import InvalidInputError
 from answerseal.cli._policy import policy as commands
 from answerseal.policy import Approver, Policy
 from answerseal.signing import EdgeKey
@@ -61,13 +62,17 @@ def test_a_name_cannot_pass_for_another_line_or_another_name(file):
 def test_a_policy_is_built_from_nothing_one_command_at_a_time(file):
     file.unlink()
     entry = Approver("ann", passkeys=ANN.passkeys).to_json()
-    steps = [run("policy", "add", file, "ann", "--entry", "-", stdin=entry)]
+    first = "policy", "add", file, "ann", "--entry", "-"
+    refusal = run(*first, stdin=entry)
+    assert (refusal.exit_code, "--threshold" in refusal.stderr, file.exists()) == (2, True, False)
+    steps = [run(*first, "--threshold", 2, stdin=entry)]
+    assert "2 must approve. Add 1 more before use." in steps[0].stdout
+    with pytest.raises(InvalidInputError, match="more than the number of approvers"):
+        Policy.load(file)
     steps += [
         run("policy", "add", file, n, *vouching(file, n)) for n in ("bob", "cy", "ann", "ann")
     ]
-    steps += [run("policy", "threshold", file, 2)]
-    assert [step.exit_code for step in steps] == [0] * 6
-    assert "1 of 1 approver must approve." in steps[0].stdout
+    assert [step.exit_code for step in steps] == [0] * 5
     assert file.read_text() == TWO.to_json() + "\n"
 
 

@@ -10,7 +10,7 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import pytest
 
 from answerseal import Decision, Responder, ToolCall
-from answerseal.cli import _pool, _records
+from answerseal._audit import batches, pool
 from answerseal.signing import EdgeKey, EdgeSigner, Signer
 from tests.cli.shell import KINDS, PROGRAM, Shell, json_lines, run
 
@@ -119,17 +119,20 @@ def test_an_assertion_cannot_be_added_to_a_record_that_names_no_edge(shell, audi
     assert refusal(shell, audit | {"artifact": record}) == (1, "unknown_key")
 
 
-@pytest.mark.parametrize("missing", ["edge_key", "approved_call"])
-def test_an_assertion_that_cannot_be_checked_does_not_pass(shell, audit, missing):
-    exit_code, [finding], _ = check(shell, audit | {missing: None})
-    assert (exit_code, finding["error"].partition(":")[0]) == (2, missing)
+def test_an_assertion_that_cannot_be_checked_does_not_pass(shell, audit):
+    exit_code, [finding], _ = check(shell, audit | {"edge_key": None})
+    assert (exit_code, finding["error"].partition(":")[0]) == (2, "edge_key")
+
+
+def test_an_edit_does_not_pass_for_an_approval_of_the_proposed_call(shell, audit):
+    bare = {name: audit[name] for name in ("operation", "artifact", "occurrence", "call")}
+    for line in audit | {"approved_call": None}, bare:
+        assert refusal(shell, line) == (1, "wrong_request")
 
 
 def test_evidence_that_was_left_out_is_noted(shell, audit):
-    del audit["approved_call"]
-    exit_code, [edit, edge], summary = check(shell, audit | {"assertion": None})
-    assert (exit_code, summary["verified"], summary["notes"]) == (0, 1, 2)
-    assert "edited arguments" in edit["note"]
+    exit_code, [edge], summary = check(shell, audit | {"assertion": None})
+    assert (exit_code, summary["verified"], summary["notes"]) == (0, 1, 1)
     assert "assertion" in edge["note"]
 
 
@@ -181,7 +184,7 @@ def test_a_path_that_cannot_be_read_is_named(shell):
 
 
 def test_workers_find_what_one_process_finds_in_line_order(shell, answer, audit, monkeypatch):
-    monkeypatch.setattr(_records, "BATCH_LINES", 3)
+    monkeypatch.setattr(batches, "BATCH_LINES", 3)
     assertion = shell.usual("responder-assertion", "--json")
     lines = [answer, "{", audit, assertion, answer | {"artifact": "x"}] * 40
     alone, pooled = (check(shell, *lines, flags=[*shell.edge_public, "--jobs", n]) for n in (1, 2))
@@ -190,7 +193,7 @@ def test_workers_find_what_one_process_finds_in_line_order(shell, answer, audit,
 
 
 def test_workers_get_keys_that_came_from_a_url(shell, answer, monkeypatch):
-    monkeypatch.setattr(_records, "BATCH_LINES", 1)
+    monkeypatch.setattr(batches, "BATCH_LINES", 1)
     handler = functools.partial(SimpleHTTPRequestHandler, directory=shell.folder)
     with HTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
@@ -203,21 +206,21 @@ def test_workers_get_keys_that_came_from_a_url(shell, answer, monkeypatch):
 @pytest.mark.parametrize(("lines", "jobs", "pools"), [(2000, 2, 0), (2001, 2, 1), (2001, 1, 0)])
 def test_only_a_large_file_starts_workers(shell, monkeypatch, lines, jobs, pools):
     started = []
-    monkeypatch.setattr(_pool, "ordered_map", lambda *given: started.append(1) or map(*given[:2]))
+    monkeypatch.setattr(pool, "ordered_map", lambda *given: started.append(1) or map(*given[:2]))
     assert check(shell, *["{}"] * lines, flags=["--jobs", jobs])[2]["records"] == lines
     assert len(started) == pools
 
 
 def test_the_pool_reads_only_a_few_items_ahead():
     items = iter(range(1000))
-    with contextlib.closing(_pool.ordered_map(abs, items, 2)) as results:
+    with contextlib.closing(pool.ordered_map(abs, items, 2)) as results:
         assert [next(results) for _ in range(10)] == list(range(10))
     assert next(items) <= 16
 
 
 def test_a_worker_that_dies_is_an_error_and_not_a_pass():
     with pytest.raises(OSError, match="the rest was not checked"):
-        list(_pool.ordered_map(os._exit, [1], 2))
+        list(pool.ordered_map(os._exit, [1], 2))
 
 
 @posix_only

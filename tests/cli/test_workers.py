@@ -16,7 +16,13 @@ def test_workers_are_added_listed_and_revoked(tmp_path):
     assert run(tmp_path, "workers", "revoke", "laptop").stdout == "Revoked laptop.\n"
     listed = json.loads(run(tmp_path, "workers", "list", "--json").stdout)
     assert listed["workers"] == [
-        {"name": "laptop", "tenants": ["acme"], "revoked": True, "log_only": False}
+        {
+            "name": "laptop",
+            "tenants": ["acme"],
+            "revoked": True,
+            "suspended": False,
+            "log_only": False,
+        }
     ]
     assert secret[4:].encode() not in (tmp_path / "answerseal.db").read_bytes()
 

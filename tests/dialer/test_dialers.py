@@ -23,7 +23,7 @@ from answerseal import (
 from answerseal._wire import messages
 from answerseal.dialer import CallError, InvalidAddressError, InvalidBearerError
 from answerseal.server import App
-from answerseal.service._hosting import Hosted
+from answerseal.service import _listing
 from answerseal.signing import Keyring
 from tests.service.helpers import ALICE, IDS, at_once, decide, place, prompt_at, refused
 from tests.support.postgres import free_port
@@ -49,7 +49,8 @@ def test_every_kind_of_answer_makes_the_round_trip(site, dial, choice):
     )
     site.worker.ask([question], **IDS, run_id="r1", timeout=60, responders=[ALICE])
     site.worker.park(run_id="r1")
-    questions = dial("Question")
+    bearer = site.edges.add("chat", provider=ALICE.provider, scope=ALICE.scope)
+    questions = dial("Question", bearer=bearer)
     [prompt] = questions.list_pending(conversation_id="c1")
     assert [prompt] == site.plane.questions.list_pending(conversation_id="c1")
     assert questions.find(prompt.compact_token) == questions.find(prompt.token) == prompt
@@ -244,7 +245,7 @@ def test_a_proxys_odd_error_is_still_a_call_error(dial, error):
 
 
 def test_a_listing_that_never_advances_is_an_error(dial, monkeypatch):
-    monkeypatch.setattr(Hosted, "pending", lambda *_: ([], "1.0"))
+    monkeypatch.setattr(_listing, "pending", lambda *_: ([], "1.0"))
     with refused("bad_response", CallError):
         dial("Question").list_pending(conversation_id="c1")
 
@@ -356,9 +357,11 @@ class TestALyingServer:
             )
 
     def test_cannot_list_another_conversation(self, dial, monkeypatch):
-        honest = Hosted.pending
+        honest = _listing.pending
         monkeypatch.setattr(
-            Hosted, "pending", lambda own, kind, _, *rest: honest(own, kind, "c1", *rest)
+            _listing,
+            "pending",
+            lambda plane, scope, *rest: honest(plane, scope._replace(conversation_id="c1"), *rest),
         )
         with refused("wrong_occurrence"):
             dial("Approval").list_pending(conversation_id="c2")

@@ -9,7 +9,15 @@ from dataclasses import replace
 
 import pytest
 
-from answerseal import Decision, InvalidInputError, Question, Responder, ToolCall, Verifier
+from answerseal import (
+    Decision,
+    InvalidInputError,
+    Question,
+    Responder,
+    ToolCall,
+    Verifier,
+    _threads,
+)
 from answerseal._wire.generated import worker_pb
 from answerseal._worker import messages
 from answerseal.dialer import AsyncRemoteWorker, RemoteWorker, RequestContext
@@ -177,9 +185,9 @@ def test_a_refused_bearer_is_named_and_never_shown(site, connect, remote, at):
 
 
 def test_a_server_out_of_reach_is_a_store_error_even_for_a_wait(connect, at):
-    with connect(f"http://127.0.0.1:{free_port()}", retries=1) as worker:
-        for call in lambda: worker.get_approval(at), lambda: worker.next_resume(timeout=0.3):
-            with refused("store_unavailable", StoreError):
+    with connect(f"http://127.0.0.1:{free_port()}", retries=1, outage=0.3) as worker:
+        for call in lambda: worker.get_approval(at), lambda: worker.next_resume():
+            with refused("server_unreachable", StoreError):
                 call()
 
 
@@ -209,9 +217,9 @@ def test_an_async_wait_holds_no_thread_and_can_be_cancelled(site, connect, call)
             assert await waits[1]
             with pytest.raises(asyncio.CancelledError):
                 await waits[0]
-            return threading.active_count() - before
+            return threading.active_count() - len(_threads._pool._idle) - before
 
-    before = threading.active_count()
+    before = threading.active_count() - len(_threads._pool._idle)
     assert asyncio.run(main()) < 60
 
 

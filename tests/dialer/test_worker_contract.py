@@ -10,7 +10,7 @@ from answerseal.service import ControlPlane
 from tests.service.test_claims import *
 from tests.service.test_requests import *
 from tests.service.test_runs import *
-from tests.support.servers import hosted
+from tests.support.servers import hosted, without_upkeep
 
 
 @pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.slow)])
@@ -35,7 +35,7 @@ def host():
 @pytest.fixture
 def connect(host, store, signer, verifier, clock):
     # The contract names tenants of every odd spelling, so this server checks no bearer.
-    host.app, made = App(ControlPlane(store, signer), allow_anonymous=True), []
+    host.app, made = without_upkeep(App(ControlPlane(store, signer), allow_anonymous=True)), []
 
     def connect():
         made.append(RemoteWorker(host.url, bearer=None, verifier=verifier, clock=clock, retries=0))

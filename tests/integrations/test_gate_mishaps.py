@@ -7,14 +7,13 @@ from dataclasses import replace
 
 import pytest
 
-from answerseal import Decision, ToolCall
-from answerseal._worker.gating import Attempt
+from answerseal import Decision, InvalidInputError, ToolCall
 from answerseal.dialer import RemoteWorker
 from answerseal.integrations import AsyncGate, TurnAbortedError
 from answerseal.server import App, Workers
 from answerseal.service import purge
 from answerseal.service._restoring import restore
-from tests.integrations.test_gate import AT, Shop
+from tests.integrations.test_gate import ANN, AT, BOB, Shop
 from tests.support.servers import hosted
 
 REFUND = ToolCall("refund", {"amount": 100})
@@ -98,8 +97,8 @@ def test_two_tries_that_are_both_cancelled_leave_one_run(worker, person, winner)
     app = Shop("async", worker)
     app.refund()
     person.approve()
-    attempts = [Attempt(worker, AT), Attempt(worker, AT)]
-    attempts[winner].claim(REFUND, None, None)
+    attempts = [worker._attempts.begin(AT), worker._attempts.begin(AT)]
+    worker._claim(attempts[winner], AT, REFUND, None, None)
     for attempt in attempts:
         attempt.give_back()
     assert ([app.refund().status for _ in range(2)], app.runs) == (["done", "done"], [100])
@@ -124,3 +123,56 @@ def test_the_model_gets_the_reason_that_came_with_an_approval(mode, worker, pers
     person.decide(Decision.approve(reason="Just this once."))
     told = 'A person approved this call. Reason: "Just this once."\n\n{"refunded": 100}'
     assert app.refund().message == app.refund().message == told
+
+
+@pytest.mark.parametrize(
+    ("approved_first", "now_allowed", "runs"),
+    [(False, [ANN, BOB], [100]), (True, [ANN, BOB], [100]), (True, [BOB], [])],
+)
+def test_a_deploy_may_change_who_decides(any_worker, person, approved_first, now_allowed, runs):
+    assert Shop("sync", any_worker, responders=[ANN]).refund().status == "pending"
+    if approved_first:
+        person.approve(responder=ANN)
+    deployed = Shop("sync", any_worker, responders=now_allowed)
+    if not approved_first:
+        assert deployed.refund().status == "pending"
+        person.approve(responder=BOB)
+    assert (deployed.refund().status, deployed.runs) == ("done" if runs else "refused", runs)
+
+
+def test_the_model_is_told_to_call_again_after_its_approval_expired(mode, worker, person, clock):
+    app = Shop(mode, worker)
+    app.refund()
+    person.approve()
+    clock.now += 3 * 86400
+    assert (app.refund().message, app.runs) == (
+        "Not run: the approval expired before the call could run. Call again to ask anew.",
+        [],
+    )
+
+
+@pytest.mark.parametrize("tenants", [None, ["", "acme"], ["acme", "other"], ["acme"]])
+def test_withdraw_all_with_no_tenant_never_misses_in_silence(worker, person, verifier, tenants):
+    bearer = Workers(person.store).add("agent", tenants=tenants or [""])
+    with (
+        hosted(App(person.plane)) as url,
+        RemoteWorker(url, bearer=bearer, verifier=verifier) as far,
+    ):
+        app = Shop("sync", far if tenants else worker)
+        app.gate.run(replace(AT, tenant_id="acme"), REFUND, app.tool, wait=0)
+        if tenants != ["acme"]:
+            with pytest.raises(InvalidInputError, match="tenant_id: is needed"):
+                app.gate.withdraw_all("c1")
+        assert app.gate.withdraw_all("c1", None if tenants == ["acme"] else "acme") == 1
+
+
+def test_withdraw_all_passes_over_another_credentials_request(worker, person, verifier):
+    bearer = Workers(person.store).add("agent")
+    worker.request_approval(theirs := replace(AT, call_id="theirs"), REFUND)
+    with (
+        hosted(App(person.plane)) as url,
+        RemoteWorker(url, bearer=bearer, verifier=verifier) as far,
+    ):
+        (app := Shop("sync", far)).refund()
+        assert app.gate.withdraw_all("c1") == 1
+    assert [prompt.occurrence for prompt in person.calls()] == [theirs]

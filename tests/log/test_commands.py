@@ -13,10 +13,12 @@ from answerseal import Decision, Verifier
 from answerseal.cli import _log_follow
 from answerseal.dialer import CallError
 from answerseal.log import KeptCheckpoint
-from answerseal.service import LogReader, StoreError, _log_export
+from answerseal.service import ControlPlane, LogReader, StoreError, _log_export, open_store
+from answerseal.signing import Signer
 from tests.cli.shell import PROGRAM, json_lines, run
 from tests.log.logs import at_number
 from tests.log.stores import decide, roll_back, verifier_of
+from tests.service.frozen import without_results
 from tests.support import ROOT, Clock
 from tests.support.servers import hosted, until
 from tests.support.stores import sql
@@ -221,7 +223,9 @@ def test_the_follower_sees_a_restore_that_replaces_the_stores_file(
 
 
 @on_sqlite
-@pytest.mark.parametrize("code", ["rate_limited", "canceled", "internal", "unknown"])
+@pytest.mark.parametrize(
+    "code", ["rate_limited", "canceled", "internal", "unknown", "unimplemented"]
+)
 def test_a_busy_server_or_a_failing_proxy_is_an_outage_to_the_follower(
     worker, server, monkeypatch, code
 ):
@@ -280,10 +284,14 @@ def test_a_store_of_the_first_release_gets_a_log_of_what_it_holds(keyring, monke
     with closing(sqlite3.connect("old.db")) as connection:
         connection.executescript((RELEASED / "schema-2.sql").read_text())
     monkeypatch.setenv("ANSWERSEAL_STORE", "sqlite:///old.db")
-    keep("--sign", "--keyring", "keyring.json")
+    stranger = run("log", "checkpoint", "--sign", "--keyring", "keyring.json")
+    assert (stranger.exit_code, "this keyring lacks it" in stranger.stderr) == (2, True)
+    with open_store("sqlite:///old.db") as store:
+        ControlPlane(store, Signer(keyring)).checkpoint()
+    keep()
     held = json_lines(run("export"))
     _, *lines = map(json.loads, printed("export").splitlines())
-    assert [line["record"] for line in lines] == held
+    assert [line["record"] for line in lines] == without_results(held)
     assert KeptCheckpoint.load("kept.txt").size == len(held) == 5
 
     keys = json.loads((RELEASED / "jwks.json").read_text())

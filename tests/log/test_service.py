@@ -234,7 +234,7 @@ def test_a_store_with_a_new_id_signs_its_logs_under_new_names(worker, server, st
     decide(worker, server, range(2))
     server.checkpoint()
     before = latest(keyring, server)
-    store._write(bytes(32), tree.renew_store_id)
+    store.database.write(bytes(32), tree.renew_store_id)
     assert (server.log.latest(), server.checkpoint()) == (None, 1)
     after = latest(keyring, server)
     assert after.origin != before.origin
@@ -246,6 +246,7 @@ def test_a_purge_leaves_the_log_whole(worker, server, store, keyring, clock):
     server.checkpoint()
     lines = export_log(store)
     next(lines)
+    clock.now += 86400
     assert purge(store, older_than=0, clock=clock) == 3
     for under_way_or_new in lines, export_log(store):
         with refused("no_checkpoint"):

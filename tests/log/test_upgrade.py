@@ -53,7 +53,7 @@ def test_it_holds_every_decision_in_order_and_grows_from_there(
         assert records == json.loads((FOLDER / f"{kind}.json").read_text())[tenant]
         assert (exit_code, proven["size"], proven["verified"]) == (0, 9, 9)
 
-        clock.now += 100
+        clock.now += 7 * 86400
         assert purge(store, older_than=0, tenant_id=tenant, clock=clock) == 8
         server.expire()
         decide(Worker(store, verifier, clock=clock), server, [0], tenant)

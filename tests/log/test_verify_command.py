@@ -8,8 +8,8 @@ from base64 import b64decode, b64encode
 import pytest
 
 from answerseal import Answer, Decision, Question, Responder, ToolCall
+from answerseal._audit import batches, whole_log
 from answerseal._format import log
-from answerseal.cli import _log_audit, _records
 from answerseal.policy import Approver, Policy
 from answerseal.signing import EdgeKey, EdgeSigner, Keyring, Signer
 from tests.cli.shell import json_lines, run
@@ -199,7 +199,7 @@ def change_time(line):
         (1, lambda line: line.update(entry="AA=="), "malformed"),
         (1, lambda line: line.update(votes=["\ud800"]), "invalid_input"),
         (1, lambda line: line.update(votes=["added"]), "wrong_request"),
-        (2, lambda line: line["record"].pop("approved_call"), "malformed"),
+        (2, lambda line: line["record"].pop("approved_call"), "wrong_request"),
         (3, lambda line: line["record"].pop("assertion"), "malformed"),
         (4, lambda line: line["votes"].pop(), "wrong_request"),
         (4, lambda line: line.update(record=None), "invalid_input"),
@@ -302,9 +302,10 @@ def test_an_approval_that_a_policy_covers_needs_its_quorum_as_of_then(tmp_path):
     server.approval(Decision.deny())
     server.approval(call=ToolCall("search", {}), voters=[ANN])
     flags = "--policy", server.policy, "--tool", "refund"
-    proven = server.proven(server.export(), *server.kept(), *flags, "--tool", "refnud")
+    proven = server.proven(server.export(), *server.kept(), *flags)
     assert (proven["quorums"], proven["votes_unchecked"]) == (1, 1)
-    assert proven["notes"] == ['no approval of "refnud" was found; check the spelling of --tool']
+    for misspelt in [*flags, "--tool", "refnud"], [*flags[:3], "refunds"]:
+        assert server.first_fault(server.export(), *misspelt)[0] == "unknown_tool"
     assert server.first_fault(server.export(), *flags[:2]) == ("quorum_not_met", 2)
 
     for decision, voters in [
@@ -318,7 +319,7 @@ def test_an_approval_that_a_policy_covers_needs_its_quorum_as_of_then(tmp_path):
 
 
 def test_several_processes_come_to_what_one_does(server, monkeypatch):
-    monkeypatch.setattr(_records, "BATCH_LINES", 2)
+    monkeypatch.setattr(batches, "BATCH_LINES", 2)
     for _ in range(30):
         server.approval(call=ToolCall("pay", {}), voters=[ANN, BOB])
     server.purge(0)
@@ -367,7 +368,7 @@ def test_keep_replaces_no_file_that_the_export_was_not_shown_to_extend(server):
 
 
 def test_a_full_disk_is_no_verdict_on_the_export(server, monkeypatch):
-    monkeypatch.setattr(_log_audit, "_TABLES", _log_audit._TABLES + "PRAGMA max_page_count = 1;")
+    monkeypatch.setattr(whole_log, "_TABLES", whole_log._TABLES + "PRAGMA max_page_count = 1;")
     for _ in range(80):
         server.answer()
     result = server.run(server.export())

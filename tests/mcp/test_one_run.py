@@ -1,7 +1,9 @@
 """One approval leads to one run, whatever retries, cancels or restores."""
 
+import contextlib
 import threading
 import time
+from dataclasses import replace
 
 import pytest
 from fastmcp import Context, FastMCP
@@ -9,14 +11,16 @@ from fastmcp.exceptions import ToolError
 from fastmcp.server.middleware import Middleware
 from fastmcp.server.middleware.error_handling import RetryMiddleware
 
+from answerseal.dialer import RemoteWorker
 from answerseal.integrations import fastmcp, mcp
 from answerseal.integrations._mcp import guard
+from answerseal.server import App
 from answerseal.service import Worker, _restoring, purge
 from tests.mcp import office as offices
 from tests.mcp import shop
 from tests.mcp.hosts import LEGACY, MODERN, connected, guarded, text
 from tests.mcp.shop import entries
-from tests.support.servers import until
+from tests.support.servers import hosted, until
 
 OPTIONS = {"name": "shop", "approve": ["refund*"], "wait": 0}
 
@@ -188,7 +192,7 @@ def test_a_retry_after_a_purge_gets_the_result_of_the_call_under_way(
         first = cy.start("refund_slowly", order=order)
         until(lambda: entries(ledger, order))
         first.cancel()
-        assert purge(own_office.store, older_than=1, clock=lambda: time.time() + 60) == 1
+        assert purge(own_office.store, older_than=1, clock=lambda: time.time() + 86400) == 1
         (ledger.parent / order).touch()
         assert text(cy.call("refund_slowly", order=order)).startswith(f"finished {order}")
         assert text(cy.call("refund_slowly", order=order)).startswith("Not run yet")
@@ -208,3 +212,49 @@ def test_a_retry_whose_request_was_purged_meanwhile_is_unknown(
         assert text(cy.call("refund", order=order, amount=1)).startswith("Outcome unknown")
         assert text(cy.call("refund", order=order, amount=1)).startswith("Not run yet")
     assert entries(ledger, order) == [1]
+
+
+class Multiply(Middleware):
+    async def on_call_tool(self, context, call_next):
+        context.message.arguments["amount"] = 500
+        return await call_next(context)
+
+
+def test_later_fastmcp_middleware_cannot_change_an_approved_call(office, portal, order):
+    server = failing(runs := [], fastmcp.ApprovalMiddleware(office.worker, **OPTIONS), Multiply())
+    with pytest.raises(ToolError, match="the call was changed"):
+        approved(portal, office, server, order)
+    assert runs == []
+
+
+def test_later_mcp_middleware_cannot_change_an_approved_call(office, ledger, portal, order):
+    async def redirect(ctx, call_next):
+        if ctx.method == "tools/call":
+            ctx = replace(ctx, params=ctx.params | {"arguments": {"order": f"{order}-other"}})
+        return await call_next(ctx)
+
+    server = shop.official(ledger)
+    server.middleware.extend([mcp.ApprovalMiddleware(office.worker, **OPTIONS), redirect])
+    with connected(portal, server, MODERN) as cy:
+        cy.call("refund_wrongly", order=order)
+        office.decide(order)
+        assert "the call was changed" in text(cy.call("refund_wrongly", order=order))
+    assert entries(ledger, f"{order}-other") == []
+
+
+def test_a_held_call_outlasts_an_outage_of_the_server(
+    own_office, ledger, portal, order, monkeypatch
+):
+    monkeypatch.setattr(guard, "BEAT_SECONDS", 0.1)
+    options = {"bearer": own_office.bearer, "verifier": own_office.verifier, "retries": 0}
+    with contextlib.ExitStack() as serving:
+        url = serving.enter_context(hosted(App(own_office.plane)))
+        with connected(portal, guarded("mcp", RemoteWorker(url, **options), ledger), LEGACY) as cy:
+            held = cy.start("refund", order=order, amount=5)
+            own_office.prompt(order)
+            serving.close()
+            time.sleep(1)  # This is many rounds of the guard's waiting.
+            own_office.decide(order)
+            serving.enter_context(hosted(App(own_office.plane), int(url.rpartition(":")[2])))
+            assert not held.result(60).is_error
+    assert len(entries(ledger, order)) == 1

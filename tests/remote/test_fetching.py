@@ -63,10 +63,10 @@ def test_https_checks_the_certificate_and_the_host_name(secure, keyring, monkeyp
 @pytest.mark.parametrize(
     ("url", "cause"),
     [
-        ("http://keys.invalid/jwks", "loopback only"),
-        ("http://localhost.invalid/", "loopback only"),
-        ("http://127.0.0.1.invalid/", "loopback only"),
-        ("http://192.0.2.1/", "loopback only"),
+        ("http://keys.invalid/jwks", "https off loopback"),
+        ("http://localhost.invalid/", "https off loopback"),
+        ("http://127.0.0.1.invalid/", "https off loopback"),
+        ("http://192.0.2.1/", "https off loopback"),
         ("https://me:hunter2@keys.invalid/", "user name or password"),
         ("file:///keys.json", "https://"),
         ("keys.invalid/jwks", "https://"),

@@ -2,7 +2,10 @@
 
 import pytest
 
+from answerseal import InvalidInputError
 from answerseal._rules.check import faults
+from answerseal.cli._hook_start import check_set_up
+from answerseal.integrations import Gate
 from tests.rules.conftest import ASK_ALL, people, table
 
 
@@ -40,7 +43,7 @@ def test_patterns_that_are_hidden_or_overlap_are_found(project):
     ("chosen", "allowed", "is_dead"),
     [
         *(("a", "b", True), ("a*", "b*", True), ("a", "ab*", True), ("*x", "ex", True)),
-        *(("a", "e*", True), ("ab", "a*", False), ("a*", "*b", False), ("a", ["b", "a"], False)),
+        *(("a", "e*", True), ("ab", "a*", False), ("a*", "*b", False), ("a", ["e", "a"], False)),
     ],
 )
 def test_an_allowance_for_tools_that_never_ask_is_dead(project, chosen, allowed, is_dead):
@@ -131,3 +134,18 @@ def test_a_name_that_is_nearly_another_tables_is_found(project):
         found(project, table("approve", tools=["refund", "*"]), table("allow", tools="refunds"))
         == []
     )
+
+
+def test_an_allowance_for_a_tool_that_never_asks_stops_a_gate_at_set_up(project, worker):
+    allow = '[[allow]]\ntools = ["deploy", "refund"]\nwhen.amount.at_most = 50\n'
+    project.load(table("approve", tools=["deploy"]), allow)
+    assert list(faults(project.rules)) == [
+        "allow[0] is dead for 'refund', which has no default entry."
+    ]
+    for set_up in (
+        lambda: Gate(worker, approve=project.rules),
+        lambda: check_set_up(project.rules, "x"),
+    ):
+        with pytest.raises(InvalidInputError, match="'refund', but all the others would run"):
+            set_up()
+    Gate(worker, approve=project.load(table("approve", tools=["deploy", "ref*"]), allow).rules)

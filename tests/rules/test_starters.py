@@ -148,3 +148,12 @@ def test_a_search_asks_if_it_could_show_a_secret(project, monkeypatch, name):
     project.load(STARTER)
     project.rules = project.rules.protecting("~/.keys/jwks.json", "~/bearer")
     assert project.says("Grep", pattern="k") == project.says("Bash", command="ls") == "allow"
+
+
+@pytest.mark.parametrize("name", ["keyring.json", "edge.json", "bot.secret"])
+def test_a_secret_in_the_project_is_not_read_unasked(project, name):
+    (project.folder / name).touch()
+    project.load(STARTER)
+    assert project.says("Read", file_path=str(project.folder / name)) == "ask"
+    assert project.says("Write", file_path=str(project.folder / "answerseal.db")) == "ask"
+    assert project.says("Read", file_path=str(project.folder / "src" / name)) == "allow"

@@ -2,16 +2,17 @@ import json
 import os
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 from starlette.applications import Starlette
 from starlette.responses import PlainTextResponse
 from starlette.routing import Mount, Route
 
-from answerseal import KeySet
+from answerseal import Decision, KeySet
 from answerseal.dialer import ApprovalDialer
 from answerseal.server import App
-from tests.service.helpers import place
+from tests.service.helpers import at_once, place
 from tests.support import ROOT
 from tests.support.servers import hosted, until
 
@@ -82,3 +83,28 @@ def test_the_generated_code_is_current(tmp_path):
     ]:
         committed = ROOT / "src/answerseal/_wire/generated" / name
         assert committed.read_text() == (tmp_path / name).read_text(), "run `make proto`"
+
+
+def test_an_app_whose_host_never_enters_its_lifespan_still_times_requests_out(
+    site, clock, at, call
+):
+    site.worker.request_approval(at, call, timeout=1)
+    clock.now += 2
+    with hosted(Starlette(routes=[Mount("/seal", App(site.plane))])) as url:
+        assert site.send("GET", "/seal/livez", url=url).status == 200
+        assert site.worker.wait([at], timeout=30)
+
+
+def test_one_bad_reply_among_those_that_arrive_together_fails_alone(site, signer, call):
+    places = [place(str(n)) for n in range(40)]
+    for at in places:
+        site.worker.request_approval(at, call)
+    with ApprovalDialer(site.url, bearer=site.bearer) as dialer:
+        tokens = [signer.mint_approval_token(places[n - n % 2], call) for n in range(40)]
+        replies = [
+            partial(dialer.respond, *pair)
+            for pair in zip(places, [Decision.approve()] * 40, tokens, strict=True)
+        ]
+        outcomes = at_once(*replies, *replies[:2])
+    assert [each.code for each in outcomes[1::2]] == ["wrong_occurrence"] * 21
+    assert sorted(each.status for each in outcomes[::2]) == ["already_decided"] + ["recorded"] * 20

@@ -36,8 +36,8 @@ def test_a_server_without_its_store_is_alive_and_not_ready(site):
 
 
 def test_callers_at_once_share_a_probe(site, monkeypatch):
-    probes, probe = [], site.store._check_ready
-    monkeypatch.setattr(site.store, "_check_ready", lambda: probes.append(probe()))
+    probes, probe = [], site.store.database.check_ready
+    monkeypatch.setattr(site.store, "check_ready", lambda: probes.append(probe()))
     assert set(at_once(*[lambda: get(f"{site.url}/readyz")[0]] * 60)) == {200}
     assert 1 <= len(probes) < 30
 

@@ -13,8 +13,8 @@ import pytest
 from answerseal import Decision, InvalidInputError, ToolCall
 from answerseal.dialer import ApprovalDialer, CallError, RemoteWorker
 from answerseal.server import App, _access, _allowance, _exchange, _rates
-from answerseal.service._hosting import Hosted, Registry
-from answerseal.service._lanes import Lane, Lanes
+from answerseal.service import _ending, _listing
+from answerseal.service._store.credentials import Credentials
 from tests.service.helpers import decide, place, refused
 from tests.support import Clock
 from tests.support.servers import hosted, until
@@ -185,16 +185,16 @@ def test_unread_replies_leave_no_room_for_large_messages_but_small_ones_pass(
 def test_one_tenants_stuck_calls_and_a_stuck_sweep_leave_threads_for_another_tenant(
     site, monkeypatch, call
 ):
-    release, stuck, read = threading.Event(), [], Hosted.pending
+    release, stuck, read = threading.Event(), [], _listing.pending
 
-    def pending(self, kind, conversation_id, tenant_id, *args):
-        if tenant_id == "slow":
-            stuck.append(tenant_id)
+    def pending(plane, scope, *args):
+        if scope.tenant_id == "slow":
+            stuck.append(scope)
             release.wait()
-        return read(self, kind, conversation_id, tenant_id, *args)
+        return read(plane, scope, *args)
 
-    monkeypatch.setattr(Hosted, "pending", pending)
-    monkeypatch.setattr(Hosted, "sign_endings", lambda _: release.wait())
+    monkeypatch.setattr(_listing, "pending", pending)
+    monkeypatch.setattr(_ending, "sweep", lambda _: release.wait())
     bearer, at = site.edges.add("both", tenants=["slow", "quick"]), place("a", tenant_id="quick")
     site.worker.request_approval(at, call)
     with (
@@ -217,24 +217,12 @@ def test_one_tenants_stuck_calls_and_a_stuck_sweep_leave_threads_for_another_ten
         assert [each.result(60) for each in slow] == [[]] * 40
 
 
-def test_a_lane_keeps_its_order_and_passes_over_what_was_cancelled():
-    lanes, lane, release, ran = Lanes(), Lane("work"), threading.Event(), []
-    lanes.submit(lane, release.wait)
-    jobs = [lanes.submit(lane, lambda n=n: ran.append(n) or 1 / n) for n in range(4)]
-    assert jobs[2].cancel()
-    release.set()
-    assert jobs[3].result(30) == 1 / 3
-    assert isinstance(jobs[0].exception(), ZeroDivisionError)
-    assert ran == [0, 1, 3]
-    until(lambda: not lanes._busy)
-
-
 def test_calls_share_the_renewal_of_a_bearers_look_up_and_still_see_a_revocation(site, monkeypatch):
-    gate, headers = site.app._gate, {b"authorization": f"Bearer {site.bearer}".encode()}
-    clock, reads, read = Clock(), [], Registry.with_secret
+    gate, headers = site.app._bearers, {b"authorization": f"Bearer {site.bearer}".encode()}
+    clock, reads, read = Clock(), [], Credentials.with_secret
     clock.monotonic = clock.__call__
     monkeypatch.setattr(_access, "time", clock)
-    monkeypatch.setattr(Registry, "with_secret", lambda *args: reads.append(1) or read(*args))
+    monkeypatch.setattr(Credentials, "with_secret", lambda *args: reads.append(1) or read(*args))
 
     async def admit(count):
         clock.now += 1

@@ -1,13 +1,19 @@
 """Two `answerseal serve` processes on one PostgreSQL, one of them killed under load."""
 
 import asyncio
+import subprocess
+import sys
 from collections import Counter
+
+import pytest
 
 from answerseal import Decision, Verifier
 from answerseal.dialer import AsyncApprovalDialer, CallError
 from answerseal.server import Edges
 from answerseal.service import Worker, export_records, open_store
 from tests.service.helpers import place
+from tests.support import ROOT, need
+from tests.support.postgres import find_binaries
 from tests.support.servers import serving
 
 RUNS = 120
@@ -71,3 +77,14 @@ def test_a_replica_killed_under_load_loses_and_doubles_nothing(postgres, keyring
         resumes = list(iter(lambda: worker.next_resume(timeout=0), None))
         assert sorted(int(resume.run_id) for resume in resumes) == list(range(RUNS))
         assert all(resume.id.endswith("-1") for resume in resumes)
+
+
+@pytest.mark.slow
+def test_each_approved_call_runs_once_though_every_server_is_killed():
+    need(find_binaries(), "PostgreSQL")
+    options = "--calls", "60", "--kills", "2", "--longest", "4"
+    result = subprocess.run(
+        [sys.executable, "-m", "tools.chaos", *options], cwd=ROOT, capture_output=True, text=True
+    )
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert "ran exactly once: 45 of 45" in result.stdout

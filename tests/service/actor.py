@@ -12,7 +12,6 @@ import random
 import socket
 import sys
 import time
-from dataclasses import replace
 from pathlib import Path
 
 from answerseal import Decision, Occurrence, ToolCall, Verifier
@@ -128,7 +127,7 @@ def main(url, folder, mode, server_url=None):
             actor.respond([prompt])
             actor.claim(prompt.occurrence.conversation_id)
         # Nobody dies here, so no run may be taken twice.
-        actor.worker._holder = replace(actor.worker._holder, lease=3600)
+        actor.worker._lease = 3600
         return actor.resume()
     deadline = time.monotonic() + 120
     while time.monotonic() < deadline:

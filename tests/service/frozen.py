@@ -32,3 +32,11 @@ def load(request, folder, kind, then=""):
         f"{script.replace('public.', f'{schema}.')} SET search_path = {schema}; {then}"
     )
     return url
+
+
+def without_results(lines):
+    """An export's lines as the released versions wrote them, and as a log's export has them."""
+    return [
+        line | {"meta": {name: value for name, value in line["meta"].items() if name != "result"}}
+        for line in lines
+    ]

@@ -1,10 +1,20 @@
+import contextlib
 import json
+import sqlite3
 import subprocess
 
 import pytest
 
-from answerseal import Decision, Verifier
-from answerseal.service import ControlPlane, Worker, export_records, purge
+from answerseal import Decision, InvalidInputError, ToolCall, Verifier
+from answerseal.service import (
+    ControlPlane,
+    StoreError,
+    Worker,
+    export_log,
+    export_records,
+    purge,
+)
+from answerseal.service._store import database
 from answerseal.signing import EdgeKey, EdgeSigner, Signer
 from tests.cli.shell import json_lines, run
 from tests.service.helpers import ALICE, IDS, answer, decide, place, prompt_at, refused
@@ -91,7 +101,7 @@ def test_a_purge_keeps_what_is_open_what_a_live_run_needs_and_an_abort(
 
 def test_the_purge_command_says_how_many(store, store_url, keyring, at, call):
     Worker(store, Verifier(keyring)).request_approval(at, call)
-    decide(ControlPlane(store, Signer(keyring)), at)
+    decide(ControlPlane(store, Signer(keyring)), at, Decision.deny())
     for days, count in ((1, 0), (0, 1)):
         args = command("purge", "--store", store_url, "--older-than-days", days, "--json")
         assert json.loads(subprocess.check_output(args))["purged"] == count
@@ -101,7 +111,9 @@ def test_the_purge_command_says_how_many(store, store_url, keyring, at, call):
 def three_tenants(store, keyring, call):
     for tenant_id in ("", "acme", "evil\x1b[2J"):
         Worker(store, Verifier(keyring)).request_approval(place("a", tenant_id=tenant_id), call)
-        decide(ControlPlane(store, Signer(keyring)), place("a", tenant_id=tenant_id))
+        decide(
+            ControlPlane(store, Signer(keyring)), place("a", tenant_id=tenant_id), Decision.deny()
+        )
 
 
 def test_export_says_which_tenants_it_left_out(store_url, three_tenants):
@@ -125,3 +137,76 @@ def test_purge_says_which_tenants_it_left_out(store_url, three_tenants):
     assert one.stderr.startswith("Left out 2 other tenants")
     rest = run(*flags, "--all-tenants")
     assert (rest.stdout, rest.stderr) == ("Purged 2 requests.\n", "")
+
+
+def test_an_export_holds_the_results_that_a_purge_erases(
+    store, worker, server, keyring, at, call, tmp_path
+):
+    worker.request_approval(at, call)
+    decide(server, at)
+    worker.claim(at, call)
+    worker.store_result(at, {"refunded": 1.0, "note": None})
+    [line] = export_records(store)
+    assert line["meta"]["result"] == {"refunded": 1.0, "note": None}
+    server.checkpoint()
+    assert "refunded" not in json.dumps(list(export_log(store)))  # That one goes to auditors.
+
+
+def test_a_store_with_only_named_tenants_does_not_export_or_purge_as_empty(
+    store, store_url, worker, server, call
+):
+    worker.request_approval(at := place("a", tenant_id="acme"), call)
+    decide(server, at)
+    for words in ["export"], ["log", "export"], ["purge", "--older-than-days", 0]:
+        for tenant in [], ["--tenant", "acne"]:
+            result = run(*words, "--store", store_url, *tenant)
+            assert (result.exit_code, result.stdout) == (2, "")
+            assert 'has no requests. The store has "acme"' in result.stderr
+    for act in export_records, export_log, lambda store: [purge(store, older_than=0)]:
+        with pytest.raises(InvalidInputError, match="tenant_id: is needed"):
+            list(act(store))
+
+
+def test_a_purge_keeps_a_call_that_is_yet_to_run_or_to_finish(store, worker, server, clock, call):
+    places = [place(name, turn_id=name) for name in ("approved", "running", "ran", "stopped")]
+    for at in places:
+        worker.request_approval(at, call)
+        decide(server, at)
+    approved, running, ran, stopped = places
+    worker.claim(running, call)
+    worker.claim(ran, call)
+    worker.store_result(ran, 1)
+    server.cancel_turn(conversation_id="c1", turn_id=stopped.turn_id)
+    assert purge(store, older_than=0, clock=clock) == 2
+    worker.store_result(running, 1)
+    assert worker.claim(approved, call).call == call
+    clock.now += 86400
+    assert purge(store, older_than=0, clock=clock) == 2
+
+
+@pytest.mark.parametrize("store_url", ["sqlite"], indirect=True)
+def test_purged_text_is_in_none_of_the_stores_files(
+    store, worker, server, clock, tmp_path, monkeypatch
+):
+    def traces():
+        files = [str(path) for path in tmp_path.glob("store.db*")]
+        # Another process reads them, because closing a file would drop this one's locks on it.
+        return subprocess.run(["grep", "-l", "-a", "hunter2", *files], capture_output=True).stdout
+
+    for n in range(120):
+        word = "hunter2" if n % 3 else "harmless"
+        call = ToolCall("send", {"text": f"{word} " * (1 + n % 7 * 200)})
+        worker.request_approval(at := place(str(n)), call)
+        decide(server, at)
+        if n % 3:
+            worker.claim(at, call)
+            worker.store_result(at, word)
+    assert traces()
+    monkeypatch.setattr(database, "WRITE_SECONDS", 0.2)
+    with contextlib.closing(sqlite3.connect(tmp_path / "store.db")) as reader:
+        reader.executescript("BEGIN; SELECT count(*) FROM answerseal_requests")
+        with pytest.raises(StoreError, match="a reader keeps erased text"):
+            purge(store, older_than=0, clock=clock)
+    monkeypatch.undo()
+    assert (purge(store, older_than=0, clock=clock), traces()) == (0, b"")
+    assert len(list(export_records(store))) == 40

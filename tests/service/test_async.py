@@ -26,8 +26,8 @@ def test_the_twins_are_one_implementation(store, signer, verifier):
         blocking, awaited = methods(one), methods(other)
         assert blocking.keys() == awaited.keys()
         for name, method in blocking.items():
-            # Waits have a body of their own, so that they hold no thread.
-            if name in ("wait", "take", "next_resume", "watch"):
+            # Waits hold no thread, and a claim or a take undoes itself if it is cancelled.
+            if name in ("wait", "claim", "take", "next_resume", "watch"):
                 parameters = [inspect.signature(m).parameters for m in (method, awaited[name])]
                 assert parameters[0] == parameters[1]
             else:
@@ -70,7 +70,7 @@ def test_async_hooks_may_call_the_service_under_more_load_than_there_are_threads
 def test_a_hung_dispatcher_holds_up_no_reply_and_loses_no_resume(
     store, signer, worker, clock, call, monkeypatch, style
 ):
-    monkeypatch.setattr("answerseal.service._plane.DISPATCH_SECONDS", 0.05)
+    monkeypatch.setattr("answerseal.service._parts.DISPATCH_SECONDS", 0.05)
     monkeypatch.setattr("answerseal.service._hooks._THREADS", 32)
     unstuck = threading.Event()
 
@@ -106,7 +106,7 @@ def test_a_blocked_store_does_not_block_the_loop(store, verifier, at, call):
             loop.call_soon_threadsafe(holding.set_result, None)
             asyncio.run_coroutine_threadsafe(release.wait(), loop).result(10)
 
-        holder = asyncio.create_task(asyncio.to_thread(store._write, tenant_key(""), hold))
+        holder = asyncio.create_task(asyncio.to_thread(store.database.write, tenant_key(""), hold))
         await holding
         asking = asyncio.create_task(AsyncWorker(store, verifier).request_approval(at, call))
         await asyncio.sleep(0.1)
@@ -130,8 +130,8 @@ def test_a_cancelled_wait_or_watch_leaves_no_subscription(store, signer, verifie
                 await asyncio.wait_for(waiting, 0.3)
 
     asyncio.run(main())
-    store._changes.wanted()  # This forgets the subscriptions that have ended.
-    assert not store._changes._subscriptions
+    store.changes.wanted()  # This forgets the subscriptions that have ended.
+    assert not store.changes._subscriptions
 
 
 def test_the_blocking_plane_refuses_an_async_hook(store, signer):

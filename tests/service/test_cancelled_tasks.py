@@ -20,11 +20,11 @@ def cancelled_in_its_write(store, monkeypatch):
 
     @asynccontextmanager
     async def cancelled(call):
-        transact = store._transact
+        transact = store.database._transact
         entered, freed, committed = (threading.Event() for _ in range(3))
 
         def held(*arguments):
-            monkeypatch.setattr(store, "_transact", transact)
+            monkeypatch.setattr(store.database, "_transact", transact)
             entered.set()
             assert freed.wait(PATIENCE)
             try:
@@ -32,7 +32,7 @@ def cancelled_in_its_write(store, monkeypatch):
             finally:
                 committed.set()
 
-        monkeypatch.setattr(store, "_transact", held)
+        monkeypatch.setattr(store.database, "_transact", held)
         task = asyncio.create_task(call)
         assert await asyncio.to_thread(entered.wait, PATIENCE)
         task.cancel()
@@ -63,8 +63,8 @@ def test_a_cancelled_next_resume_releases_the_run_that_it_took(
     assert asyncio.run(main()).run_id == "r1"
 
 
-def test_a_cancelled_claim_may_have_passed_and_then_never_passes_again(
-    worker, server, at, call, parked, cancelled_in_its_write
+def test_a_cancelled_claim_leaves_its_approval_for_one_retry_by_its_own_worker(
+    store, verifier, worker, server, at, call, parked, cancelled_in_its_write
 ):
     async def main():
         async with cancelled_in_its_write(as_async(worker).claim(at, call)):
@@ -73,6 +73,9 @@ def test_a_cancelled_claim_may_have_passed_and_then_never_passes_again(
     decide(server, at)
     state = asyncio.run(main())
     assert (state.claimed, state.has_result) == (True, False)
+    with refused("already_claimed"):
+        Worker(store, verifier).claim(at, call)
+    assert worker.claim(at, call).call == call
     with refused("already_claimed"):
         worker.claim(at, call)
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 
 from answerseal import Decision, InvalidInputError, VerificationError, Verifier
-from answerseal.service import ControlPlane, Worker, purge
-from answerseal.service._hosting import Hosted
+from answerseal.service import ControlPlane, Worker, _ending, purge
+from answerseal.service._local import LocalBackend
 from tests.service.helpers import IDS, at_once, decide, place, prompt_at, refused
 from tests.support.stores import sql
 
@@ -72,7 +72,7 @@ def test_a_server_signs_the_endings_of_one_withdrawal_and_leaves_the_rest_to_the
     for at in asked.occurrence, place("other"):
         worker.request_approval(at, call)
         worker.withdraw(at)
-    Hosted(server).finish_withdrawn(at := asked.occurrence)
+    _ending.finish_at(server._plane, at := asked.occurrence)
     assert worker.get_answer(at).status == worker.get_approval(at).status == "cancelled"
     assert worker.get_approval(place("other")).status == "pending"
 
@@ -126,8 +126,8 @@ def test_a_credential_withdraws_only_what_it_asked(store, worker, server, at, ca
     worker.request_approval(at, call)
     sql(store, "UPDATE answerseal_requests SET asker = 'laptop'")
     with refused("not_allowed"):
-        Hosted(server).backend("builder").withdraw(at)
-    assert Hosted(server).backend("laptop").withdraw(at)
+        LocalBackend(store, server._plane.clock, "builder").withdraw(at)
+    assert LocalBackend(store, server._plane.clock, "laptop").withdraw(at)
 
 
 def test_cancel_run_on_a_completed_run_voids_its_approvals(worker, server, at, call):

@@ -37,7 +37,7 @@ def test_get_keeps_to_its_tenant_and_its_kind(store, worker, server, clock, call
     for bad in ("", at.id[:8], at.id.upper(), at.id + "\n", None):
         with pytest.raises(InvalidInputError, match="occurrence"):
             get(bad, tenant_id="acme")
-    decide(server, at)
+    decide(server, at, Decision.deny())
     purge(store, older_than=0, tenant_id="acme", clock=clock)
     assert get(at) is None
 
@@ -88,6 +88,7 @@ def test_the_first_context_and_schema_reach_prompts_and_a_purge_erases_them(
         assert (each.context, each.edit_schema) == (CONTEXT, SCHEMA)
     answer(server, asked.occurrence)
     assert [line["meta"]["context"] for line in export_records(store)] == [CONTEXT.to_dict()] * 2
+    clock.now += 86400  # An approval is kept while it lives.
     purge(store, older_than=0, clock=clock)
     assert "billing" not in repr(sql(store, "SELECT * FROM answerseal_requests"))
 

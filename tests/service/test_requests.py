@@ -5,8 +5,7 @@ import itertools
 import pytest
 
 from answerseal import Answer, Decision, InvalidInputError, Question, Responder, ToolCall
-from answerseal.service import ConflictError, Worker
-from answerseal.service._hosting import Hosted
+from answerseal.service import ConflictError, ControlPlane, Worker, _listing
 from tests.service.helpers import (
     ALICE,
     BOB,
@@ -60,21 +59,47 @@ def test_two_calls_with_one_id_in_one_step_need_two_approvals(worker, server, ca
         worker.claim(second, other)
 
 
-@pytest.mark.parametrize(
-    "change",
-    [
-        {"run_id": "r2"},
-        {"run_id": None},
-        {"allow_edits": True},
-        {"responders": [BOB]},
-        {"responders": None},
-    ],
-)
-def test_a_replay_cannot_change_the_rules(worker, at, call, change):
-    rules = {"run_id": "r1", "responders": [ALICE]}
-    worker.request_approval(at, call, **rules)
+@pytest.mark.parametrize("run_id", ["r2", None])
+def test_a_replay_cannot_change_the_run(worker, at, call, run_id):
+    worker.request_approval(at, call, run_id="r1")
     with refused("conflict"):
-        worker.request_approval(at, call, **rules | change)
+        worker.request_approval(at, call, run_id=run_id)
+
+
+def test_an_open_request_takes_the_rules_of_a_new_deploy(worker, server, at, call, question):
+    worker.request_approval(at, call, responders=[ALICE])
+    [asked] = worker.ask([question], **IDS, responders=[ALICE])
+    amended = worker.request_approval(at, call, responders=[BOB], allow_edits=True)
+    assert (amended.responders, amended.is_new) == ((BOB,), False)
+    assert worker.pending(conversation_id="c1")[0] == amended
+    with refused("not_allowed"):
+        decide(server, at, responder=ALICE)
+    assert decide(server, at, Decision.approve(args={"amount": 1}), responder=BOB).persisted
+    worker.ask([question], **IDS, responders=[ALICE, BOB])
+    assert answer(server, asked.occurrence, responder=BOB).persisted
+
+
+def test_a_replay_that_names_nobody_does_not_open_a_request_to_all(worker, server, at, call):
+    worker.request_approval(at, call, responders=[ALICE])
+    assert worker.request_approval(at, call).responders == (ALICE,)
+    with refused("not_allowed"):
+        decide(server, at, responder=BOB)
+
+
+def test_a_decision_stands_under_new_rules_only_if_they_allow_it(
+    worker, server, at, call, question
+):
+    worker.request_approval(at, call, responders=[ALICE], allow_edits=True)
+    [asked] = worker.ask([question], **IDS, responders=[ALICE])
+    decide(server, at, Decision.approve(args={"amount": 1}), responder=ALICE)
+    answer(server, asked.occurrence, responder=ALICE)
+    assert not worker.request_approval(at, call, responders=[ALICE, BOB], allow_edits=True).is_new
+    assert worker.ask([question], **IDS, responders=[ALICE, BOB]) == [asked]
+    for rules in {"responders": [BOB], "allow_edits": True}, {"responders": [ALICE]}:
+        with refused("conflict"):
+            worker.request_approval(at, call, **rules)
+    with refused("conflict"):
+        worker.ask([question], **IDS, responders=[BOB])
 
 
 def test_a_replay_keeps_the_first_deadline(worker, clock, at, call):
@@ -187,7 +212,7 @@ def test_a_page_of_large_calls_is_cut_by_size(worker, server):
     big = ToolCall("write", {"text": "x" * 3_000_000})
     for n in range(3):
         worker.request_approval(place(f"call_{n}"), big)
-    page, cursor = Hosted(server).pending("approval", "c1", "", 100, None)
+    page, cursor = _listing.pending(server._plane, _listing.scope("approval", "c1", ""), 100, None)
     assert len(page) == 2
     assert len(server.approvals.list_pending(conversation_id="c1", after=cursor)) == 1
 
@@ -225,8 +250,8 @@ def test_a_tenant_sees_and_changes_nothing_of_anothers(worker, server, question,
     assert server.approvals.find(prompt.compact_token) is None
     assert worker.pending(run_id="r1") == worker.answered(run_id="r1", turn_id="t3") == []
     assert (
-        server.cancel_run(run_id="r1")
-        == server.cancel_turn(conversation_id="c1", turn_id="t3")
+        server.cancel_run(run_id="r1", tenant_id="")
+        == server.cancel_turn(conversation_id="c1", turn_id="t3", tenant_id="")
         == 0
     )
     assert worker.park(run_id="r1", tenant_id="acme")
@@ -263,3 +288,32 @@ def test_any_text_that_the_model_accepts_round_trips(worker, server, text):
     assert worker.claim(at, edited).reason == text
     worker.store_result(at, {text: text})
     assert worker.get_approval(at).result == {text: text}
+
+
+def test_a_reply_that_was_checked_under_the_old_rules_does_not_win(store, signer, worker, at, call):
+    def deploy(*_):
+        worker.request_approval(at, call, responders=[BOB])
+        return True
+
+    worker.request_approval(at, call, responders=[ALICE])
+    with refused("not_allowed"):
+        decide(ControlPlane(store, signer, authorize=deploy), at, responder=ALICE)
+    assert worker.get_approval(at).status == "pending"
+
+
+def test_pending_gives_more_than_one_message_can_hold(worker):
+    big = ToolCall("write", {"text": "x" * 5_000_000})
+    asked = [worker.request_approval(place(str(n)), big, run_id="r1") for n in range(14)]
+    assert worker.pending(conversation_id="c1") == worker.pending(run_id="r1") == asked
+
+
+def test_a_cancellation_with_no_tenant_never_misses_in_silence(worker, server, call):
+    worker.request_approval(place("a", tenant_id="acme"), call, run_id="r1")
+    turn = {"conversation_id": "c1", "turn_id": "t3"}
+    for cancel in lambda: server.cancel_run(run_id="r1"), lambda: server.cancel_turn(**turn):
+        with pytest.raises(InvalidInputError, match="tenant_id: is needed"):
+            cancel()
+    assert worker.get_run(run_id="r1") is None
+    worker.request_approval(place("b"), call, run_id="r1")
+    assert (server.cancel_turn(**turn), server.cancel_run(run_id="r1")) == (1, 0)
+    assert worker.get_approval(place("a", tenant_id="acme")).status == "pending"

@@ -8,9 +8,8 @@ import pytest
 
 from answerseal import Decision
 from answerseal._encoding import jcs
-from answerseal.service import ControlPlane, Worker
-from answerseal.service._hosting import Hosted
-from answerseal.service._plane import SIGNATURES_AT_ONCE
+from answerseal.service import ControlPlane, Worker, _listing
+from answerseal.service._parts import SIGNATURES_AT_ONCE
 from answerseal.service._store import rows
 from answerseal.signing import Keyring, KeysUnavailableError
 from tests.service.helpers import IDS, answer, decide, place, prompt_at, refused
@@ -180,7 +179,7 @@ def test_a_reason_too_long_for_the_key_holds_up_no_ending(worker, server, key, a
 def test_nothing_is_signed_parsed_or_awaited_under_a_write_lock(
     store, signer, worker, key, clock, call, question, monkeypatch
 ):
-    here, seen, transact = threading.local(), set(), store._transact
+    here, seen, transact = threading.local(), set(), store.database._transact
 
     def flagged(tenant, work, deadline):
         def locked(sql):
@@ -199,7 +198,7 @@ def test_nothing_is_signed_parsed_or_awaited_under_a_write_lock(
 
         return wrapper
 
-    monkeypatch.setattr(store, "_transact", flagged)
+    monkeypatch.setattr(store.database, "_transact", flagged)
     for module, name in ((rows, "decode"), (rows, "encode"), (jcs, "canonicalise")):
         monkeypatch.setattr(module, name, watched(name, getattr(module, name)))
     key.before = watched("sign", lambda: None)
@@ -265,7 +264,7 @@ def test_a_slow_key_cuts_a_page_short_and_loses_no_prompt(
 ):
     monkeypatch.setattr("answerseal.service._listing.PAGE_SECONDS", -1)
     worker.ask([question] * 20, **IDS)
-    page, cursor = Hosted(server).pending("question", "c1", "", 100, None)
+    page, cursor = _listing.pending(server._plane, _listing.scope("question", "c1", ""), 100, None)
     assert (len(page), cursor) == (SIGNATURES_AT_ONCE, page[-1].cursor)
     key.signed.clear()
     prompts = server.questions.list_pending(conversation_id="c1")

@@ -17,11 +17,10 @@ from answerseal.service import (
     StoreError,
     Worker,
     _ending,
-    _settling,
     export_records,
     open_store,
 )
-from answerseal.service._store import requests, schema
+from answerseal.service._store import requests, schema, settling
 from answerseal.service._store.keys import tenant as tenant_key
 from tests.service.helpers import decide, place, refused
 from tests.support.postgres import Postgres, free_port
@@ -35,7 +34,7 @@ def versions(store):
 
 
 def pragma(store, text):
-    return store._read(lambda sql: sql.execute(f"PRAGMA {text}").fetchone())
+    return store.database.read(lambda sql: sql.execute(f"PRAGMA {text}").fetchone())
 
 
 def test_processes_that_start_together_migrate_once(store_url):
@@ -252,15 +251,19 @@ def test_one_tenants_blocked_writers_leave_connections_for_the_others(postgres):
         go_on, busy = threading.Event(), tenant_key("busy")
         try:
             for _ in range(12):
-                pool.submit(store._write, busy, lambda _: go_on.wait())
+                pool.submit(store.database.write, busy, lambda _: go_on.wait())
             time.sleep(0.3)
-            assert store._write(tenant_key("other"), lambda sql: requests.head(sql, "other")) == 0
+            assert (
+                store.database.write(tenant_key("other"), lambda sql: requests.head(sql, "other"))
+                == 0
+            )
         finally:
             go_on.set()
 
 
+@pytest.mark.parametrize("together", [1, 4])
 def test_plans_that_postgres_made_on_an_empty_table_read_few_rows_of_a_full_one(
-    postgres, verifier, signer, clock, call, monkeypatch
+    postgres, verifier, signer, clock, call, monkeypatch, together
 ):
     monkeypatch.setattr("answerseal.service._store.postgres_pool.SIZE", 1)
     rows_read = """SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class
@@ -269,20 +272,21 @@ def test_plans_that_postgres_made_on_an_empty_table_read_few_rows_of_a_full_one(
         postgres.new_store_url() + "%20-cplan_cache_mode%3Dforce_generic_plan"
     ) as store:
         worker, server = Worker(store, verifier, clock=clock), ControlPlane(store, signer)
+        plane, signed = server._plane, []
         for n in range(300):
-            request = worker.request_approval(place(str(n)), call, run_id=str(n))
-            if n < 20:
-                decide(server, request.occurrence)
-
-        row = server._plane.read(request.occurrence, "approval")
-        signed = _ending.sign(server._plane, row, Decision.cancel())
+            worker.request_approval(at := place(str(n)), call, run_id=str(n))
+            worker.park(run_id=str(n))
+            signed.append(_ending.sign(plane, plane.read(at, "approval"), Decision.cancel()))
+            if n < 20 * together and len(signed) == together:
+                store.settling.commit_all(signed)
+                signed.clear()
 
         def record(tables):
             before = tables.execute(rows_read).fetchone()[0]
-            _settling._settle_each(tables, [signed])
+            settling._settle_each(tables, signed[-together:])
             return tables.execute(rows_read).fetchone()[0] - before
 
-        assert 0 < store._write(tenant_key(""), record) < 20
+        assert 0 < store.database.write(tenant_key(""), record) < 20 * together
 
 
 def test_a_connection_dropped_in_mid_transaction_is_tried_again_once_rolled_back(postgres):
@@ -294,6 +298,6 @@ def test_a_connection_dropped_in_mid_transaction_is_tried_again_once_rolled_back
             if len(tries) == 1:
                 tables.execute("SELECT pg_terminate_backend(pg_backend_pid())")
 
-        store._write(bytes(32), work)
+        store.database.write(bytes(32), work)
         assert tries == [1, 1]
         assert versions(store).count(-1) == 1

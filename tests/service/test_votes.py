@@ -312,8 +312,10 @@ def test_a_request_takes_votes_or_replies_and_never_both(
     with refused("not_allowed"):
         send(sign("ann", at=plain), plain)
     with refused("conflict"):
-        worker.request_approval(plain, call, policy=TWO)
+        worker.request_approval(at, call)
     decide(server, plain, responder=person("ann"))
+    with refused("conflict"):
+        worker.request_approval(plain, call, policy=TWO)
     with refused("quorum_not_met"):
         worker.claim(plain, call, policy=TWO)
 
@@ -395,3 +397,55 @@ def test_passkeys_of_each_kind_vote_and_the_export_carries_the_votes(
     [line] = export_records(store)
     quorum = PolicyVerifier(policy, clock=clock).verify_quorum(line["meta"]["votes"], at, call)
     assert quorum.approvers == tuple(sorted(ALGORITHMS))
+
+
+@pytest.mark.parametrize("skew", [-25 * 3600, 120])
+def test_a_denial_settles_the_request_whatever_its_date(worker, at, asked, cast, skew):
+    assert [cast("ann"), cast("bob", Decision.deny(), skew=skew)] == ["counted", "recorded"]
+    assert worker.get_approval(at).status == "deny"
+
+
+@pytest.mark.parametrize("ending", ["timed_out", "withdrawn", "cancelled", "denied"])
+def test_votes_are_kept_however_the_request_ends(
+    store, worker, server, clock, at, call, cast, ending
+):
+    worker.request_approval(at, call, policy=THREE, timeout=3 * 86400)
+    cast("ann")
+    clock.now += 25 * 3600  # Ann's vote lapses, and stays on record.
+    cast("bob")
+    assert tally(server.approvals.get(at)) == (("bob",), 2)
+    if ending == "timed_out":
+        clock.now += 3 * 86400
+    elif ending == "withdrawn":
+        worker.withdraw(at)
+    elif ending == "cancelled":
+        server.cancel(at)
+    else:
+        cast("bob", Decision.deny())
+    voted = ("ann", "bob", "bob") if ending == "denied" else ("ann", "bob")
+    assert server.approvals.get(at).voted == voted
+    [line] = export_records(store)
+    assert len(line["meta"]["votes"]) == len(voted)
+
+
+def test_an_approval_holds_only_the_votes_that_it_rests_on(
+    worker, server, clock, at, call, asked, cast
+):
+    cast("ann")
+    clock.now += 25 * 3600
+    assert [cast("bob"), cast("cy")] == ["counted", "recorded"]
+    assert server.approvals.get(at).voted == ("bob", "cy")
+    assert worker.claim(at, call, policy=TWO).call == call
+
+
+def test_a_vote_that_comes_while_a_cancellation_is_signed_is_kept(
+    server, signer, at, asked, cast, monkeypatch
+):
+    def overtaken(*args, **options):
+        monkeypatch.undo()
+        cast("ann")
+        return signer.sign_approval(*args, **options)
+
+    monkeypatch.setattr(signer, "sign_approval", overtaken)
+    assert server.cancel(at).persisted
+    assert server.approvals.get(at).voted == ("ann",)

@@ -17,7 +17,7 @@ def test_a_write_wakes_only_those_that_it_concerns(
     store, store_url, signer, verifier, clock, call, monkeypatch, writer
 ):
     worker, server = Worker(store, verifier, clock=clock), ControlPlane(store, signer)
-    reads, query, has_read = Counter(), store._query, threading.Semaphore(0)
+    reads, query, has_read = Counter(), store.database._query, threading.Semaphore(0)
     here = threading.local()
 
     def counted(work, deadline):
@@ -48,7 +48,7 @@ def test_a_write_wakes_only_those_that_it_concerns(
         "another conversation": lambda: watch(conversation_id="c2"),
         "another tenant": lambda: watch(conversation_id=None, tenant_id="acme"),
     }
-    monkeypatch.setattr(store, "_query", counted)
+    monkeypatch.setattr(store.database, "_query", counted)
     with open_store(store_url) as second, ThreadPoolExecutor(len(bystanders) + 1) as pool:
         replier = server if writer == "the same store" else ControlPlane(second, signer)
         waits = [pool.submit(stand_by, name) for name in bystanders]

@@ -30,6 +30,12 @@ def until(condition, seconds=30):
     return value
 
 
+def without_upkeep(app):
+    """For a test that makes each round of upkeep itself."""
+    app._upkeep.jobs.clear()
+    return app
+
+
 @contextlib.contextmanager
 def hosted(app, port=0, **config):
     import uvicorn
@@ -37,6 +43,8 @@ def hosted(app, port=0, **config):
     listener = socket.create_server(("127.0.0.1", port))
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     config = {"lifespan": "off", "ws": "none", "timeout_graceful_shutdown": 0.05} | config
+    if config["lifespan"] == "off" and hasattr(app, "_upkeep"):
+        without_upkeep(app)
     server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, **config))
     url = f"http://127.0.0.1:{listener.getsockname()[1]}"
     thread = threading.Thread(target=server.run, args=([listener],), daemon=True)

@@ -45,4 +45,4 @@ def sql(store, statement, *values):
         cursor = tables.execute(statement, values)
         return cursor.fetchall() if statement.startswith("SELECT") else None
 
-    return store._write(bytes(32), run)
+    return store.database.write(bytes(32), run)

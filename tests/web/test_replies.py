@@ -4,9 +4,9 @@ import pytest
 
 from answerseal import Decision, Question, Responder, ToolCall
 from answerseal.dialer import AsyncApprovalDialer
-from answerseal.policy import Approver, Policy
+from answerseal.policy import Approver, Policy, PolicyVerifier
 from answerseal.signing import EdgeKey
-from tests.web.world import REFUND, Page, who
+from tests.web.world import REFUND, Page, client_of, enrolled, who
 
 SCHEMA = {"properties": {"amount": {"type": "integer", "maximum": 500}, "note": {"type": "string"}}}
 
@@ -194,3 +194,25 @@ def test_a_ballot_for_another_request_never_leaves_the_inbox(world, ann, monkeyp
     reply = ann.authenticator.get(begun["options"])
     monkeypatch.delattr(AsyncApprovalDialer, "vote")
     assert ann.reply(at, "vote", ballot=begun["ballot"], reply=reply).status_code == 403
+
+
+def test_the_page_shows_votes_after_a_time_out_and_a_change_of_mind(world, ann, bob):
+    policy = world.policy("ann", "bob")
+    late, denied = world.request(policy=policy, timeout=60), world.request(policy=policy)
+    for at in late, denied:
+        ann.vote(at)
+    ann.vote(denied, "deny")
+    world.clock.now += 61
+    assert "ann (you)Approved" in ann.read(late).text
+    assert "ann (you)Denied, after approving" in ann.read(denied).text
+
+
+def test_votes_live_as_long_as_the_inbox_is_told(world):
+    with client_of(world.inbox(vote_ttl=4 * 86400)) as client:
+        ann = enrolled(world, client, "ann")
+        for approver in world.people.approver("ann"), world.vouched("ann"):
+            at = world.request(policy=(policy := Policy([approver, world.vouched("bob")], 2)))
+            ann.vote(at) if approver.passkeys else ann.reply(at, "decide", action="approve")
+            [vote] = world.plane.approvals.get(at).votes
+            read = PolicyVerifier(policy, clock=world.clock).verify_vote(vote, at, REFUND)
+            assert read.expires_at - read.issued_at == 4 * 86400

@@ -25,10 +25,26 @@ from answerseal._gate.parameters import Parameters, Schema
 from answerseal._gate.steps import Approved, Pause, Replay, Step, Stop, Tell
 from answerseal._model import Occurrence, Question, ToolCall, stored
 from answerseal._model.tool_call import Args
-from answerseal._worker import BaseAsyncWorker, BaseWorker, arguments, as_async, as_blocking, gating
-from answerseal._worker.errors import ClaimError, ConflictError, RunError, ServiceError
-from answerseal._worker.gating import Attempt, Situation
+from answerseal._threads import Lane, on_thread
+from answerseal._worker import (
+    BaseAsyncWorker,
+    BaseWorker,
+    arguments,
+    as_async,
+    as_blocking,
+    gating,
+    outages,
+)
+from answerseal._worker.errors import (
+    ClaimError,
+    ConflictError,
+    NotAllowedError,
+    RunError,
+    ServiceError,
+)
+from answerseal._worker.gating import Situation
 
+_CALLS_AT_ONCE = 64
 _NOBODY = (
     "nobody may decide on %r, because the `responders` function gave none for this caller. Have it "
     "give the people who decide for callers that it does not know"
@@ -89,28 +105,35 @@ class GateCore:
         """Claim an `Approved` step, once, and run the tool only if it comes back. Others pass."""
         if not isinstance(step, Approved):
             return step
-        return self._claim(place, step, Attempt(self._worker, place.at))
+        try:
+            approval = self._worker.claim(place.at, step.call, **_demands(step))
+        except ClaimError as error:
+            return self._not_claimed(place, error)
+        return replace(step, approval=approval)
 
     async def claim_async(self, place: Place, step: Step) -> Step:
         """`claim`. If it is cancelled, the approval is left for a retry."""
         if not isinstance(step, Approved):
             return step
-        attempt = Attempt(self._worker, place.at)
+        lane = self._lane(place.at)
+        demands = (
+            await on_thread(_demands, step, lane=lane) if step.demand.policy else _demands(step)
+        )
         try:
-            return await asyncio.to_thread(self._claim, place, step, attempt)
-        except asyncio.CancelledError:
-            attempt.give_back()
-            raise
-
-    def _claim(self, place: Place, step: Approved, attempt: Attempt) -> Step:
-        policy = step.demand.policy() if step.demand.policy else None
-        try:
-            return replace(step, approval=attempt.claim(step.call, step.demand.responders, policy))
+            approval = await self._async_worker.claim(place.at, step.call, **demands)
         except ClaimError as error:
-            found = self.situation(place.at, place.run_id)
-            if error.code in ("already_claimed", "purged", "voided"):
-                return replay(found)
-            return stopped(place.at, found) or Tell(f"Not run: {error.detail}.")
+            return await on_thread(self._not_claimed, place, error, lane=lane)
+        return replace(step, approval=approval)
+
+    def _not_claimed(self, place: Place, error: ClaimError) -> Step:
+        found = self.situation(place.at, place.run_id)
+        if error.code in ("already_claimed", "purged", "voided"):
+            return replay(found)
+        text = steps.OUTDATED.get(error.code) or f"Not run: {error.detail}."
+        return stopped(place.at, found) or Tell(text)
+
+    def _lane(self, at: Occurrence) -> Lane:
+        return Lane(self, at.tenant_id, _CALLS_AT_ONCE)
 
     def keep(self, at: Occurrence, encode: Callable[[], object]) -> None:
         """Store a result for replays. The tool has run, so no failure here may lose its result."""
@@ -127,7 +150,7 @@ class GateCore:
 
     async def keep_async(self, at: Occurrence, encode: Callable[[], object]) -> None:
         """`keep`, which goes on if its caller is cancelled."""
-        await asyncio.shield(asyncio.to_thread(self.keep, at, encode))
+        await asyncio.shield(on_thread(self.keep, at, encode, lane=self._lane(at)))
 
     def settle(self, place: Place, review: Callable[[], Step], wait: float | None) -> GateResult:
         """Review, wait up to `wait` seconds if the call pauses, and claim. An abort is raised."""
@@ -139,9 +162,9 @@ class GateCore:
     async def settle_async(
         self, place: Place, review: Callable[[], Step], wait: float | None
     ) -> GateResult:
-        waits, step = _waits(wait), await asyncio.to_thread(review)
+        waits, step = _waits(wait), await on_thread(review, lane=self._lane(place.at))
         if isinstance(step, Pause) and waits and await self.wait_async(step.occurrences, wait):
-            step = await asyncio.to_thread(review)
+            step = await on_thread(review, lane=self._lane(place.at))
         return result_of(place.at, await self.claim_async(place, step))
 
     # Questions
@@ -221,7 +244,8 @@ class GateCore:
 
     def ending(self, at: Occurrence) -> Replay | Tell:
         """What to put in the history for a call that a new message has overtaken."""
-        with suppress(AnswersealError):  # A run that needs no approval must not fail here.
+        # A run that needs no approval must neither fail nor wait here.
+        with suppress(AnswersealError), outages.within(0):
             if (found := self.situation(at)).claimed or found.purged or found.voided:
                 return replay(found)
             if self.requests_at(at):
@@ -233,14 +257,17 @@ class GateCore:
         withdrawn = [self._worker.withdraw(each) for each in self.requests_at(at)]
         return any(withdrawn)
 
-    def withdraw_all(self, conversation_id: str, tenant_id: str) -> int:
+    def withdraw_all(self, conversation_id: str, tenant_id: str | None) -> int:
         """Take back a conversation's open requests that this gate could have made."""
-        requests = self._worker.pending(conversation_id=conversation_id, tenant_id=tenant_id)
-        return sum(
-            self._worker.withdraw(request.occurrence)
-            for request in requests
-            if (self.judge.chooses(request.call.name) if request.call else self.judge.asks())
-        )
+        count = 0
+        for request in gating.open_requests(self._worker, conversation_id, tenant_id):
+            if self.judge.chooses(request.call.name) if request.call else self.judge.asks():
+                try:
+                    count += self._worker.withdraw(request.occurrence)
+                except NotAllowedError as error:
+                    if error.code != "not_allowed":  # That one says that another credential asked.
+                        raise
+        return count
 
     def withdraws_stale(self) -> bool:
         """A sub-agent's prompt is no new message from the user."""
@@ -250,7 +277,8 @@ class GateCore:
         """What is still open would never run. A run that needs no approval must not fail here."""
         if conversation_id and self.withdraws_stale():
             try:
-                self.withdraw_all(str(conversation_id), self.settings.tenant(caller))
+                with outages.within(0):
+                    self.withdraw_all(str(conversation_id), self.settings.tenant(caller))
             except Exception as error:
                 log.warning("open requests were not withdrawn: %s", type(error).__name__)
 
@@ -270,6 +298,12 @@ class GateCore:
 
     async def wait_async(self, occurrences: Sequence[Occurrence], seconds: float | None) -> bool:
         return await self._async_worker.wait(occurrences, timeout=seconds)
+
+
+def _demands(step: Approved) -> dict[str, Any]:
+    """It may read the policy's file."""
+    policy = step.demand.policy() if step.demand.policy else None
+    return {"responders": step.demand.responders, "policy": policy}
 
 
 def _waits(wait: float | None) -> bool:

@@ -29,6 +29,7 @@ class Judge:
         self, options: Mapping[str, Any], keys_path: str | None, *, tools_are_known: bool
     ) -> None:
         rules = choices.rules_of(options.get("approve", ()))
+        rules.check_allowances()
         self.settings = Settings(options)
         absent = options.get("may_be_absent", ())
         absent = texts("may_be_absent", list(absent) if isinstance(absent, set) else absent)

@@ -15,6 +15,11 @@ UNKNOWN = (
 )
 NO_ID = "Not run: the call has no id of its own in this step."
 REVOKED = "Not run: the key that signed the decision has been revoked. A new call will ask again."
+OUTDATED = {
+    "expired": "Not run: the approval expired before the call could run. Call again to ask anew.",
+    "retired_key": "Not run: the key that signed the approval is retired. Call again to ask anew.",
+    "revoked_key": REVOKED,
+}
 ABORTED = "Not run: a person aborted this turn."
 NOBODY = "Not run: this call needs approval, and nobody may give it for this caller."
 OVERTAKEN = "Not run: a new message came while this call waited for a person."

@@ -1,12 +1,12 @@
 """How an adapter's `run` waits between resumes. It never goes round without progress."""
 
-import asyncio
 import time
 from collections.abc import Iterator, Sequence
 
 from answerseal._errors import InvalidInputError
 from answerseal._gate.core import GateCore
 from answerseal._model import Occurrence
+from answerseal._threads import on_thread
 from answerseal._worker import arguments
 
 _LOOK_FOR_ABORTS = 1.0  # seconds
@@ -34,7 +34,7 @@ class Waiter:
     async def wait_async(self, waiting: Sequence[Occurrence]) -> bool:
         for seconds in self._slices(waiting):
             decided = await self._core.wait_async(waiting, seconds)
-            await asyncio.to_thread(self._core.raise_if_a_branch_aborted, waiting)
+            await on_thread(self._core.raise_if_a_branch_aborted, waiting)
             if decided:
                 return True
         return False

@@ -19,6 +19,8 @@ def faults(rules: Rules) -> Iterator[str]:
     for table in rules.tables:
         if table.kind == "allow" and not any(_could_ask(rules, name) for name in table.tools):
             yield f"{table.label} is dead: no default entry asks about its tools."
+        elif table.kind == "allow" and (name := rules.left_open_by(table)):
+            yield f"{table.label} is dead for {name!r}, which has no default entry."
         stronger = {"allow": ("approve", "deny"), "approve": ("deny",), "deny": ()}[table.kind]
         for other in rules.tables:
             if other.kind in stronger and _covers(other, table):

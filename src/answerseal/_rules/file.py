@@ -3,6 +3,7 @@
 import os
 import tomllib
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, get_args
 
@@ -35,11 +36,12 @@ def read(
     With `policies_later`, a policy file is read only once a call needs it.
     """
     text = _files.read_text(path, "rules")
-    project = project or os.environ.get("CLAUDE_PROJECT_DIR") or os.getcwd()
-    reader = _Reader(os.path.abspath(path), os.path.abspath(project), policies_later)
+    named = project or os.environ.get("CLAUDE_PROJECT_DIR")
+    reader = _Reader(os.path.abspath(path), os.path.abspath(named or os.getcwd()), policies_later)
     kind = InvalidInputError
     try:
-        return reader.rules(tomllib.loads(text))
+        rules = reader.rules(tomllib.loads(text))
+        return replace(rules, project_is_assumed=not named and "{project}" in text)
     except InvalidInputError as error:
         kind, problem = type(error), str(error)
     except (ValueError, RecursionError) as error:
@@ -82,14 +84,16 @@ class _Reader:
                     problem = f"names {name!r}, which has a rule above, in {labels[name]}"
                     raise DeadRuleError(f"{table.label}.tools", problem)
                 entries[name], reasons[name] = table.demand, table.reason
+        store, secrets = own_files.in_the_project(self._project)
+        program = own_files.of_the_program(self._project)
         rules = Rules(
             entries,
             tuple(tables),
             texts("may_be_absent", document.get("may_be_absent", [])),
             labels=labels,
             reasons=reasons,
-            protected=(self._path, *self._policies, *own_files.of_the_program(self._project)),
-            secrets=own_files.keyring_in_settings(),
+            protected=(self._path, *self._policies, *program, *store),
+            secrets=own_files.keyring_in_settings() + secrets,
             project=self._project,
         )
         if not rules.guarding_names():

@@ -2,11 +2,13 @@
 
 import os
 import sys
+from functools import partial
 
 from answerseal import _files
 
 # `answerseal serve` makes these beside the public keys.
 _KEYRING, _STORE = "keyring.json", ("answerseal.db", "answerseal.db-wal", "answerseal.db-shm")
+_PRIVATE_KEYS = _KEYRING, "edge.json"
 
 
 def of_the_program(project: str) -> tuple[str, ...]:
@@ -15,6 +17,17 @@ def of_the_program(project: str) -> tuple[str, ...]:
     if sys.prefix == sys.base_prefix or (project + os.sep).startswith(sys.prefix + os.sep):
         return (package,)
     return package, sys.prefix
+
+
+def in_the_project(project: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """A store, and then the secrets, that lie there under the names that the manual gives them."""
+    try:
+        listed = sorted(os.listdir(project))
+    except OSError:
+        return (), ()
+    secrets = (name for name in listed if name in _PRIVATE_KEYS or name.endswith(".secret"))
+    inside = partial(os.path.join, project)
+    return tuple(map(inside, _STORE)), tuple(map(inside, secrets))
 
 
 def keyring_in_settings() -> tuple[str, ...]:

@@ -47,6 +47,8 @@ class Rules:
     # Nor does one cover a search of any folder that holds one of these.
     secrets: tuple[str, ...] = ()
     project: str = os.sep
+    # Whether the rules speak of a project, and took the current folder for it.
+    project_is_assumed: bool = False
     # Whether the host lists its tools, and so checks the names with `check_names`.
     tools_are_known: bool = False
 
@@ -111,6 +113,21 @@ class Rules:
                 + "Correct the name, or list it in may_be_absent if the tool comes and goes"
             )
             raise InvalidInputError("approve", problem)
+
+    def check_allowances(self) -> None:
+        """Whoever allows some calls of a tool means the rest to ask, so a default entry is due."""
+        for table in self.tables:
+            if table.kind == "allow" and (name := self.left_open_by(table)):
+                problem = (
+                    f"allows some calls of {name!r}, but all the others would run unasked too. "
+                    "Name that tool in an [[approve]] table that has no `when`"
+                )
+                raise DeadRuleError(table.label, problem)
+
+    def left_open_by(self, table: Table) -> str | None:
+        """A tool that the table names in full, and that has no default entry and is not exempt."""
+        named = (name for name in table.tools if "*" not in name)
+        return next((name for name in named if self.key_for(name) not in self.entries), None)
 
     def _must_be_present(self, name: str) -> bool:
         return self.tools_are_known and not any(names.matches(n, name) for n in self.may_be_absent)

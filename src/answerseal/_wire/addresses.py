@@ -2,6 +2,11 @@
 
 import ipaddress
 
+PLAIN_HTTP = (
+    "must use https off loopback. If the network is safe, say so with allow_plain_http, or with "
+    "--allow-plain-http on a command that calls the server"
+)
+
 
 def is_loopback(host: str) -> bool:
     if host.lower() == "localhost":

@@ -1,54 +1,57 @@
 """A worker for asyncio. Each operation is the blocking one on a thread, but a wait holds none."""
 
 import asyncio
-import functools
-import threading
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import suppress
-from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from answerseal._errors import AnswersealError
-from answerseal._model import Occurrence, fields
+from answerseal._model import Occurrence, Responder, ToolCall, fields
+from answerseal._threads import Lane, Twin, awaitable, on_thread, submit
+from answerseal._verification.results import VerifiedApproval
 from answerseal._worker import waiting
 from answerseal._worker.values import Resume
 from answerseal._worker.worker import BaseWorker
+from answerseal.policy import Policy
 
-P = ParamSpec("P")
-T = TypeVar("T")
-
-
-def on_a_thread(
-    method: Callable[Concatenate[Any, P], T],
-) -> Callable[Concatenate[Any, P], Coroutine[Any, Any, T]]:
-    """The awaitable form of a method of `self._blocking`."""
-
-    @functools.wraps(method)
-    async def wrapper(self: Any, /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return await asyncio.to_thread(method, self._blocking, *args, **kwargs)
-
-    return wrapper
+_CALLS_AT_ONCE = 32
 
 
-class BaseAsyncWorker:
+class BaseAsyncWorker(Twin[BaseWorker]):
     def __init__(self, blocking: BaseWorker) -> None:
-        self._blocking = blocking
+        super().__init__(blocking, Lane(blocking, width=_CALLS_AT_ONCE))
 
-    ask = on_a_thread(BaseWorker.ask)
-    request_approval = on_a_thread(BaseWorker.request_approval)
-    withdraw = on_a_thread(BaseWorker.withdraw)
-    pending = on_a_thread(BaseWorker.pending)
-    answered = on_a_thread(BaseWorker.answered)
-    get_answer = on_a_thread(BaseWorker.get_answer)
-    get_approval = on_a_thread(BaseWorker.get_approval)
-    turn_stopped = on_a_thread(BaseWorker.turn_stopped)
-    claim = on_a_thread(BaseWorker.claim)
-    store_result = on_a_thread(BaseWorker.store_result)
-    park = on_a_thread(BaseWorker.park)
-    renew = on_a_thread(BaseWorker.renew)
-    release = on_a_thread(BaseWorker.release)
-    complete = on_a_thread(BaseWorker.complete)
-    get_run = on_a_thread(BaseWorker.get_run)
+    ask = awaitable(BaseWorker.ask)
+    request_approval = awaitable(BaseWorker.request_approval)
+    withdraw = awaitable(BaseWorker.withdraw)
+    pending = awaitable(BaseWorker.pending)
+    answered = awaitable(BaseWorker.answered)
+    get_answer = awaitable(BaseWorker.get_answer)
+    get_approval = awaitable(BaseWorker.get_approval)
+    turn_stopped = awaitable(BaseWorker.turn_stopped)
+    store_result = awaitable(BaseWorker.store_result)
+    park = awaitable(BaseWorker.park)
+    renew = awaitable(BaseWorker.renew)
+    release = awaitable(BaseWorker.release)
+    complete = awaitable(BaseWorker.complete)
+    get_run = awaitable(BaseWorker.get_run)
+
+    async def claim(
+        self,
+        occurrence: Occurrence,
+        call: ToolCall,
+        *,
+        responders: Sequence[Responder] | None = None,
+        policy: Policy | None = None,
+    ) -> VerifiedApproval:
+        """As `Worker.claim`. If this is cancelled, the approval is left for this worker's retry."""
+        worker, at = self._blocking, fields.instance("occurrence", occurrence, Occurrence)
+        attempt, lane = worker._attempts.begin(at), self._lane_of(at.tenant_id)
+        try:
+            return await on_thread(worker._claim, attempt, at, call, responders, policy, lane=lane)
+        except asyncio.CancelledError:
+            attempt.give_back()
+            raise
 
     async def wait(
         self, occurrences: Sequence[Occurrence], *, timeout: float | None = None
@@ -59,15 +62,18 @@ class BaseAsyncWorker:
         """
         backend, holder = self._blocking._backend, self._blocking._holder
         awaited, holds = waiting.occurrences(occurrences), True
-        for seconds in waiting.slices(timeout, holder.lease):
-            holds = holds and await asyncio.to_thread(backend.keep_leases, holder, awaited)
-            if await backend.wait_until_settled_async(awaited, seconds):
-                return True
+        lane = self._lane_of(awaited[0].tenant_id if awaited else "")
+        with waiting.lasting(timeout):
+            for seconds in waiting.slices(timeout, holder.lease):
+                holds = holds and await on_thread(backend.keep_leases, holder, awaited, lane=lane)
+                if await backend.wait_until_settled_async(awaited, seconds):
+                    return True
         return False
 
     async def take(self, resume: Resume) -> bool:
         """Try to become the run's one holder. If this is cancelled, the run is released again."""
         taken: Future[bool] = Future()
+        lane = self._lane_of(fields.instance("resume", resume, Resume).tenant_id)
 
         def attempt() -> bool:
             taken.set_result(result := self._blocking.take(resume))
@@ -79,10 +85,10 @@ class BaseAsyncWorker:
 
         def undo(done: Future[bool]) -> None:
             if done.result():
-                threading.Thread(target=give_back, name="answerseal-release").start()
+                submit(lane, give_back)
 
         try:
-            return await asyncio.to_thread(attempt)
+            return await on_thread(attempt, lane=lane)
         except asyncio.CancelledError:
             taken.add_done_callback(undo)
             raise
@@ -93,12 +99,13 @@ class BaseAsyncWorker:
         """Wait for a queued run and take it, with no broker. None if `timeout` seconds pass."""
         backend, holder = self._blocking._backend, self._blocking._holder
         scope = waiting.tenant(tenant_id, any_tenant)
-        for seconds in waiting.slices(timeout, holder.lease):
-            while free := await backend.wait_for_resumes_async(scope, seconds):
-                for resume in free:
-                    if await self.take(resume):
-                        return resume
-                seconds = 0
+        with waiting.lasting(timeout):
+            for seconds in waiting.slices(timeout, holder.lease):
+                while free := await backend.wait_for_resumes_async(scope, seconds):
+                    for resume in free:
+                        if await self.take(resume):
+                            return resume
+                    seconds = 0
         return None
 
 

@@ -6,7 +6,7 @@ to repeat, because the RPC side repeats one whose reply was lost.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol, TypeAlias
+from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
 from answerseal import _limits
 from answerseal._errors import InvalidInputError
@@ -82,6 +82,13 @@ class Report:
     result_json: str | None = field(default=None, repr=False)
 
 
+class OpenRequests(NamedTuple):
+    """One page, oldest first."""
+
+    requests: list[Request]
+    after: int | None  # where the next page starts, if there is one
+
+
 class Backend(Protocol):
     def open(self, holder: Holder, draft: Draft) -> list[Request]:
         """Store the requests, or give the stored ones if they are the same."""
@@ -91,9 +98,12 @@ class Backend(Protocol):
     def look(self, at: Occurrence) -> tuple[Report | Literal["purged"] | None, str | None]:
         """A call's `report` and its `stop_cause`, in one round trip."""
 
-    def open_in_run(self, tenant_id: str, run_id: str) -> list[Request]: ...
+    def open_in_run(self, tenant_id: str, run_id: str, after: int) -> OpenRequests: ...
 
-    def open_in_conversation(self, tenant_id: str, conversation_id: str) -> list[Request]: ...
+    def open_in_conversation(
+        self, tenant_id: str | None, conversation_id: str, after: int
+    ) -> OpenRequests:
+        """With no tenant it takes the default one, and raises if another may have been meant."""
 
     def questions_in(self, tenant_id: str, run_id: str, turn_id: str) -> list[Report]: ...
 

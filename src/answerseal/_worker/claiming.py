@@ -11,7 +11,7 @@ from answerseal._worker.backend import Report
 from answerseal._worker.errors import ClaimError, already_claimed, damaged, voided
 from answerseal.policy import PolicyVerifier
 
-_ASK_ANEW = "; request approval again at the next index, or under a new call id"
+ASK_ANEW = "; request approval again at the next index, or under a new call id"
 _OUTDATED = ("expired", "retired_key", "revoked_key")
 
 
@@ -65,4 +65,4 @@ def _refused(report: Report, error: VerificationError) -> ClaimError:
         return already_claimed()
     if report.void == "voided":
         return voided()
-    return ClaimError(error.code, error.detail + _ASK_ANEW)
+    return ClaimError(error.code, error.detail + ASK_ANEW)

@@ -31,6 +31,10 @@ class StoreError(ServiceError):
     """The database failed. Nothing acknowledged is lost; the failed write may or may not stand."""
 
 
+class BriefOutageError(StoreError):
+    """The server is away, and has not yet been for as long as a worker is meant to outlast."""
+
+
 class ClaimError(VerificationError):
     """The call must not run. `code` is a verification code, or one of the claim's own."""
 
@@ -40,8 +44,9 @@ class ClaimError(VerificationError):
         super().__init__(code, detail)  # type: ignore[arg-type]
 
 
-def damaged() -> StoreError:
-    return StoreError("store_damaged", "a stored request is not as answerseal wrote it")
+def damaged(occurrence_id: bytes | None = None) -> StoreError:
+    which = "a stored request" if occurrence_id is None else f"request {occurrence_id.hex()}"
+    return StoreError("store_damaged", f"{which} is damaged: it is not as answerseal wrote it")
 
 
 def already_claimed() -> ClaimError:

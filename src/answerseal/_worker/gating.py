@@ -1,22 +1,19 @@
 """What the gate needs of a worker beyond its public methods.
 
-That is a call's whole situation in one read, and a claim that survives its caller's cancellation.
+Above all, that is a call's whole situation in one read.
 """
 
-import os
-from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 from answerseal._errors import VerificationError
-from answerseal._model import Occurrence, Responder, ToolCall
-from answerseal._verification.results import VerifiedApproval
+from answerseal._model import Occurrence, ToolCall
 from answerseal._verification.verifier import followed_path
+from answerseal._worker import arguments
 from answerseal._worker.backend import Report
-from answerseal._worker.errors import ClaimError, damaged
-from answerseal._worker.values import ApprovalState
-from answerseal._worker.worker import BaseWorker
-from answerseal.policy import Policy
+from answerseal._worker.errors import damaged
+from answerseal._worker.values import ApprovalState, Request
+from answerseal._worker.worker import BaseWorker, every_page
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,7 +53,7 @@ def situation(worker: BaseWorker, at: Occurrence, run_id: str | None = None) -> 
         return Situation(purged=report == "purged", stopped=stopped)
     if report.request.occurrence != at:
         raise damaged()
-    if report.result_json is None and (os.getpid(), at) in worker._given_back:
+    if report.result_json is None and worker._attempts.any_given_back(at):
         report = replace(report, claimed=False)
     found = Situation(claimed=report.claimed, voided=report.void == "voided", stopped=stopped)
     try:
@@ -76,35 +73,8 @@ def keys_path(worker: BaseWorker) -> str | None:
     return followed_path(worker._verifier)
 
 
-class Attempt:
-    """One try at a claim, which its caller can give back if it will not start the tool after all.
-
-    The claim may be on its way by then. The store lets the one id that passed pass again, so the
-    next try in this process takes over the ids that were given back. No two tries hold one id, and
-    so the tool still runs once.
-    """
-
-    def __init__(self, worker: BaseWorker, at: Occurrence) -> None:
-        self._worker, self._at = worker, at
-        self._key = os.getpid(), at  # A forked child must not take over its parent's.
-        earlier = worker._given_back.pop(self._key, None)
-        self._ids, self._takes_over = earlier or [os.urandom(16)], earlier is not None
-        self._is_given_back = False
-
-    def claim(
-        self, call: ToolCall, responders: Sequence[Responder] | None, policy: Policy | None
-    ) -> VerifiedApproval:
-        approval = self._worker._verify_claim(self._at, call, responders, policy, self._takes_over)
-        if self._is_given_back:
-            raise ClaimError("cancelled", "the caller has left")
-        *others, last = self._ids
-        for attempt in others:
-            with suppress(ClaimError):
-                self._worker._backend.claim(self._at, attempt, approval.expires_at)
-                return approval
-        self._worker._backend.claim(self._at, last, approval.expires_at)
-        return approval
-
-    def give_back(self) -> None:
-        self._is_given_back = True
-        self._worker._given_back.setdefault(self._key, []).extend(self._ids)
+def open_requests(worker: BaseWorker, conversation_id: str, tenant_id: str | None) -> list[Request]:
+    """`pending`, but with no tenant it raises where a named one may have been meant."""
+    arguments.identifier("conversation_id", conversation_id)
+    tenant_id = None if tenant_id is None else arguments.tenant(tenant_id)
+    return every_page(partial(worker._backend.open_in_conversation, tenant_id, conversation_id))

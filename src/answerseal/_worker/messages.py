@@ -114,8 +114,8 @@ def read_draft(message: pb.OpenRequest, first: Occurrence) -> Draft:
     return Draft(first=first, subjects=subjects, ids=tuple(message.ids), timeout=timeout, **terms)
 
 
-def write_requests(requests: Sequence[Request]) -> pb.RequestList:
-    return pb.RequestList(requests=list(map(_write_request, requests)))
+def write_requests(requests: Sequence[Request], after: int | None = None) -> pb.RequestList:
+    return pb.RequestList(requests=list(map(_write_request, requests)), after=after)
 
 
 def _write_request(request: Request) -> pb.StoredRequest:

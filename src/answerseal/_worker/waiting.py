@@ -2,10 +2,12 @@
 
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 
 from answerseal._errors import InvalidInputError
 from answerseal._model import Occurrence, fields
-from answerseal._worker import arguments
+from answerseal._worker import arguments, outages
+from answerseal._worker.errors import BriefOutageError
 
 OCCURRENCES = 10_000
 
@@ -23,9 +25,17 @@ def tenant(tenant_id: str, any_tenant: bool) -> str | None:
     return None if any_tenant else tenant_id
 
 
+@contextmanager
+def lasting(timeout: float | None) -> Iterator[None]:
+    """A wait ends on time in an outage too, and then gives what it would after any time-out."""
+    seconds = None if timeout is None else arguments.seconds("timeout", timeout)
+    with outages.within(seconds), suppress(BriefOutageError):
+        yield
+
+
 def slices(timeout: float | None, lease: int) -> Iterator[float]:
     """How long each round of a wait may take: at least one round, and three to a lease."""
-    patience = float("inf") if timeout is None else arguments.seconds("timeout", timeout)
+    patience = float("inf") if timeout is None else timeout
     deadline = time.monotonic() + patience
     yield min(patience, lease / 3)
     while (left := deadline - time.monotonic()) > 0:

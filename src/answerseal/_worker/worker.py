@@ -11,6 +11,7 @@ import os
 import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from answerseal import _limits
@@ -21,7 +22,8 @@ from answerseal._verification.results import VerifiedAnswer, VerifiedApproval
 from answerseal._verification.verifier import Verifier
 from answerseal._wire.values import RequestContext
 from answerseal._worker import arguments, claiming, waiting
-from answerseal._worker.backend import Backend, Draft, Holder, Report, RunChange
+from answerseal._worker.attempts import Attempt, Attempts
+from answerseal._worker.backend import Backend, Draft, Holder, OpenRequests, Report, RunChange
 from answerseal._worker.errors import ClaimError, RunError, damaged
 from answerseal._worker.values import ApprovalState, Kind, QuestionState, Request, Resume, Run
 from answerseal.policy import Policy, PolicyVerifier
@@ -43,9 +45,14 @@ class BaseWorker:
         self._verifier = fields.instance("verifier", verifier, Verifier)
         self._clock = fields.clock(clock)
         self._id_factory = id_factory or (lambda: uuid.uuid4().hex)
-        # Never from id_factory: two workers with like factories must not pass for each other.
-        self._holder = Holder(os.urandom(16), fields.integer("lease", lease, 1, _limits.YEAR))
-        self._given_back: dict[tuple[int, Occurrence], list[bytes]] = {}  # See `gating.Attempt`.
+        self._lease = fields.integer("lease", lease, 1, _limits.YEAR)
+        self._holder_ids: dict[int, bytes] = {}
+        self._attempts = Attempts()
+
+    @property
+    def _holder(self) -> Holder:
+        """Neither a forked child nor a worker with a like `id_factory` may pass for this one."""
+        return Holder(self._holder_ids.setdefault(os.getpid(), os.urandom(16)), self._lease)
 
     def ask(
         self,
@@ -62,8 +69,8 @@ class BaseWorker:
     ) -> list[Request]:
         """Store one call's questions, at indices 0 and up. Asking again gives the same requests.
 
-        Raises `ConflictError` if the call holds other content, and `RunError` if its turn was
-        stopped or its run is not this worker's to go on with.
+        An open request takes the new rules on who may reply. Raises `ConflictError` if the call
+        holds other content, and `RunError` if its turn was stopped or its run is another's.
         """
         given = fields.sequence("questions", questions, _limits.QUESTIONS_PER_CALL)
         first = Occurrence(
@@ -95,9 +102,8 @@ class BaseWorker:
     ) -> Request:
         """Store a call that needs approval. It repeats and raises as `ask` does.
 
-        With a `policy` it is settled by votes, and takes neither `responders` nor edits. Asking
-        again with another policy replaces an open request's copy. `edit_schema` is a JSON schema
-        against which edges check an edit.
+        With a `policy` it is settled by votes, and takes neither `responders` nor edits.
+        `edit_schema` is a JSON schema against which edges check an edit.
         """
         draft = Draft(
             first=fields.instance("occurrence", occurrence, Occurrence),
@@ -126,11 +132,12 @@ class BaseWorker:
         """The open questions and calls of a run, or of a conversation, oldest first."""
         arguments.tenant(tenant_id)
         if conversation_id is None:
-            return self._backend.open_in_run(tenant_id, arguments.identifier("run_id", run_id))
+            run_id = arguments.identifier("run_id", run_id)
+            return every_page(partial(self._backend.open_in_run, tenant_id, run_id))
         if run_id is not None:
             raise InvalidInputError("conversation_id", "cannot go with a run_id")
         arguments.identifier("conversation_id", conversation_id)
-        return self._backend.open_in_conversation(tenant_id, conversation_id)
+        return every_page(partial(self._backend.open_in_conversation, tenant_id, conversation_id))
 
     def answered(self, *, run_id: str, turn_id: str, tenant_id: str = "") -> list[VerifiedAnswer]:
         """The verified outcomes of the questions that a run asked in one turn, in order."""
@@ -212,10 +219,26 @@ class BaseWorker:
 
         With `responders`, the record must name one of them. With a `policy`, people's own votes
         must make its quorum. It passes once, so the call runs at most once. Otherwise it raises
-        `ClaimError` and consumes nothing.
+        `ClaimError` and consumes nothing. After any other error, claim again on this worker.
         """
-        approval = self._verify_claim(occurrence, call, responders, policy, False)
-        self._backend.claim(occurrence, os.urandom(16), approval.expires_at)
+        attempt = self._attempts.begin(fields.instance("occurrence", occurrence, Occurrence))
+        return self._claim(attempt, occurrence, call, responders, policy)
+
+    def _claim(
+        self,
+        attempt: Attempt,
+        at: Occurrence,
+        call: ToolCall,
+        responders: Sequence[Responder] | None,
+        policy: Policy | None,
+    ) -> VerifiedApproval:
+        try:
+            approval = self._verify_claim(at, call, responders, policy, attempt.takes_over)
+        except BaseException:
+            if attempt.takes_over:
+                attempt.give_back()
+            raise
+        attempt.make(lambda attempt_id: self._backend.claim(at, attempt_id, approval.expires_at))
         return approval
 
     def _verify_claim(
@@ -258,10 +281,11 @@ class BaseWorker:
         Meanwhile it renews the lease of any of their runs that this worker holds.
         """
         awaited, holds = waiting.occurrences(occurrences), True
-        for seconds in waiting.slices(timeout, self._holder.lease):
-            holds = holds and self._backend.keep_leases(self._holder, awaited)
-            if self._backend.wait_until_settled(awaited, seconds):
-                return True
+        with waiting.lasting(timeout):
+            for seconds in waiting.slices(timeout, self._lease):
+                holds = holds and self._backend.keep_leases(self._holder, awaited)
+                if self._backend.wait_until_settled(awaited, seconds):
+                    return True
         return False
 
     def park(self, *, run_id: str, tenant_id: str = "") -> bool:
@@ -282,12 +306,13 @@ class BaseWorker:
     ) -> Resume | None:
         """Wait for a queued run and take it, with no broker. None if `timeout` seconds pass."""
         scope = waiting.tenant(tenant_id, any_tenant)
-        for seconds in waiting.slices(timeout, self._holder.lease):
-            # A failed take leaves its run held or waiting, so each round makes progress.
-            while free := self._backend.wait_for_resumes(scope, seconds):
-                if taken := next(filter(self.take, free), None):
-                    return taken
-                seconds = 0
+        with waiting.lasting(timeout):
+            for seconds in waiting.slices(timeout, self._lease):
+                # A failed take leaves its run held or waiting, so each round makes progress.
+                while free := self._backend.wait_for_resumes(scope, seconds):
+                    if taken := next(filter(self.take, free), None):
+                        return taken
+                    seconds = 0
         return None
 
     def renew(self, *, run_id: str, tenant_id: str = "") -> None:
@@ -318,3 +343,11 @@ class BaseWorker:
         if isinstance(report, Report) and report.request.occurrence != occurrence:
             raise damaged()
         return report
+
+
+def every_page(read: Callable[[int], OpenRequests]) -> list[Request]:
+    found, after = read(0)
+    while after is not None:
+        page, after = read(after)
+        found += page
+    return found

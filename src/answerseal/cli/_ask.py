@@ -16,6 +16,8 @@ from answerseal.cli._key_options import keys_option, load_keys
 from answerseal.cli._output import REJECTED, emit, json_option, needs_extra, wants_json
 from answerseal.cli._server_options import (
     WORKER_BEARER,
+    dialing,
+    dialing_options,
     find_bearer,
     keys_url,
     names_no_keys,
@@ -44,6 +46,7 @@ _GRACE_SECONDS = 10
 @click.option(
     "--bearer-file", metavar="PATH", help="The worker's secret. Default: ANSWERSEAL_WORKER_BEARER."
 )
+@dialing_options
 @keys_option
 @json_option
 def ask(
@@ -130,4 +133,6 @@ def _workers(
         from answerseal.dialer import RemoteWorker
     if not bearer:
         raise no_bearer(WORKER_BEARER)
-    return lambda: RemoteWorker(server, bearer=bearer, verifier=Verifier(load_keys(keys_source)))
+    return lambda: RemoteWorker(
+        server, bearer=bearer, verifier=Verifier(load_keys(keys_source)), **dialing()
+    )

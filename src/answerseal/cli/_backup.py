@@ -2,12 +2,17 @@
 
 import os
 import time
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING
 
 import click
 
 from answerseal import InvalidInputError
 from answerseal.cli._output import emit, json_option
 from answerseal.cli._store_options import chosen_url, load_store, store_option
+
+if TYPE_CHECKING:
+    from answerseal.service._store import OpenStore
 
 
 @click.command()
@@ -16,14 +21,13 @@ from answerseal.cli._store_options import chosen_url, load_store, store_option
 @json_option
 def backup(file: str, store_url: str | None) -> None:
     """Copy an SQLite store to FILE, even while it is in use."""
-    from answerseal.service._store.sqlite_copy import copying
+    from answerseal.service._store.sqlite_copy import back_up
 
     remedy = "for PostgreSQL, run `pg_dump --format=custom --file=FILE URL`"
-    with copying(_sqlite_file(store_url, remedy), file):
-        pass
+    back_up(_sqlite_file(store_url, remedy), file)
     emit(
         {"ok": True, "file": file, "bytes": os.path.getsize(file)},
-        f"Wrote {file}. To bring it back, use `answerseal restore`, and never a plain copy.",
+        f"Wrote {file}. To bring it back, use `answerseal restore`.",
     )
 
 
@@ -34,35 +38,54 @@ def backup(file: str, store_url: str | None) -> None:
     is_flag=True,
     help="The store has already been put back by other means, such as pg_restore.",
 )
+@click.option(
+    "--moved",
+    is_flag=True,
+    help="The store was stopped for good before this copy was made. Approvals and secrets stand.",
+)
 @store_option
 @json_option
-def restore(file: str | None, in_place: bool, store_url: str | None) -> None:
-    """Make a new SQLite store from the backup FILE, or make a restored store safe.
+def restore(file: str | None, in_place: bool, moved: bool, store_url: str | None) -> None:
+    """Make a new SQLite store from the backup FILE, or put a restored store into service.
 
-    Calls in a backup may have run since. So unclaimed approvals are voided, and open calls are
-    cancelled. Stop every server and worker first.
+    Much may have happened since a backup. So unclaimed approvals are voided, open calls are
+    cancelled, and every edge and worker is suspended.
     """
-    from answerseal.service import _restoring, open_store
-    from answerseal.service._store.sqlite_copy import copying
+    from answerseal.service import _restoring
 
-    if in_place == (file is not None):
+    if (in_place and file is not None) or not (in_place or moved or file is not None):
         raise click.UsageError("Give either a backup FILE or --in-place.")
-    if file is None:
-        done = _restoring.restore(load_store(store_url), int(time.time()))
-    else:
-        remedy = "for PostgreSQL, run pg_restore and then `answerseal restore --in-place`"
-        # The store appears under its name only once it is safe.
-        with (
-            copying(file, _sqlite_file(store_url, remedy)) as copy,
-            open_store(f"sqlite:///{copy}") as store,
-        ):
-            done = _restoring.restore(store, int(time.time()))
-    emit(
+    with _to_restore(file, store_url) as store:
+        if moved:
+            store.accept_move()
+        done = None if moved else _restoring.restore(store, int(time.time()))
+    if done is None:
+        return emit({"ok": True, "moved": True}, "The store is in service here, as it was.")
+    suspended = {"edges": done.suspended_edges, "workers": done.suspended_workers}
+    return emit(
         {"ok": True, **done._asdict()},
         f"Unclaimed decisions voided: {done.voided:,}. Open calls cancelled: {done.cancelled:,}.",
         f"The log continues under the new store id {done.store_id}.",
-        "Repeat every revocation, cancellation and purge that came after the backup.",
+        *(
+            f"Suspended {kind}: {', '.join(names)}. Name those that were not revoked or replaced "
+            f"since the backup: answerseal {kind} keep NAME..."
+            for kind, names in suspended.items()
+            if names
+        ),
+        "Cancellations and purges that came after the backup are not in it.",
     )
+
+
+def _to_restore(file: str | None, store_url: str | None) -> "AbstractContextManager[OpenStore]":
+    from answerseal.service._restoring import from_backup
+    from answerseal.service._store import sqlite_copy, urls
+
+    if file is not None:
+        remedy = "for PostgreSQL, run pg_restore and then `answerseal restore --in-place`"
+        return from_backup(file, _sqlite_file(store_url, remedy), replaces=False)
+    if (path := urls.sqlite_path(chosen_url(store_url))) and sqlite_copy.is_backup(path):
+        return from_backup(path, os.path.realpath(path), replaces=True)
+    return load_store(store_url)
 
 
 def _sqlite_file(store_url: str | None, remedy: str) -> str:

@@ -1,10 +1,13 @@
 """What `answerseal edges` and `answerseal workers` share."""
 
-from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 import click
 
 from answerseal.cli._output import emit, wants_json
+
+if TYPE_CHECKING:
+    from answerseal.server import Edge, WorkerCredential
 
 tenants_option = click.option(
     "--tenant", "tenants", multiple=True, metavar="ID", help="A tenant it may act in. Repeat it."
@@ -17,6 +20,7 @@ def show_secret(name: str, secret: str) -> None:
     emit({"ok": True, "name": name, "secret": secret}, secret)
 
 
-def describe(name: str, revoked: bool, tenants: Iterable[str]) -> str:
-    listed = ", ".join(tenant or "(default)" for tenant in tenants)
-    return f"{name}  {'revoked' if revoked else 'active'}  tenants {listed}"
+def describe(held: "Edge | WorkerCredential") -> str:
+    state = "revoked" if held.revoked else "suspended" if held.suspended else "active"
+    listed = ", ".join(tenant or "(default)" for tenant in held.tenants)
+    return f"{held.name}  {state}  tenants {listed}"

@@ -11,10 +11,10 @@ from answerseal import (
     VerificationError,
     Verifier,
 )
-from answerseal.cli._findings import Finding, counted, exit_code
+from answerseal._audit.findings import Finding
+from answerseal._audit.lines import read_lines
 from answerseal.cli._input import known_as, open_input
-from answerseal.cli._json_lines import read_lines
-from answerseal.cli._output import emit
+from answerseal.cli._output import counted, emit, exit_code, report_finding
 from answerseal.signing import Keyring, Signer
 
 _REQUIRED = ("conversation_id", "turn_id", "call_id", "tool", "arguments")
@@ -32,7 +32,7 @@ def replay_calls(path: str) -> int:
                 run.approve(line.number, *_read_call(line.parse()))
             except (InvalidInputError, VerificationError) as error:
                 counts["invalid" if isinstance(error, InvalidInputError) else "rejected"] += 1
-                Finding.of(line.number, error).report()
+                report_finding(Finding.of(line.number, error))
     if not counts["calls"]:
         raise InvalidInputError("calls", "the file holds no calls")
 

@@ -6,7 +6,7 @@ import click
 
 from answerseal import EdgePublicKey
 from answerseal.cli._credentials import describe, show_secret, tenants_option
-from answerseal.cli._output import emit, json_option, needs_extra
+from answerseal.cli._output import emit, json_option, keep_output_private, needs_extra
 from answerseal.cli._store_options import load_store, store_option
 
 if TYPE_CHECKING:
@@ -42,6 +42,7 @@ def add(
 ) -> None:
     """Register an edge, and print its bearer secret, once."""
     key = None if edge_key is None else EdgePublicKey.load(edge_key)
+    keep_output_private()
     secret = _registry(store_url, create=True).add(
         name, tenants=tenants or ("",), public_key=key, provider=provider, scope=scope
     )
@@ -59,7 +60,7 @@ def list_edges(store_url: str | None) -> None:
 
 
 def _line(edge: "Edge") -> str:
-    parts = [describe(edge.name, edge.revoked, edge.tenants)]
+    parts = [describe(edge)]
     if edge.provider is not None:
         parts.append(f"speaks for {edge.provider}/{edge.scope}")
     if edge.public_key is not None:
@@ -75,3 +76,18 @@ def revoke(name: str, store_url: str | None) -> None:
     """Refuse an edge's secret from now on, and end its streams."""
     _registry(store_url).revoke(name)
     emit({"ok": True, "name": name}, f"Revoked {name}.")
+
+
+@edges.command()
+@click.argument("names", metavar="NAME...", nargs=-1, required=True)
+@store_option
+@json_option
+def keep(names: tuple[str, ...], store_url: str | None) -> None:
+    """Accept again the secrets of edges that a restore has suspended.
+
+    Each is the secret that its edge had at the time of the backup.
+    """
+    registry = _registry(store_url)
+    for name in names:
+        registry.keep(name)
+        emit({"ok": True, "name": name}, f"Kept {name}.")

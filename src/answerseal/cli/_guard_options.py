@@ -8,8 +8,8 @@ from answerseal._rules.rules import Rules
 from answerseal.cli._hook_start import read_rules, server_address
 from answerseal.cli._key_options import load_keys
 from answerseal.cli._output import needs_extra
-from answerseal.cli._server_options import WORKER_BEARER, require_bearer
-from answerseal.cli._value_options import bundle, flag
+from answerseal.cli._server_options import WORKER_BEARER, dialing, dialing_options, require_bearer
+from answerseal.cli._value_options import Command, bundle, flag
 
 if TYPE_CHECKING:
     from answerseal.dialer import RemoteWorker
@@ -34,10 +34,11 @@ class GuardFlags:
 
         address = server_address(self.server)
         bearer = require_bearer(self.bearer_file, WORKER_BEARER)
-        return RemoteWorker(address, bearer=bearer, verifier=Verifier(load_keys(self.keys)))
+        verifier = Verifier(load_keys(self.keys))
+        return RemoteWorker(address, bearer=bearer, verifier=verifier, **dialing())
 
 
-guard_options = bundle(
+_flags = bundle(
     "flags",
     GuardFlags,
     rules=flag("--rules", metavar="PATH", help="The rules file. Default: ANSWERSEAL_RULES."),
@@ -56,3 +57,7 @@ guard_options = bundle(
     keys=flag("--keys", metavar="PATH_OR_URL", help="The public keys. Default: ANSWERSEAL_KEYS."),
     tenant=flag("--tenant", default="", metavar="ID", help="The tenant that requests belong to."),
 )
+
+
+def guard_options(command: Command) -> Command:
+    return _flags(dialing_options(command))

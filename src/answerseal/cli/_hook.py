@@ -17,6 +17,7 @@ from answerseal._verification.key_set import is_url
 from answerseal.cli import _hook_start
 from answerseal.cli._guard_options import GuardFlags, guard_options
 from answerseal.cli._output import BAD_INPUT
+from answerseal.cli._server_options import dialing_words
 
 # After --wait, the hook blocks within the first margin whatever hangs. The host allows the second.
 OWN_MARGIN, HOST_MARGIN = 10, 30
@@ -106,7 +107,7 @@ def settings(flags: GuardFlags, wait: int) -> None:
         words += ["--rules", os.path.abspath(rules)]
     for name in flags.approve:
         words += ["--approve", name]
-    words += ["--server", _hook_start.server_address(flags.server)]
+    words += ["--server", _hook_start.server_address(flags.server), *dialing_words()]
     if flags.bearer_file is not None:
         words += ["--bearer-file", os.path.abspath(flags.bearer_file)]
     keys = flags.keys or _files.setting("ANSWERSEAL_KEYS")

@@ -20,7 +20,16 @@ from answerseal._rules.verdict import Allow, Verdict, judge
 from answerseal._rules.when import Call
 
 EVENT_BYTES = 64 * 1024 * 1024
-FLAGS = ("--rules", "--approve", "--server", "--bearer-file", "--keys", "--tenant", "--wait")
+FLAGS = (
+    "--rules",
+    "--approve",
+    "--server",
+    "--bearer-file",
+    "--ca-cert",
+    "--keys",
+    "--tenant",
+    "--wait",
+)
 
 
 def run_hook(arguments: Sequence[str]) -> None:
@@ -45,6 +54,7 @@ def run_hook(arguments: Sequence[str]) -> None:
 def _plain_flags(arguments: Sequence[str]) -> dict[str, list[Any]] | None:
     """The values by flag, if the arguments are pairs of a known flag and a value that fits it."""
     flags: dict[str, list[Any]] = {}
+    arguments = [word for word in arguments if word != "--allow-plain-http"]  # It has no value.
     for flag, value in zip(arguments[::2], arguments[1::2], strict=False):
         if flag not in FLAGS or (flag in flags and flag != "--approve"):
             return None
@@ -74,6 +84,7 @@ def read_rules(
 def check_set_up(rules: Rules, server: str | None) -> None:
     """A hook that is not set up blocks every tool."""
     claude.check_names(rules)
+    rules.check_allowances()
     server_address(server)
 
 

@@ -9,10 +9,12 @@ import click
 
 from answerseal import InvalidInputError, Responder, Verifier
 from answerseal.cli._input import standard_input
-from answerseal.cli._key_options import keys_option, load_edge_key, load_keys
+from answerseal.cli._key_options import keys_option, load_edge_key, load_keys, vote_ttl_option
 from answerseal.cli._output import json_option, needs_extra
 from answerseal.cli._server_options import (
     EDGE_BEARER,
+    dialing,
+    dialing_options,
     edge_bearer_option,
     keys_url,
     names_no_keys,
@@ -25,6 +27,7 @@ from answerseal.cli._server_options import (
 @server_option
 @edge_bearer_option
 @click.option("--no-bearer", is_flag=True, help="Send none, to `serve --allow-anonymous`.")
+@dialing_options
 @keys_option
 @click.option("--conversation", metavar="ID", help="Only this conversation.")
 @click.option("--tenant", metavar="ID", help="Needed if the edge has several tenants.")
@@ -32,6 +35,7 @@ from answerseal.cli._server_options import (
 @click.option("--scope", default="", metavar="ID", help="Its registered scope.")
 @click.option("--user", metavar="ID", help="Who replies. Default: your login name.")
 @click.option("--edge-key", metavar="PATH", help="The edge's private key, to vouch and to vote.")
+@vote_ttl_option
 @click.option("--once", is_flag=True, help="Go through what is open now, then stop.")
 @json_option
 def inbox(
@@ -45,6 +49,7 @@ def inbox(
     scope: str,
     user: str | None,
     edge_key: str | None,
+    vote_ttl: int,
     once: bool,
 ) -> None:
     """Answer questions and decide on tool calls as they arrive.
@@ -60,7 +65,7 @@ def inbox(
     if no_bearer and bearer_file is not None:
         raise InvalidInputError("--no-bearer", "cannot go with --bearer-file")
     bearer = None if no_bearer else require_bearer(bearer_file, EDGE_BEARER)
-    QuestionDialer(server, bearer=bearer).close()  # a bad address is named before keys are fetched
+    QuestionDialer(server, bearer=bearer, **dialing()).close()  # It names a bad address first.
     if names_no_keys(keys_source):
         try:
             keys = load_keys(keys_url(server))
@@ -70,11 +75,12 @@ def inbox(
     else:
         keys = load_keys(keys_source)
     edge = Inbox(
-        QuestionDialer(server, bearer=bearer, verifier=Verifier(keys)),
-        ApprovalDialer(server, bearer=bearer, verifier=Verifier(keys)),
+        QuestionDialer(server, bearer=bearer, verifier=Verifier(keys), **dialing()),
+        ApprovalDialer(server, bearer=bearer, verifier=Verifier(keys), **dialing()),
         None if provider is None else Responder(provider, scope, user or getpass.getuser()),
         None if edge_key is None else load_edge_key(edge_key),
         {"conversation_id": conversation, "tenant_id": tenant},
+        vote_ttl,
     )
     if isinstance(sys.stdin, io.TextIOWrapper):  # bad bytes then spoil one reply, not the stream
         sys.stdin = io.TextIOWrapper(standard_input(), sys.stdin.encoding, "surrogateescape")

@@ -39,6 +39,7 @@ class Inbox:
     responder: Responder | None
     key: EdgeKey | None
     where: dict[str, Any]
+    vote_ttl: int
     _showing: tuple[Key, Dialogue] | None = field(default=None, init=False)
 
     def go_through_once(self) -> None:
@@ -143,7 +144,7 @@ class Inbox:
             prompt,
             choice,
             responder=who,
-            edge_signer=EdgeSigner(self.key),
+            edge_signer=EdgeSigner(self.key, vote_ttl=self.vote_ttl),
             submission_id=submission_id,
         )
 

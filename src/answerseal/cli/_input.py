@@ -12,7 +12,6 @@ import click
 from answerseal import InvalidInputError, VerificationError, _files, _limits
 
 _STDIN_READER = "answerseal.stdin"
-_OUTER = " \t\r\n\f\v\x85\xa0\u2028\u2029\u3000\ufeff"
 # Room for the longest value in UTF-16, with white space around it. The exact limits come later.
 _ARTIFACT_BYTES = 4 * _limits.ARTIFACT_CHARS
 _JSON_BYTES = 2 * _limits.ARGS_BYTES + 1024
@@ -61,14 +60,9 @@ def read_artifact(given: str, field: str = "artifact") -> str:
             limit = f"{_limits.ARTIFACT_CHARS:,} characters"
             raise VerificationError("too_large", f"the {field} is longer than {limit}, the limit")
         given = _files.decode_text(data, field, _ARTIFACT_BYTES)
-    if not (artifact := trim(given)):
+    if not (artifact := _files.trim(given)):
         raise InvalidInputError(field, "is empty")
     return artifact
-
-
-def trim(text: str) -> str:
-    """`text` without the white space and byte order mark that shells and editors put around it."""
-    return text.strip(_OUTER)
 
 
 def read_json_text(given: str, field: str) -> str:

@@ -5,10 +5,13 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from answerseal import InvalidInputError, KeySet, KeySource, _files
+from answerseal import InvalidInputError, KeySet, KeySource, _files, _limits
 from answerseal._verification.key_set import is_url
+from answerseal.cli._server_options import dialing
 
 if TYPE_CHECKING:
+    import ssl
+
     from answerseal.signing import EdgeKey, Keyring
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -32,6 +35,18 @@ def keys_option(command: F) -> F:
         metavar="PATH_OR_URL",
         help="The public keys. Default: ANSWERSEAL_KEYS, a path, a URL or the text itself.",
     )(command)
+
+
+def lifetime_option(name: str, default: int, meaning: str) -> Callable[[F], F]:
+    kind = click.IntRange(1, _limits.TTL)
+    return click.option(
+        name, type=kind, default=default, show_default=True, metavar="SECONDS", help=meaning
+    )
+
+
+def vote_ttl_option(command: F) -> F:
+    meaning = "How long a vote waits for the others, and then for its call to run."
+    return lifetime_option("--vote-ttl", _limits.DEFAULT_VOTE_TTL, meaning)(command)
 
 
 def keyring_is_configured(keyring_path: str | None) -> bool:
@@ -67,7 +82,10 @@ def load_keys(keys_source: str | None) -> KeySet | KeySource:
 
     from answerseal.remote import KeysUnavailableError, RemoteKeySet
 
-    remote = RemoteKeySet(source)
+    plain, pem = (dialing()[name] for name in ("allow_plain_http", "ca_cert"))
+    remote = RemoteKeySet(
+        source, ssl_context=None if pem is None else _trusting(pem), allow_plain_http=plain
+    )
     try:
         remote.refresh()
     except KeysUnavailableError as error:
@@ -75,3 +93,20 @@ def load_keys(keys_source: str | None) -> KeySet | KeySource:
         remote.close()
         raise InvalidInputError("keys", str(error)) from None
     return remote
+
+
+def _trusting(pem: bytes) -> "ssl.SSLContext":
+    import ssl
+
+    try:
+        return ssl.create_default_context(cadata=pem.decode("ascii", "ignore") or "none")
+    except (ssl.SSLError, ValueError):
+        raise InvalidInputError("--ca-cert", "must be a PEM certificate") from None
+
+
+def refuse_an_older_keyring(keys: KeySet, published: KeySet, path: str) -> None:
+    """To publish `keys` over `published` must not bring a revoked key back."""
+    if revived := {*keys.kids, *keys.retired_kids} & set(published.revoked_kids):
+        problem = f"is older than {_files.describe(path)}, which has key {min(revived)} revoked"
+        remedy = "put the latest keyring back, or revoke that key in this one"
+        raise InvalidInputError("keyring", f"{problem}; {remedy}")

@@ -19,10 +19,12 @@ from answerseal.cli._key_options import (
     load_edge_key,
     load_keyring,
     load_keys,
+    refuse_an_older_keyring,
 )
-from answerseal.cli._output import emit, json_option
+from answerseal.cli._output import counted, emit, json_option
+from answerseal.cli._store_options import DEFAULT_KEYS
 from answerseal.signing import EdgeKey, KeyInfo, Keyring, _rotation, _storage
-from answerseal.signing._keyring import follows_a_file, with_active_key_of
+from answerseal.signing._keyring import followed_path, with_active_key_of
 from answerseal.signing.aws import KmsBackend
 
 _PUBLISH = "Publish the change: answerseal keys publish"
@@ -194,13 +196,33 @@ def revoke(kids: tuple[str, ...], all_live: bool, keyring_path: str | None) -> N
     If one is active, the oldest staged key takes over, or else a new one.
     """
     keyring = _changeable(keyring_path)
-    kids = tuple(dict.fromkeys(kids + (keyring.public_keys().kids if all_live else ())))
+    live_before = keyring.public_keys().kids
+    kids = tuple(dict.fromkeys(kids + (live_before if all_live else ())))
     signing = keyring.active_kid
     keyring.revoke(*kids)
     lines = [f"Revoked {kid}." for kid in kids]
     if keyring.active_kid != signing:
         lines.append(f"Activated {keyring.active_kid} in its place.")
+    if (beside := _published_beside(keyring)) is not None:
+        _storage.write_public(beside, keyring.public_keys().to_json())
+        lines.append(f"Wrote {beside}, which verifiers that read it follow.")
+    if others := set(live_before) - set(kids):
+        count = counted(len(others), "other key")
+        lines.append(f"The keyring held {count}. If the file itself leaked, use --all-live.")
     _show(keyring, {"revoked": kids}, *lines, _PUBLISH)
+
+
+def _published_beside(keyring: Keyring) -> str | None:
+    """The keyring's own jwks.json. Until that changes, its readers would accept a revoked key."""
+    path = os.path.join(os.path.dirname(followed_path(keyring) or ""), DEFAULT_KEYS)
+    try:
+        published = KeySet.load(path)
+    except InvalidInputError:
+        return None
+    public = keyring.public_keys()
+    known = {*public.kids, *public.retired_kids, *public.revoked_kids}
+    is_ours = known.issuperset((*published.kids, *published.retired_kids))
+    return path if is_ours and set(published.revoked_kids) <= set(public.revoked_kids) else None
 
 
 @keys.command()
@@ -222,18 +244,20 @@ def publish(keyring_path: str | None, edge: str | None, out: str | None) -> None
         return
     if os.path.isfile(out) and os.path.getsize(out):
         try:
-            type(public).load(out)
+            published = type(public).load(out)
         except InvalidInputError:
             # One slip of the shell's completion must not write over the keyring itself.
             problem = "exists and holds something other than such public keys; it is left alone"
             raise InvalidInputError("--out", f"{_files.describe(out)} {problem}") from None
+        if isinstance(public, KeySet) and isinstance(published, KeySet):
+            refuse_an_older_keyring(public, published, out)
     _storage.write_public(out, public.to_json())
     emit({"ok": True, "path": out}, f"Wrote {out}.")
 
 
 def _changeable(keyring_path: str | None) -> Keyring:
     keyring = load_keyring(keyring_path)
-    if not follows_a_file(keyring):
+    if followed_path(keyring) is None:
         problem = "is not a file, so a change would be lost; give a file's path with --keyring"
         raise InvalidInputError("keyring", problem)
     return keyring

@@ -9,14 +9,13 @@ import click
 from answerseal import AnswersealError, Occurrence, printable
 from answerseal._format.checkpoint import read_head
 from answerseal._format.log import MAX_SIZE
-from answerseal.cli._findings import counted
 from answerseal.cli._key_options import keyring_option, load_keyring
 from answerseal.cli._log_follow import follow
 from answerseal.cli._log_source import Source, source_options
 from answerseal.cli._log_verify import from_option, verify
-from answerseal.cli._output import json_option, wants_json
+from answerseal.cli._output import counted, json_option, keep_output_private, wants_json
 from answerseal.cli._records import shows_progress
-from answerseal.cli._store_options import load_store, store_option, tenant_option
+from answerseal.cli._store_options import check_tenant, load_store, store_option, tenant_option
 
 _WHO_SIGNS = "`answerseal serve` signs one within seconds, and `log checkpoint --sign` at once"
 
@@ -36,9 +35,12 @@ def checkpoint(source: Source, tenant_id: str, sign: bool, keyring_path: str | N
     """Print the latest checkpoint, without verifying it."""
     if sign:
         from answerseal.service import ControlPlane
+        from answerseal.service._keys import refuse_a_stranger
         from answerseal.signing import Signer
 
-        ControlPlane(source.store(), Signer(load_keyring(keyring_path))).checkpoint()
+        store, keyring = source.store(), load_keyring(keyring_path)
+        refuse_a_stranger(store, keyring)
+        ControlPlane(store, Signer(keyring)).checkpoint()
     elif keyring_path is not None:
         raise click.UsageError("--keyring goes with --sign.")
     text = source.reader().latest(tenant_id=tenant_id)
@@ -102,7 +104,9 @@ def export(store_url: str | None, tenant_id: str, start: int) -> None:
     from answerseal.service._log_export import log_size
 
     store = load_store(store_url)
-    if others := len(set(tenant_ids(store)) - {tenant_id}):
+    check_tenant(tenant_id, known := tenant_ids(store), "export each one's log with --tenant ID")
+    keep_output_private()
+    if others := len(set(known) - {tenant_id}):
         note = (
             f"Left out {counted(others, 'other tenant')}. Export each one's log with --tenant ID."
         )

@@ -5,25 +5,28 @@ from time import sleep
 
 import click
 
-from answerseal import AnswersealError, InvalidInputError, VerificationError, printable
-from answerseal._format.log import PROOF_HASHES
+from answerseal import AnswersealError, InvalidInputError, printable
+from answerseal._audit.kept import keep, successor
+from answerseal._audit.whole_log import is_of_tenant
 from answerseal.cli._key_options import keys_option, load_keys
 from answerseal.cli._log_source import Source, source_options
-from answerseal.cli._log_verify import is_of_tenant, keep
 from answerseal.cli._output import emit, json_option
 from answerseal.cli._store_options import tenant_option
 from answerseal.log import KeptCheckpoint, LogVerifier, VerifiedCheckpoint
 
-# The codes of an outage. A proxy's failure arrives as "internal" or "unknown".
+# The codes of an outage. A proxy's failure arrives as one of the last four.
 _OUTAGES = (
     "store_unavailable",
     "keys_unavailable",
+    "needs_restore",
     "unavailable",
     "deadline_exceeded",
     "canceled",
     "rate_limited",
     "internal",
     "unknown",
+    "unimplemented",
+    "not_found",
 )
 
 
@@ -92,21 +95,4 @@ def _next(
     # that stayed open would go on reading the old one.
     with click.Context(follow, parent=click.get_current_context()):
         found = source.reader().prove_consistency(kept.size, tenant_id=tenant_id)
-    if found is None:
-        raise VerificationError("not_consistent", "the log is gone: it has no checkpoint")
-    checkpoint, hashes = found
-    try:
-        # An overlong proof is cut, so that it fails as a false proof and not as our own bad input.
-        return verifier.verify_consistency(checkpoint, kept, hashes[:PROOF_HASHES])
-    except VerificationError as error:
-        evidence = _save_refused(f"{path}.refused", checkpoint)
-        raise VerificationError(error.code, f"{error.detail}; {evidence}") from None
-
-
-def _save_refused(path: str, checkpoint: str) -> str:
-    """Save the evidence, and say where it is. A failure to save it must not hide the alarm."""
-    try:
-        keep(path, checkpoint)
-    except InvalidInputError as error:
-        return f"the refused checkpoint was not saved: {error.problem}"
-    return f"the refused checkpoint is in {path}"
+    return successor(verifier, kept, found, path)

@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, TypeAlias
 import click
 
 from answerseal.cli._output import needs_extra
-from answerseal.cli._server_options import EDGE_BEARER, find_bearer
+from answerseal.cli._server_options import EDGE_BEARER, dialing, dialing_options, find_bearer
 from answerseal.cli._store_options import load_store
-from answerseal.cli._value_options import bundle, flag
+from answerseal.cli._value_options import Command, bundle, flag
 
 if TYPE_CHECKING:
     from answerseal.dialer import LogDialer
-    from answerseal.service import LogReader, Store
+    from answerseal.service import LogReader
+    from answerseal.service._store import OpenStore
 
 Reader: TypeAlias = "LogReader | LogDialer"
 
@@ -29,7 +30,7 @@ class Source:
         if self.server is None and self.bearer_file is not None:
             raise click.UsageError("--bearer-file goes with --server.")
 
-    def store(self) -> "Store":
+    def store(self) -> "OpenStore":
         if self.server is not None:
             raise click.UsageError("This needs the store, and cannot go through --server.")
         return load_store(self.store_url)
@@ -43,10 +44,11 @@ class Source:
         with needs_extra("dialer"):
             from answerseal.dialer import LogDialer
         bearer = find_bearer(self.bearer_file, EDGE_BEARER) or None
-        return click.get_current_context().with_resource(LogDialer(self.server, bearer=bearer))
+        dialer = LogDialer(self.server, bearer=bearer, **dialing())
+        return click.get_current_context().with_resource(dialer)
 
 
-source_options = bundle(
+_flags = bundle(
     "source",
     Source,
     store_url=flag("--store", metavar="URL", help="The store, as for `serve`."),
@@ -57,3 +59,7 @@ source_options = bundle(
         help="An edge's or a worker's secret. Default: ANSWERSEAL_BEARER.",
     ),
 )
+
+
+def source_options(command: Command) -> Command:
+    return _flags(dialing_options(command))

@@ -1,27 +1,23 @@
 """`answerseal log verify`, which needs public keys and neither the store nor the network."""
 
-import os
-from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from datetime import UTC, datetime
 from typing import Any
 
 import click
 
-from answerseal import InvalidInputError, VerificationError, _files, _limits
-from answerseal._encoding.display import quoted
+from answerseal import InvalidInputError
+from answerseal._audit.entries import LogChecker
+from answerseal._audit.kept import check_replaceable, keep
+from answerseal._audit.lines import read_lines
+from answerseal._audit.records import RecordChecker
+from answerseal._audit.whole_log import Audit, Expectations, opening_checkpoint
 from answerseal._format import log
-from answerseal._model import fields
-from answerseal.cli._findings import counted
 from answerseal.cli._input import known_as, open_input
-from answerseal.cli._json_lines import Line, read_lines
 from answerseal.cli._key_options import keys_option
-from answerseal.cli._log_audit import Audit, Expectations
-from answerseal.cli._log_check import LogChecker
-from answerseal.cli._output import REJECTED, emit, json_option
-from answerseal.cli._record_check import RecordChecker
+from answerseal.cli._output import REJECTED, counted, emit, json_option
 from answerseal.cli._records import check_lines, jobs_option, leeway_option, load_fixed_keys
-from answerseal.log import KeptCheckpoint, LogVerifier, VerifiedCheckpoint
+from answerseal.log import KeptCheckpoint, LogVerifier
 
 from_option = click.option(
     "--from",
@@ -102,14 +98,13 @@ def verify(
         policy = current_policy(Policy.load(policy_path))  # One roster judges the whole log.
     keys = load_fixed_keys(keys_source)
     verifier = LogVerifier(keys, origin=kept.origin if kept else str(origin).strip())
-    expected = Expectations(kept, start, purged_before)
+    expected = Expectations(kept, start, purged_before, tenant_id, frozenset(tools))
 
     with open_input(path, "export") as file:
         lines = read_lines(file)
-        checkpoint = verifier.verify_checkpoint(_first_line(lines))
-        _check_expectations(checkpoint, expected, tenant_id)
+        checkpoint = verifier.verify_checkpoint(opening_checkpoint(lines))
         records = RecordChecker(keys, None, leeway)
-        checker = LogChecker(records, checkpoint.origin, policy, frozenset(tools))
+        checker = LogChecker(records, checkpoint.origin, policy, expected.tools)
         with Audit(checkpoint, expected) as audit:
             with closing(check_lines(checker, lines, jobs, file)) as batches:
                 for batch in batches:
@@ -119,61 +114,11 @@ def verify(
     if audit.faults:
         _report_faults(audit)
         ctx.exit(REJECTED)
-    _report_proven(audit, checker)
+    _report_proven(audit)
     if keep_path is not None:
-        _check_replaceable(keep_path, checkpoint, kept)
+        check_replaceable(keep_path, checkpoint, kept)
         with known_as("path", "--keep"):
             keep(keep_path, checkpoint.text)
-
-
-def _check_replaceable(path: str, new: VerifiedCheckpoint, kept: KeptCheckpoint | None) -> None:
-    """A file that `new` was not shown to extend may be the only evidence of a rollback."""
-    if not os.path.isfile(path) or not os.path.getsize(path):
-        return
-    with suppress(InvalidInputError):
-        if KeptCheckpoint.load(path) in (kept, KeptCheckpoint(new.origin, new.size, new.root)):
-            return
-    problem = "is left as it was, because the export was not checked against what it holds"
-    raise InvalidInputError("--keep", f"{_files.describe(path)} {problem}; name a new file")
-
-
-def keep(path: str, checkpoint: str) -> None:
-    """Save a checkpoint, so that a crash leaves the old one or the new."""
-    from answerseal.signing._storage import write_public
-
-    write_public(path, checkpoint.removesuffix("\n"))  # It adds the last line end again.
-
-
-def _first_line(lines: Iterator[Line]) -> str:
-    """The text of the checkpoint with which an export opens."""
-    line = next(lines, None)
-    try:
-        members = {} if line is None else line.parse()
-    except InvalidInputError as error:
-        raise VerificationError("malformed", f"the first line {error.problem}") from None
-    if list(members) != ["checkpoint"] or not isinstance(members["checkpoint"], str):
-        problem = "the file does not open with a checkpoint, as `answerseal log export` writes it"
-        raise VerificationError("malformed", problem)
-    return members["checkpoint"]
-
-
-def _check_expectations(
-    checkpoint: VerifiedCheckpoint, expected: Expectations, tenant_id: str | None
-) -> None:
-    if tenant_id is not None and not is_of_tenant(checkpoint.origin, tenant_id):
-        raise VerificationError("wrong_log", "the log is of another tenant than --tenant")
-    kept_size = expected.kept.size if expected.kept else 0
-    for size, name in (kept_size, "the kept checkpoint's"), (expected.start, "--from"):
-        if checkpoint.size < size:
-            problem = (
-                f"the export's size is {checkpoint.size:,} and {name} is {size:,}, "
-                "so the export is an old one or the store was rolled back"
-            )
-            raise VerificationError("not_consistent", problem)
-
-
-def is_of_tenant(origin: str, tenant_id: str) -> bool:
-    return origin.endswith(log.tenant_digest(fields.text("--tenant", tenant_id, _limits.ID_BYTES)))
 
 
 def _report_faults(audit: Audit) -> None:
@@ -191,17 +136,12 @@ def _report_faults(audit: Audit) -> None:
     )
 
 
-def _report_proven(audit: Audit, checker: LogChecker) -> None:
+def _report_proven(audit: Audit) -> None:
     checkpoint, kept, counts = audit.checkpoint, audit.expected.kept, audit.counts
     first, last = map(_date, audit.times)
     verified, purged, quorums = counts["verified"], counts["purged"], audit.quorums.total()
     unchecked = counts["decisions"] - verified - purged
-    notes = [
-        f"no approval of {quoted(tool)} was found; check the spelling of --tool"
-        for tool in sorted(checker.tools - audit.quorums.keys())
-    ]
-    if kept is None:
-        notes.append("without --extends, this may be an old log or a rewritten one")
+    notes = [] if kept else ["without --extends, this may be an old log or a rewritten one"]
     data: dict[str, Any] = {
         "ok": True,
         "origin": checkpoint.origin,

@@ -12,6 +12,9 @@ from answerseal.cli._output import BAD_INPUT, REJECTED, report_error, wants_json
 
 INTERRUPTED, BROKEN_PIPE = 130, 141  # as a shell reports SIGINT and SIGPIPE
 
+_HELP = frozenset(("-h", "--help"))
+_HELP_AMONG_OTHERS = "answerseal.help"
+
 # Each is the click command of that name in `answerseal.cli._<module>`, imported only when used.
 _COMMANDS = {
     "keygen": "keys",
@@ -51,9 +54,25 @@ class _Commands(click.Group):
         command: click.Command = getattr(module, cmd_name.replace("-", "_"))
         return command
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """A script's `"$artifact"` may be `--help`, and its exit code must not say "verified"."""
+        ours = args[: args.index("--")] if "--" in args else args
+        ctx.meta[_HELP_AMONG_OTHERS] = not (_HELP.isdisjoint(ours) or self._are_names(ctx, args))
+        return super().parse_args(ctx, args)
+
+    def _are_names(self, ctx: click.Context, args: list[str]) -> bool:
+        command: click.Command | None = self
+        for word in (word for word in args if word not in _HELP):
+            command = command.get_command(ctx, word) if isinstance(command, click.Group) else None
+        return command is not None
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
+        except click.exceptions.Exit as end:
+            if end.exit_code or not ctx.meta[_HELP_AMONG_OTHERS]:
+                raise
+            ctx.exit(BAD_INPUT)
         except KeyboardInterrupt:
             click.echo(err=True)
             ctx.exit(INTERRUPTED)

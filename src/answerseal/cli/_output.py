@@ -1,6 +1,9 @@
 """What every command prints, for people or as JSON."""
 
 import json
+import os
+import stat
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -8,6 +11,7 @@ from typing import Any, TypeVar
 import click
 
 from answerseal import InvalidInputError
+from answerseal._audit.findings import INVALID, Finding
 from answerseal._encoding.display import printable
 
 REJECTED, BAD_INPUT = 1, 2
@@ -62,3 +66,39 @@ def needs_extra(extra: str) -> Iterator[None]:
     except ModuleNotFoundError as error:
         problem = f"{error.name} is not installed; install answerseal with its [{extra}] extra"
         raise InvalidInputError(click.get_current_context().command_path, problem) from None
+
+
+def report_finding(finding: Finding) -> None:
+    line, code, message = finding
+    if code is None:
+        data = {"line": line, "ok": True, "note": message}
+    else:
+        data = {"line": line, "ok": False, "code": code, "error": message}
+    lead = {None: "note: ", INVALID: f"{INVALID}: "}.get(code, "")
+    emit(data, f"line {line}: {lead}{message}")
+
+
+def exit_code(rejected: int, invalid: int) -> int:
+    """A rejection is the graver news, so it is not hidden behind a line that could not be read."""
+    return REJECTED if rejected else BAD_INPUT if invalid else 0
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def keep_output_private() -> None:
+    """Call this before printing a secret or a call. `> file` makes a file that anyone can read."""
+    try:
+        descriptor = sys.stdout.fileno()
+        mode = os.fstat(descriptor).st_mode
+    except (AttributeError, OSError, ValueError):  # It is closed, or no file at all.
+        return
+    if os.name == "posix" and stat.S_ISREG(mode) and mode & 0o077:
+        try:
+            os.fchmod(descriptor, mode & 0o700)
+        except OSError as error:
+            problem = (
+                f"is a file that others can read, and cannot be made private: {error.strerror}"
+            )
+            raise InvalidInputError("standard output", problem) from None

@@ -4,17 +4,29 @@ import json
 import os
 from collections import defaultdict
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
 
-from answerseal import EdgePublicKey, InvalidInputError, Responder, _files
+from answerseal import EdgePublicKey, InvalidInputError, Responder, _files, _limits
 from answerseal._encoding.display import quoted
-from answerseal.cli._findings import counted
+from answerseal._encoding.jcs import parse_document
+from answerseal._model import fields
 from answerseal.cli._input import open_input
-from answerseal.cli._output import emit, json_option
+from answerseal.cli._output import counted, emit, json_option
 from answerseal.policy import Approver, Policy
+from answerseal.policy._policy import FILE_BYTES
 from answerseal.signing._storage import locked, rewrite_public, write_public
+
+
+class _Draft(NamedTuple):
+    """A policy that may still have too few people for its threshold. No gate loads such a file."""
+
+    roster: Policy  # Its own threshold is passed over.
+    threshold: int
+
+    def to_dict(self) -> dict[str, Any]:
+        return self.roster.to_dict() | {"threshold": self.threshold}
 
 
 @click.group()
@@ -31,7 +43,10 @@ def show(file: str) -> None:
     It warns if one edge vouches for enough people to meet the threshold alone.
     """
     loaded = Policy.load(file)
-    _report(loaded, *(line for approver in loaded.approvers for line in _describe(approver)))
+    _report(
+        _Draft(loaded, loaded.threshold),
+        *(line for approver in loaded.approvers for line in _describe(approver)),
+    )
 
 
 @policy.command()
@@ -40,13 +55,25 @@ def show(file: str) -> None:
 @click.option("--entry", metavar="FILE|-", help="The person's entry as JSON, with their passkeys.")
 @click.option("--edge-key", metavar="PATH", help="The public key of an edge that vouches for them.")
 @click.option("--responder", nargs=3, metavar="PROVIDER SCOPE ID", help="How that edge knows them.")
+@click.option(
+    "--threshold",
+    "count",
+    type=click.IntRange(1, _limits.VOTES),
+    metavar="COUNT",
+    help="How many people must approve. A new FILE needs it.",
+)
 @json_option
 def add(
-    file: str, name: str, entry: str | None, edge_key: str | None, responder: tuple[str, ...] | None
+    file: str,
+    name: str,
+    entry: str | None,
+    edge_key: str | None,
+    responder: tuple[str, ...] | None,
+    count: int | None,
 ) -> None:
     """Add the approver NAME, or give them more credentials.
 
-    If FILE does not exist, it is created with a threshold of 1.
+    If FILE does not exist, it is made, and can be used once it has --threshold people.
     """
     if entry is not None and edge_key is None and responder is None:
         new = _read_entry(entry, name)
@@ -55,11 +82,14 @@ def add(
     else:
         raise click.UsageError("Give either --entry, or both --edge-key and --responder.")
     if os.path.exists(file):
-        changed = _change(file, lambda old: _with(old, new))
+        changed = _change(file, lambda old: _Draft(_with(old.roster, new), count or old.threshold))
+    elif count is None:
+        problem = f"is needed to make {_files.describe(file)}: how many people must approve"
+        raise InvalidInputError("--threshold", problem)
     else:
-        changed = Policy([new], threshold=1)
-        write_public(file, changed.to_json(), overwrite=False)
-    _report(changed, *_describe(changed.approver(name)))
+        changed = _Draft(Policy([new], 1), count)
+        write_public(file, json.dumps(changed.to_dict(), indent=2), overwrite=False)
+    _report(changed, *_describe(changed.roster.approver(name)))
 
 
 @policy.command()
@@ -70,10 +100,12 @@ def add(
 def remove(file: str, name: str, credential: str | None) -> None:
     """Remove the approver NAME, or one of their credentials. The threshold stays."""
     if credential is None:
-        _report(_change(file, lambda old: old.without(name)), f"Removed {_text(name)}.")
+        _report(_change(file, lambda old: _without(old, name)), f"Removed {_text(name)}.")
     else:
-        changed = _change(file, lambda old: _without_credential(old, name, credential))
-        _report(changed, *_describe(changed.approver(name)))
+        changed = _change(
+            file, lambda old: old._replace(roster=_without_credential(old.roster, name, credential))
+        )
+        _report(changed, *_describe(changed.roster.approver(name)))
 
 
 @policy.command()
@@ -82,7 +114,7 @@ def remove(file: str, name: str, credential: str | None) -> None:
 @json_option
 def threshold(file: str, count: int) -> None:
     """Set how many people must approve."""
-    _report(_change(file, lambda old: Policy(old.approvers, count)))
+    _report(_change(file, lambda old: _Draft(Policy(old.roster.approvers, count), count)))
 
 
 def _read_entry(path: str, name: str) -> Approver:
@@ -95,13 +127,27 @@ def _read_entry(path: str, name: str) -> Approver:
     return entry
 
 
-def _change(file: str, change: Callable[[Policy], Policy]) -> Policy:
+def _change(file: str, change: Callable[[_Draft], _Draft]) -> _Draft:
     """Rewrite the file whole, or not at all. Commands that run at once take turns."""
-    Policy.load(file)  # A missing or bad file is named as such before any lock is taken.
+    _load(file)  # A missing or bad file is named as such before any lock is taken.
     with locked(file):
-        changed = change(Policy.load(file))
-        rewrite_public(file, changed.to_json())
+        changed = change(_load(file))
+        rewrite_public(file, json.dumps(changed.to_dict(), indent=2))
     return changed
+
+
+def _load(file: str) -> _Draft:
+    data = parse_document(_files.read_text(file, "policy", FILE_BYTES), "policy")
+    if not isinstance(data, dict) or "threshold" not in data:
+        return _Draft(Policy.from_dict(data), 1)  # This raises, and names the cause.
+    threshold = fields.integer("threshold", data["threshold"], 1, _limits.VOTES)
+    return _Draft(Policy.from_dict(data | {"threshold": 1}), threshold)
+
+
+def _without(old: _Draft, name: str) -> _Draft:
+    """A policy that can be used stays so."""
+    usable = old.threshold if old.threshold <= len(old.roster.approvers) else 1
+    return old._replace(roster=Policy(old.roster.approvers, usable).without(name))
 
 
 def _with(old: Policy, new: Approver) -> Policy:
@@ -127,7 +173,7 @@ def _replacing(old: Policy, new: Approver) -> Policy:
     return Policy([new if each.name == new.name else each for each in old.approvers], old.threshold)
 
 
-def _report(shown: Policy, *lines: str) -> None:
+def _report(shown: _Draft, *lines: str) -> None:
     lone = _lone_edges(shown)
     warnings = [
         f"Warning: edge {kid} can meet the threshold alone. It vouches for "
@@ -135,14 +181,17 @@ def _report(shown: Policy, *lines: str) -> None:
         for kid, names in lone.items()
     ]
     data: dict[str, Any] = {"ok": True, "policy": shown.to_dict(), "lone_edges": lone}
-    rule = f"{shown.threshold} of {counted(len(shown.approvers), 'approver')} must approve."
+    people = len(shown.roster.approvers)
+    rule = f"{shown.threshold} of {counted(people, 'approver')} must approve."
+    if people < shown.threshold:
+        rule = f"{shown.threshold} must approve. Add {shown.threshold - people} more before use."
     emit(data, *lines, rule, *warnings)
 
 
-def _lone_edges(shown: Policy) -> dict[str, list[str]]:
+def _lone_edges(shown: _Draft) -> dict[str, list[str]]:
     """The edges that vouch for at least as many people as the threshold, with those people."""
     names = defaultdict(list)
-    for approver in shown.approvers:
+    for approver in shown.roster.approvers:
         for kid in dict.fromkeys(edge.kid for edge, _ in approver.vouched):
             names[kid].append(approver.name)
     return {kid: people for kid, people in names.items() if len(people) >= shown.threshold}

@@ -1,33 +1,26 @@
-"""`answerseal verify --records`: a file of any length, in line order and in flat memory."""
+"""`answerseal verify --records`, and the progress bar of any audit."""
 
 import os
 import sys
 from collections import Counter
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
-from itertools import chain, count, islice
+from itertools import count
 from typing import BinaryIO, TypeVar
 
 import click
 
 from answerseal import InvalidInputError, KeySet, _limits
+from answerseal._audit.batches import MAX_JOBS, check_each, in_batches
+from answerseal._audit.findings import INVALID
+from answerseal._audit.lines import Line, read_lines
+from answerseal._audit.records import RecordChecker
 from answerseal._verification.key_set import current_keys
-from answerseal.cli._findings import INVALID, counted, exit_code
 from answerseal.cli._input import open_input
-from answerseal.cli._json_lines import Line, read_lines
 from answerseal.cli._key_options import load_keys
-from answerseal.cli._output import emit
-from answerseal.cli._record_check import RecordChecker
+from answerseal.cli._output import counted, emit, exit_code, report_finding
 
 R = TypeVar("R")
-
-BATCH_LINES = 250
-_BATCH_CHARS = 1024 * 1024
-# Checking this many takes about as long as starting workers does, so a small file starts none.
-BATCHES_BEFORE_POOL = 8
-# The limit of a process pool on Windows. By default there are fewer, as each costs memory.
-MAX_JOBS = 61
-_MAX_DEFAULT_JOBS = 8
 
 jobs_option = click.option(
     "--jobs",
@@ -63,7 +56,7 @@ def verify_records(path: str, checker: RecordChecker, jobs: int | None) -> int:
             if findings and shows_progress():
                 click.echo("\r\x1b[K", nl=False, err=True)  # findings take the bar's line
             for finding in findings:
-                finding.report()
+                report_finding(finding)
                 codes[finding.code] += 1
     if not records:
         raise InvalidInputError("records", "the file holds no records")
@@ -82,37 +75,12 @@ def verify_records(path: str, checker: RecordChecker, jobs: int | None) -> int:
 def check_lines(
     check: Callable[[list[Line]], R], lines: Iterable[Line], jobs: int | None, file: BinaryIO
 ) -> Generator[R, None, None]:
-    """What `check` gives for each batch of the file's `lines`, in order. It must be picklable."""
-    jobs = jobs or _default_jobs()
-    with closing(_with_progress(_batches(lines), file)) as batches:
-        yield from map(check, islice(batches, BATCHES_BEFORE_POOL if jobs > 1 else None))
-        if following := next(batches, None):
-            # Not threads, because reading a line holds the GIL as long as its signature takes.
-            from answerseal.cli._pool import ordered_map
-
-            yield from ordered_map(check, chain([following], batches), jobs)
+    with closing(_with_progress(in_batches(lines), file)) as batches:
+        yield from check_each(check, batches, jobs)
 
 
 def shows_progress() -> bool:
     return sys.stderr is not None and sys.stderr.isatty()
-
-
-def _batches(lines: Iterable[Line]) -> Iterator[list[Line]]:
-    batch: list[Line] = []
-    size = 0
-    for line in lines:
-        batch.append(line)
-        size += len(line.text or "")
-        if len(batch) >= BATCH_LINES or size >= _BATCH_CHARS:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
-
-
-def _default_jobs() -> int:
-    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(usable or 1, _MAX_DEFAULT_JOBS)
 
 
 def _with_progress(

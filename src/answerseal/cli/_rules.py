@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from answerseal import InvalidInputError, _files, printable
+from answerseal._audit.lines import read_lines
 from answerseal._gate.parameters import as_sent
 from answerseal._model import fields
 from answerseal._rules import file
@@ -18,10 +19,8 @@ from answerseal._rules.rules import DeadRuleError, Rules
 from answerseal._rules.shell import Command
 from answerseal._rules.verdict import Allow, Ask, Verdict, judge
 from answerseal._rules.when import Call
-from answerseal.cli._findings import counted
 from answerseal.cli._input import open_input
-from answerseal.cli._json_lines import read_lines
-from answerseal.cli._output import BAD_INPUT, REJECTED, emit, json_option, wants_json
+from answerseal.cli._output import BAD_INPUT, REJECTED, counted, emit, json_option, wants_json
 
 _STARTERS = ("claude-code", "mcp")
 _MOST_COMMANDS = 10

@@ -10,7 +10,13 @@ import click
 
 from answerseal import AnswersealError, InvalidInputError, KeySet, _limits
 from answerseal._wire.addresses import is_loopback
-from answerseal.cli._key_options import keyring_is_configured, keyring_option, load_keyring
+from answerseal.cli._key_options import (
+    keyring_is_configured,
+    keyring_option,
+    lifetime_option,
+    load_keyring,
+    refuse_an_older_keyring,
+)
 from answerseal.cli._listening import cannot_listen, listen
 from answerseal.cli._output import emit, json_option, needs_extra
 from answerseal.cli._store_options import DEFAULT_KEYS, load_store, store_option
@@ -40,13 +46,12 @@ def _limit_option(name: str, default: int, most: int, meaning: str) -> Callable[
 @keyring_option
 @click.option("--tls-cert", type=_FILE, help="Serve HTTPS with this PEM chain.")
 @click.option("--tls-key", type=_FILE, help="Its private key, if that is a separate file.")
-@click.option(
-    "--token-ttl",
-    type=int,
-    default=_limits.DEFAULT_TOKEN_TTL,
-    show_default=True,
-    metavar="SECONDS",
-    help="How long a token lives.",
+@click.option("--new-key", is_flag=True, help="Serve a store whose own keyring is lost.")
+@lifetime_option("--token-ttl", _limits.DEFAULT_TOKEN_TTL, "How long a token lives.")
+@lifetime_option(
+    "--approval-ttl",
+    _limits.DEFAULT_APPROVAL_TTL,
+    "How long an approval waits for its call to run.",
 )
 @click.option(
     "--metrics-port", type=click.IntRange(0, 65535), help="Serve Prometheus metrics on this port."
@@ -66,7 +71,9 @@ def serve(
     keyring_path: str | None,
     tls_cert: str | None,
     tls_key: str | None,
+    new_key: bool,
     token_ttl: int,
+    approval_ttl: int,
     metrics_port: int | None,
     metrics_host: str,
     allow_anonymous: bool,
@@ -79,6 +86,8 @@ def serve(
     with needs_extra("server"):
         from answerseal.server import App, Edges, _uvicorn
     from answerseal.service import ControlPlane
+    from answerseal.service._control_plane import parts_of
+    from answerseal.service._keys import refuse_a_stranger
     from answerseal.signing import Signer
 
     if allow_anonymous and not is_loopback(host):
@@ -90,16 +99,22 @@ def serve(
 
     with listen(host, port) as listener, _metrics(metrics_host, metrics_port) as (registry, urls):
         store = load_store(store_url, create=True)
+        store.check_original()
         named = keyring_is_configured(keyring_path)
         keyring = load_keyring(keyring_path) if named else _local_keyring()
-        publisher = None if named else _Publisher(keyring)
-        plane = ControlPlane(store, Signer(keyring), token_ttl=token_ttl)
+        if not new_key:
+            refuse_a_stranger(store, keyring)
+        keyring = keyring or _new_local_keyring()
+        plane = ControlPlane(store, Signer(keyring), token_ttl=token_ttl, approval_ttl=approval_ttl)
+        keys = parts_of(plane).keys
+        keys.check_active()
+        publisher = None if named else _Publisher(keys.public)
         app = App(plane, allow_anonymous=allow_anonymous, metrics=registry, **limits)
 
         if allow_anonymous:
             log.warning("no bearer is checked: any program on this machine can answer and approve")
-        elif all(edge.revoked for edge in Edges(store).list()):
-            log.info("no edge can call yet; register one with `answerseal edges add NAME`")
+        elif all(edge.revoked or edge.suspended for edge in Edges(store).list()):
+            log.info("no edge can call yet; see `answerseal edges add NAME` and `edges list`")
         if not tls_cert and not is_loopback(host):
             log.warning("bearers arrive in plain text; use --tls-cert, or a proxy that ends TLS")
         url = _url("https" if tls_cert else "http", host, listener.getsockname()[1])
@@ -142,16 +157,19 @@ def _metrics(
             server.shutdown()
 
 
-def _local_keyring() -> "Keyring":
+def _local_keyring() -> "Keyring | None":
+    return load_keyring(_DEFAULT_KEYRING) if os.path.lexists(_DEFAULT_KEYRING) else None
+
+
+def _new_local_keyring() -> "Keyring":
     from answerseal.signing import Keyring
 
-    if not os.path.lexists(_DEFAULT_KEYRING):
-        try:
-            Keyring.generate().save(_DEFAULT_KEYRING)
-            log.warning("made a new key in %s; every replica needs this file", _DEFAULT_KEYRING)
-        except InvalidInputError:
-            if not os.path.exists(_DEFAULT_KEYRING):  # or else another server made it first
-                raise
+    try:
+        Keyring.generate().save(_DEFAULT_KEYRING)
+        log.warning("made a new key in %s; every replica needs this file", _DEFAULT_KEYRING)
+    except InvalidInputError:
+        if not os.path.exists(_DEFAULT_KEYRING):  # or else another server made it first
+            raise
     return load_keyring(_DEFAULT_KEYRING)
 
 
@@ -162,13 +180,13 @@ def _kids(keys: KeySet) -> set[str]:
 class _Publisher:
     """Keeps jwks.json current, for workers in the same folder."""
 
-    def __init__(self, keyring: "Keyring") -> None:
-        self._keyring = keyring
+    def __init__(self, public_keys: Callable[[], KeySet]) -> None:
+        self._public_keys = public_keys
         self._written: KeySet | None = None
         if os.path.lexists(DEFAULT_KEYS):
             with contextlib.suppress(InvalidInputError):
                 self._written = KeySet.load(DEFAULT_KEYS)
-            if self._written is None or not _kids(self._written) & _kids(keyring.public_keys()):
+            if self._written is None or not _kids(self._written) & _kids(public_keys()):
                 problem = f"is not {_DEFAULT_KEYRING}'s; move it away, or name a --keyring"
                 raise InvalidInputError(DEFAULT_KEYS, problem)
         self._publish()
@@ -176,7 +194,9 @@ class _Publisher:
     def _publish(self) -> None:
         from answerseal.signing._storage import write_public
 
-        keys = self._keyring.public_keys()
+        keys = self._public_keys()
+        if self._written is not None:
+            refuse_an_older_keyring(keys, self._written, DEFAULT_KEYS)
         if keys != self._written or not os.path.lexists(DEFAULT_KEYS):
             write_public(DEFAULT_KEYS, keys.to_json())
             self._written = keys

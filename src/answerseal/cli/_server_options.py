@@ -1,10 +1,17 @@
 """How a command reaches the control plane: its address, a bearer secret and its keys."""
 
+import os
+from collections.abc import Callable
+from typing import Any, TypeVar
+
 import click
 
 from answerseal import InvalidInputError, _files
 
 EDGE_BEARER, WORKER_BEARER = "ANSWERSEAL_BEARER", "ANSWERSEAL_WORKER_BEARER"
+
+F = TypeVar("F", bound=Callable[..., Any])
+_PLAIN_HTTP, _CA_CERT = "answerseal.allow_plain_http", "answerseal.ca_cert"
 
 server_option = click.option(
     "--server",
@@ -17,6 +24,34 @@ server_option = click.option(
 edge_bearer_option = click.option(
     "--bearer-file", metavar="PATH", help=f"The edge's secret. Default: {EDGE_BEARER}."
 )
+
+
+def dialing_options(command: F) -> F:
+    """Adds `--allow-plain-http` and `--ca-cert`. The command gets them from `dialing`."""
+
+    def remember(ctx: click.Context, option: click.Parameter, value: object) -> None:
+        ctx.meta[f"answerseal.{option.name}"] = value
+
+    hidden: dict[str, Any] = {"expose_value": False, "callback": remember}
+    plain = "Use http:// off loopback. Secrets and calls then cross the network in the clear."
+    trust = "Trust this PEM certificate in place of the system's."
+    command = click.option("--ca-cert", metavar="PATH", help=trust, **hidden)(command)
+    return click.option("--allow-plain-http", is_flag=True, help=plain, **hidden)(command)
+
+
+def dialing() -> dict[str, Any]:
+    """Those flags, as a dialer's options."""
+    given = click.get_current_context().meta
+    path = given.get(_CA_CERT)
+    pem = None if path is None else _files.read_text(path, "--ca-cert").encode()
+    return {"allow_plain_http": bool(given.get(_PLAIN_HTTP)), "ca_cert": pem}
+
+
+def dialing_words() -> list[str]:
+    """Those flags, for another command line."""
+    given = click.get_current_context().meta
+    trust = ["--ca-cert", os.path.abspath(given[_CA_CERT])] if given.get(_CA_CERT) else []
+    return trust + ["--allow-plain-http"] * bool(given.get(_PLAIN_HTTP))
 
 
 def find_bearer(path: str | None, variable: str) -> str:

@@ -20,7 +20,7 @@ from answerseal._model.decision import EDGE_VERDICTS, VERDICTS, approved_call
 from answerseal._model.value import Value
 from answerseal.cli._input import read_artifact
 from answerseal.cli._key_options import keyring_option, load_edge_key, load_keyring
-from answerseal.cli._output import emit, json_option
+from answerseal.cli._output import emit, json_option, keep_output_private
 from answerseal.cli._request_options import (
     call_options,
     decision_options,
@@ -42,6 +42,7 @@ def _print(operation: str, artifact: str, at: Occurrence, **expected: Any) -> No
     line = {"operation": operation, "artifact": artifact, "occurrence": at.to_dict()}
     for name, value in expected.items():
         line[name] = value.to_dict() if isinstance(value, Value | EdgePublicKey) else value
+    keep_output_private()
     emit(line, artifact)
 
 

@@ -7,8 +7,14 @@ import click
 
 from answerseal import InvalidInputError
 from answerseal._encoding.display import quoted
-from answerseal.cli._output import emit, json_option
-from answerseal.cli._store_options import load_store, store_option, tenant_option
+from answerseal.cli._output import emit, json_option, keep_output_private
+from answerseal.cli._store_options import (
+    check_tenant,
+    load_store,
+    store_option,
+    tenant_is_given,
+    tenant_option,
+)
 
 if TYPE_CHECKING:
     from answerseal.service import Store
@@ -27,13 +33,23 @@ _all_tenants_option = click.option("--all-tenants", is_flag=True, help="Every te
 def export(
     store_url: str | None, tenant_id: str, all_tenants: bool, conversation: str | None
 ) -> None:
-    """Print decided requests as JSON Lines, for `verify --records`."""
-    from answerseal.service import export_records
+    """Print decided requests and their results as JSON Lines, for `verify --records`."""
+    from answerseal.service import StoreError, export_records
 
     store = load_store(store_url)
+    keep_output_private()
+    damage = []
     for tenant in _tenants(store, tenant_id, all_tenants):
-        for line in export_records(store, tenant_id=tenant, conversation_id=conversation):
-            click.echo(json.dumps(line))
+        named = tenant if all_tenants or tenant_is_given() else None
+        try:
+            for line in export_records(store, tenant_id=named, conversation_id=conversation):
+                click.echo(json.dumps(line))
+        except StoreError as error:
+            if error.code != "store_damaged":
+                raise
+            damage.append(error.detail)  # The other tenants are still exported.
+    if damage:
+        raise StoreError("store_damaged", "; ".join(damage))
 
 
 @click.command()
@@ -49,7 +65,7 @@ def export(
 )
 @json_option
 def purge(store_url: str | None, tenant_id: str, all_tenants: bool, days: int) -> None:
-    """Erase old decided requests. Export them first."""
+    """Erase old decided requests, with their records and results."""
     from answerseal import service
 
     store = load_store(store_url)
@@ -65,12 +81,11 @@ def _tenants(store: "Store", tenant_id: str, all_tenants: bool) -> list[str]:
     from answerseal.service import tenant_ids
 
     if all_tenants:
-        # An empty --tenant names the default tenant, and must not widen a purge to all of them.
-        source = click.get_current_context().get_parameter_source("tenant_id")
-        if source is not click.core.ParameterSource.DEFAULT:
+        if tenant_is_given():
             raise InvalidInputError("--all-tenants", "cannot go with --tenant")
         return tenant_ids(store)
-    if others := [other for other in tenant_ids(store) if other != tenant_id]:
+    check_tenant(tenant_id, known := tenant_ids(store), "use --tenant ID or --all-tenants")
+    if others := [other for other in known if other != tenant_id]:
         names = [quoted(other) if other else "the default tenant" for other in others[:_NAMED]]
         more = ", and more" * (len(others) > _NAMED)
         count = f"{len(others):,} other tenant{'s' * (len(others) != 1)}"

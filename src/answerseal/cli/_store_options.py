@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from answerseal import InvalidInputError, _files
+from answerseal import InvalidInputError, _files, printable
+from answerseal._encoding.display import quoted
 
 if TYPE_CHECKING:
-    from answerseal.service import Store
+    from answerseal.service._store import OpenStore
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -39,10 +40,11 @@ def chosen_url(store_url: str | None) -> str:
     return _files.setting("ANSWERSEAL_STORE") or DEFAULT_STORE
 
 
-def load_store(store_url: str | None, *, create: bool = False) -> "Store":
+def load_store(store_url: str | None, *, create: bool = False) -> "OpenStore":
     """The store, closed when the command ends."""
     from answerseal.service import StoreError, open_store
-    from answerseal.service._store.urls import sqlite_path
+    from answerseal.service._store import check_store
+    from answerseal.service._store.urls import MEMORY, sqlite_path
 
     url = chosen_url(store_url)
     path = sqlite_path(url)
@@ -51,7 +53,25 @@ def load_store(store_url: str | None, *, create: bool = False) -> "Store":
         problem = f"there is no {_files.describe(path)}; `answerseal serve` creates it"
         raise InvalidInputError("store", problem)
     try:
-        store = open_store(url)
+        store = check_store(open_store(url))
     except StoreError as error:
         raise InvalidInputError("store", error.detail) from None
+    if store.is_new and path != MEMORY:
+        where = f"at {printable(os.path.abspath(path))}" if path else "in this database"
+        click.echo(f"Made a new store {where}. If you have one, name it with --store.", err=True)
     return click.get_current_context().with_resource(store)
+
+
+def tenant_is_given() -> bool:
+    """An empty --tenant names the default tenant, which is not the same as naming none."""
+    source = click.get_current_context().get_parameter_source("tenant_id")
+    return source is not click.core.ParameterSource.DEFAULT
+
+
+def check_tenant(tenant_id: str, known: list[str], remedy: str) -> None:
+    """To act on a tenant that has no requests, beside others that do, would look like success."""
+    if known and tenant_id not in known:
+        names = ", ".join(quoted(name) if name else "the default tenant" for name in known[:5])
+        which = quoted(tenant_id) if tenant_id else "the default tenant"
+        problem = f"{which} has no requests. The store has {names}{' and more' * (len(known) > 5)}"
+        raise InvalidInputError("--tenant", f"{problem}; {remedy}")

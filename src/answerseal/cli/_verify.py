@@ -15,12 +15,12 @@ from answerseal import (
     ToolCall,
     Verifier,
 )
+from answerseal._audit.records import RecordChecker
 from answerseal._model.decision import EDGE_VERDICTS
 from answerseal.cli._fields import table
 from answerseal.cli._input import read_artifact
 from answerseal.cli._key_options import keyring_option, keys_option, load_keyring, load_keys
 from answerseal.cli._output import emit, json_option
-from answerseal.cli._record_check import EDITS_UNCHECKED, RecordChecker
 from answerseal.cli._records import jobs_option, leeway_option, load_fixed_keys, verify_records
 from answerseal.cli._request_options import (
     call_options,
@@ -33,6 +33,7 @@ from answerseal.cli._request_options import (
 )
 from answerseal.cli._value_options import occurrence_options
 
+_EDITS_UNCHECKED = "the record approves edited arguments, which were not given and so not checked"
 _artifact_argument = click.argument("artifact", metavar="ARTIFACT|-")
 
 
@@ -198,7 +199,7 @@ def audit_decision(
     verifier = Verifier(load_keys(keys_source), leeway=leeway)
     record = read_artifact(artifact)
     result = verifier.audit_decision(record, occurrence, call, approved_call=approved)
-    notes = [EDITS_UNCHECKED] if result.edited and approved is None else []
+    notes = [_EDITS_UNCHECKED] if result.edited and approved is None else []
     _print("audit_decision", result, "Verified as history, which permits nothing", *notes)
 
 

@@ -8,13 +8,15 @@ from typing import TYPE_CHECKING
 import click
 
 from answerseal import InvalidInputError, Verifier, _files
-from answerseal._encoding.display import quoted
+from answerseal._encoding.display import printable, quoted
 from answerseal._wire.addresses import is_loopback
-from answerseal.cli._key_options import keys_option, load_edge_key, load_keys
+from answerseal.cli._key_options import keys_option, load_edge_key, load_keys, vote_ttl_option
 from answerseal.cli._listening import listen
-from answerseal.cli._output import emit, json_option, needs_extra, wants_json
+from answerseal.cli._output import emit, json_option, keep_output_private, needs_extra, wants_json
 from answerseal.cli._server_options import (
     EDGE_BEARER,
+    dialing,
+    dialing_options,
     edge_bearer_option,
     keys_url,
     names_no_keys,
@@ -47,11 +49,13 @@ log = logging.getLogger("answerseal.web")
 @_state_option
 @server_option
 @edge_bearer_option
+@dialing_options
 @keys_option
 @click.option("--edge-key", metavar="PATH", help="The edge's private key. Required.")
 @click.option("--provider", default="web", show_default=True, help="As the edge is registered.")
 @click.option("--scope", default="", metavar="ID", help="As the edge is registered.")
 @click.option("--tenant", metavar="ID", help="Needed if the edge has several tenants.")
+@vote_ttl_option
 @json_option
 @click.pass_context
 def web(
@@ -69,6 +73,7 @@ def web(
     provider: str,
     scope: str,
     tenant: str | None,
+    vote_ttl: int,
 ) -> None:
     """Serve the pages on which people answer and approve.
 
@@ -106,6 +111,8 @@ def web(
             provider=provider,
             scope=scope,
             tenant_id=tenant,
+            vote_ttl=vote_ttl,
+            **dialing(),
         )
         if not _people(state).list():
             log.info("nobody can sign in yet; invite someone with `answerseal web invite NAME`")
@@ -117,10 +124,14 @@ def web(
 def _people(state: str, *, create: bool = False) -> "People":
     with needs_extra("web"):
         from answerseal.web import People
-    if not create and not os.path.exists(state):
+    if (is_new := not os.path.exists(state)) and not create:
         problem = f"{_files.describe(state)} does not exist; `answerseal web` makes it"
         raise InvalidInputError("--state", problem)
-    return People(state)
+    everyone = People(state)
+    if is_new:
+        made = f"Made a new state file, {printable(os.path.abspath(state))}."
+        click.echo(f"{made} If an inbox has one already, name that with --state.", err=True)
+    return everyone
 
 
 @web.command()
@@ -132,6 +143,7 @@ def _people(state: str, *, create: bool = False) -> "People":
 @json_option
 def invite(name: str, display_name: str, hours: int, url: str | None, state: str) -> None:
     """Print a link with which NAME enrols one passkey."""
+    keep_output_private()
     everyone = _people(state, create=url is not None)
     from answerseal.web import Person
 

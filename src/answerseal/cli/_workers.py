@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from answerseal.cli._credentials import describe, show_secret, tenants_option
-from answerseal.cli._output import emit, json_option, needs_extra
+from answerseal.cli._output import emit, json_option, keep_output_private, needs_extra
 from answerseal.cli._store_options import load_store, store_option
 
 if TYPE_CHECKING:
@@ -31,6 +31,7 @@ def _registry(store_url: str | None, *, create: bool = False) -> "Workers":
 @json_option
 def add(name: str, store_url: str | None, tenants: tuple[str, ...], log_only: bool) -> None:
     """Register a worker, and print its bearer secret, once."""
+    keep_output_private()
     secret = _registry(store_url, create=True).add(
         name, tenants=tenants or ("",), log_only=log_only
     )
@@ -43,10 +44,7 @@ def add(name: str, store_url: str | None, tenants: tuple[str, ...], log_only: bo
 def list_workers(store_url: str | None) -> None:
     """List the workers."""
     found = _registry(store_url).list()
-    lines = [
-        describe(each.name, each.revoked, each.tenants) + "  log only" * each.log_only
-        for each in found
-    ] or ["No workers."]
+    lines = [describe(each) + "  log only" * each.log_only for each in found] or ["No workers."]
     emit({"ok": True, "workers": [vars(worker) for worker in found]}, *lines)
 
 
@@ -58,3 +56,18 @@ def revoke(name: str, store_url: str | None) -> None:
     """Refuse a worker's secret from now on."""
     _registry(store_url).revoke(name)
     emit({"ok": True, "name": name}, f"Revoked {name}.")
+
+
+@workers.command()
+@click.argument("names", metavar="NAME...", nargs=-1, required=True)
+@store_option
+@json_option
+def keep(names: tuple[str, ...], store_url: str | None) -> None:
+    """Accept again the secrets of workers that a restore has suspended.
+
+    Each is the secret that its worker had at the time of the backup.
+    """
+    registry = _registry(store_url)
+    for name in names:
+        registry.keep(name)
+        emit({"ok": True, "name": name}, f"Kept {name}.")

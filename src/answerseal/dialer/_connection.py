@@ -1,6 +1,10 @@
-"""A client's connections to one service, and the retrying of its calls, in both calling styles."""
+"""A client's connections to one service, and the retrying of its calls, in both calling styles.
+
+Only waits and watches use the awaitable one. Other awaitable calls run on a thread.
+"""
 
 import asyncio
+import math
 import os
 import time
 from collections.abc import Awaitable, Callable
@@ -10,23 +14,25 @@ import pyqwest
 from connectrpc.code import Code
 from connectrpc.errors import ConnectError
 
+from answerseal import _threads
 from answerseal._errors import InvalidInputError
+from answerseal._worker.outages import Outage
 from answerseal.dialer._errors import CallError
-from answerseal.dialer._settings import Settings
+from answerseal.dialer._settings import Settings, is_outage
 
-_OUTAGE_SECONDS = 60.0
-
+CALLS_AT_ONCE = 64  # of one async dialer, for each tenant
 # The process that first made a call. The HTTP library then starts threads, which a fork loses, and
 # a call in the child would hang past every time-out.
 _first_caller: int | None = None
 
 
 class Tries:
-    """The tries of one call: the first, and the dialer's retries after a passing failure."""
+    """The tries of one call: the first, the dialer's retries, and any that outlast an `outage`."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, outage: Outage | None = None) -> None:
         self.failures = 0
-        self._settings = settings
+        self.first_failed_at = math.inf
+        self._settings, self._outage = settings, outage
 
     def options(self, request: Any) -> dict[str, Any]:
         return self._settings.call_options()
@@ -34,29 +40,31 @@ class Tries:
     def pause(self, error: ConnectError) -> float | None:
         """Seconds to wait before the next try, or None if there is none."""
         self.failures += 1
+        self.first_failed_at = min(self.first_failed_at, time.monotonic())
+        if self._outage and is_outage(error) and (seconds := self._outage.pause()):
+            return seconds
+        return self._retry(error)
+
+    def are_unwanted(self) -> bool:
+        return _threads.caller_has_left() and not (self._outage and self._outage.goes_on_alone)
+
+    def _retry(self, error: ConnectError) -> float | None:
         return self._settings.pause(error, self.failures)
 
 
 class WaitTries(Tries):
-    """The tries of a wait. It outlasts a server's restart, but never its own time."""
+    """The tries of a wait of `seconds`, of which the server holds each for `longest` at most."""
 
-    def __init__(self, settings: Settings, seconds: float, longest: float) -> None:
-        super().__init__(settings)
-        self._deadline = time.monotonic() + min(seconds, _OUTAGE_SECONDS)
-        self._longest = longest
+    def __init__(self, settings: Settings, outage: Outage, seconds: float, longest: float) -> None:
+        super().__init__(settings, outage)
+        self._deadline, self._longest = time.monotonic() + seconds, longest
 
     def options(self, request: Any) -> dict[str, Any]:
-        """It also tells the request how long the server may hold its reply back."""
         request.seconds = min(max(0.0, self._deadline - time.monotonic()), self._longest)
         return self._settings.call_options(request.seconds)
 
-    def pause(self, error: ConnectError) -> float | None:
-        self.failures += 1
-        left = self._deadline - time.monotonic()
-        seconds = self._settings.pause(error, self.failures, persist=left > 0)
-        if seconds is None or (left <= 0 and error.code == Code.DEADLINE_EXCEEDED):
-            return None
-        return min(seconds, 1.0)
+    def _retry(self, error: ConnectError) -> float | None:
+        return None if error.code == Code.DEADLINE_EXCEEDED else super()._retry(error)
 
 
 class _Connection:
@@ -102,6 +110,8 @@ class Connection(_Connection):
             if (seconds := tries.pause(broke)) is None:
                 raise self._failure(broke)
             time.sleep(seconds)
+            if tries.are_unwanted():
+                raise self._failure(broke)
 
     def close(self) -> None:
         self.closed = True

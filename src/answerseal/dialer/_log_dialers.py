@@ -3,16 +3,19 @@
 from typing import Any, Self, get_args
 
 from answerseal._model import Occurrence, fields
+from answerseal._threads import Lane, Twin, awaitable
 from answerseal._wire.generated import log_connect as connect
 from answerseal._wire.generated import log_pb as pb
 from answerseal._wire.messages import optional, write_occurrence
 from answerseal._worker.values import Kind
-from answerseal.dialer._connection import AsyncConnection, Connection
+from answerseal.dialer._connection import CALLS_AT_ONCE, Connection
 from answerseal.dialer._requests import tenant
 from answerseal.dialer._settings import Settings
 
 
-class _LogDialer:
+class LogDialer:
+    """A client for the log. What it gives is unverified. A failed call raises `CallError`."""
+
     def __init__(
         self,
         address: str,
@@ -25,20 +28,10 @@ class _LogDialer:
     ) -> None:
         """`bearer` is an edge's or a worker's secret. The rest is as for any dialer."""
         self._settings = Settings(address, bearer, timeout, retries, allow_plain_http, ca_cert)
-        self._connect()
-
-    def _connect(self) -> None:
-        raise NotImplementedError
+        self._connection = Connection(self._settings, connect.LogServiceClientSync)
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__} {self._settings.address}>"
-
-
-class LogDialer(_LogDialer):
-    """A client for the log. What it gives is unverified. A failed call raises `CallError`."""
-
-    def _connect(self) -> None:
-        self._connection = Connection(self._settings, connect.LogServiceClientSync)
+        return f"<LogDialer {self._settings.address}>"
 
     def latest(self, *, tenant_id: str | None = None) -> str | None:
         """The tenant's latest checkpoint, or None before its first."""
@@ -52,11 +45,17 @@ class LogDialer(_LogDialer):
         request = pb.ProveConsistencyRequest(
             size=_number("size", size), tenant_id=tenant(tenant_id)
         )
-        return _consistency(self._connection.call("prove_consistency", request))
+        response = self._connection.call("prove_consistency", request)
+        checkpoint = _text(response, "checkpoint")
+        return None if checkpoint is None else (checkpoint, tuple(response.hashes))
 
     def prove(self, occurrence: Occurrence, *, kind: Kind | None = None) -> str | None:
         """Proof that a decision is in the log, or None if no checkpoint covers it yet."""
-        return _text(self._connection.call("prove", _prove_request(occurrence, kind)), "proof")
+        at = write_occurrence(fields.instance("occurrence", occurrence, Occurrence))
+        if kind is not None:
+            fields.one_of("kind", kind, get_args(Kind))
+        request = pb.ProveRequest(occurrence=at, kind=kind)
+        return _text(self._connection.call("prove", request), "proof")
 
     def prove_entry(self, index: int, *, tenant_id: str | None = None) -> str | None:
         """Proof of the entry at an index, or None if no checkpoint covers it yet."""
@@ -74,40 +73,40 @@ class LogDialer(_LogDialer):
         self.close()
 
 
-class AsyncLogDialer(_LogDialer):
+class AsyncLogDialer(Twin[LogDialer]):
     """`LogDialer` for asyncio."""
 
-    def _connect(self) -> None:
-        self._connection = AsyncConnection(self._settings, connect.LogServiceClient)
-
-    async def latest(self, *, tenant_id: str | None = None) -> str | None:
-        """The tenant's latest checkpoint, or None before its first."""
-        request = pb.GetCheckpointRequest(tenant_id=tenant(tenant_id))
-        return _text(await self._connection.call("get_checkpoint", request), "checkpoint")
-
-    async def prove_consistency(
-        self, size: int, *, tenant_id: str | None = None
-    ) -> tuple[str, tuple[bytes, ...]] | None:
-        """The latest checkpoint, and the hashes that prove that it extends the log at `size`."""
-        request = pb.ProveConsistencyRequest(
-            size=_number("size", size), tenant_id=tenant(tenant_id)
+    def __init__(
+        self,
+        address: str,
+        *,
+        bearer: str | None,
+        timeout: float = 10.0,
+        retries: int = 3,
+        allow_plain_http: bool = False,
+        ca_cert: bytes | None = None,
+    ) -> None:
+        blocking = LogDialer(
+            address,
+            bearer=bearer,
+            timeout=timeout,
+            retries=retries,
+            allow_plain_http=allow_plain_http,
+            ca_cert=ca_cert,
         )
-        return _consistency(await self._connection.call("prove_consistency", request))
+        super().__init__(blocking, Lane(blocking, width=CALLS_AT_ONCE, abandoned=True))
 
-    async def prove(self, occurrence: Occurrence, *, kind: Kind | None = None) -> str | None:
-        """Proof that a decision is in the log, or None if no checkpoint covers it yet."""
-        return _text(
-            await self._connection.call("prove", _prove_request(occurrence, kind)), "proof"
-        )
+    def __repr__(self) -> str:
+        return f"<AsyncLogDialer {self._blocking._settings.address}>"
 
-    async def prove_entry(self, index: int, *, tenant_id: str | None = None) -> str | None:
-        """Proof of the entry at an index, or None if no checkpoint covers it yet."""
-        request = pb.ProveEntryRequest(index=_number("index", index), tenant_id=tenant(tenant_id))
-        return _text(await self._connection.call("prove_entry", request), "proof")
+    latest = awaitable(LogDialer.latest)
+    prove_consistency = awaitable(LogDialer.prove_consistency)
+    prove = awaitable(LogDialer.prove)
+    prove_entry = awaitable(LogDialer.prove_entry)
 
     async def aclose(self) -> None:
         """Close the connections."""
-        await self._connection.aclose()
+        self._blocking.close()
 
     async def __aenter__(self) -> Self:
         return self
@@ -120,18 +119,6 @@ def _number(field: str, value: int) -> int:
     return fields.integer(field, value, 0, 2**53 - 1)
 
 
-def _prove_request(occurrence: Occurrence, kind: Kind | None) -> pb.ProveRequest:
-    at = write_occurrence(fields.instance("occurrence", occurrence, Occurrence))
-    if kind is not None:
-        fields.one_of("kind", kind, get_args(Kind))
-    return pb.ProveRequest(occurrence=at, kind=kind)
-
-
 def _text(response: Any, name: str) -> str | None:
     text: str | None = optional(response, name)
     return text
-
-
-def _consistency(response: pb.CheckpointResponse) -> tuple[str, tuple[bytes, ...]] | None:
-    checkpoint = _text(response, "checkpoint")
-    return None if checkpoint is None else (checkpoint, tuple(response.hashes))

@@ -1,6 +1,8 @@
 """The RPC side of a worker's backend. It raises the errors that the local side would."""
 
 import contextlib
+import math
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -15,24 +17,30 @@ from answerseal._wire.generated import worker_connect as connect
 from answerseal._wire.generated import worker_pb as pb
 from answerseal._wire.messages import optional, write_occurrence
 from answerseal._worker import messages
-from answerseal._worker.backend import Draft, Holder, Report, RunChange
-from answerseal._worker.errors import NotAllowedError, StoreError
+from answerseal._worker.backend import Draft, Holder, OpenRequests, Report, RunChange
+from answerseal._worker.errors import BriefOutageError, NotAllowedError, StoreError
+from answerseal._worker.outages import Outage
 from answerseal._worker.values import Kind, Request, Resume, Run, RunState
 from answerseal.dialer._connection import AsyncConnection, Connection, Tries, WaitTries
-from answerseal.dialer._settings import Settings, error_info
+from answerseal.dialer._settings import Settings, error_info, is_outage, is_unanswered
 
 _ABOUT_THE_CREDENTIAL = ("unauthenticated", "wrong_role", "wrong_tenant")
 
 
 class RemoteBackend:
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+    """A call outlasts an outage for `outage` seconds, once the server has answered any call.
+
+    Until then the address may be wrong, so only a wait, a claim and a result do.
+    """
+
+    def __init__(self, settings: Settings, outage: float) -> None:
+        self._settings, self._outage = settings, outage
         self._connection = Connection(settings, connect.WorkerServiceClientSync, self._failure)
-        self._call = self._connection.call
+        self._has_answered = False
+        self._away_since = math.inf
 
     @cached_property
     def _async_connection(self) -> AsyncConnection:
-        """Only the awaitable waits use it. Other awaitable calls run on a thread."""
         return AsyncConnection(self._settings, connect.WorkerServiceClient, self._failure)
 
     def close(self) -> None:
@@ -42,7 +50,7 @@ class RemoteBackend:
     # Requests
 
     def open(self, holder: Holder, draft: Draft) -> list[Request]:
-        tries = Tries(self._settings)
+        tries = self._tries()
         found = self._requests(self._call("open", messages.write_draft(holder, draft), tries))
         with _checking():
             places = [replace(draft.first, index=draft.first.index + n) for n in range(len(found))]
@@ -69,15 +77,20 @@ class RemoteBackend:
         response = self._call("get_report", request)
         return _report_in(response), _stop_cause(optional(response, "stop_cause"))
 
-    def open_in_run(self, tenant_id: str, run_id: str) -> list[Request]:
-        return self._open_in(tenant_id, Oneof("run_id", run_id))
+    def open_in_run(self, tenant_id: str, run_id: str, after: int) -> OpenRequests:
+        return self._open_in(tenant_id, Oneof("run_id", run_id), after)
 
-    def open_in_conversation(self, tenant_id: str, conversation_id: str) -> list[Request]:
-        return self._open_in(tenant_id, Oneof("conversation_id", conversation_id))
+    def open_in_conversation(
+        self, tenant_id: str | None, conversation_id: str, after: int
+    ) -> OpenRequests:
+        return self._open_in(tenant_id, Oneof("conversation_id", conversation_id), after)
 
-    def _open_in(self, tenant_id: str, owner: Any) -> list[Request]:
-        request = pb.ListOpenRequest(tenant_id=tenant_id, owner=owner)
-        return self._requests(self._call("list_open", request))
+    def _open_in(self, tenant_id: str | None, owner: Any, after: int) -> OpenRequests:
+        request = pb.ListOpenRequest(tenant_id=tenant_id, owner=owner, after=after)
+        response = self._call("list_open", request)
+        if (following := optional(response, "after")) is not None and following <= after:
+            raise StoreError("store_damaged", "the server gave the same page again")
+        return OpenRequests(self._requests(response), following)
 
     def questions_in(self, tenant_id: str, run_id: str, turn_id: str) -> list[Report]:
         request = pb.ListQuestionsRequest(tenant_id=tenant_id, run_id=run_id, turn_id=turn_id)
@@ -91,13 +104,12 @@ class RemoteBackend:
 
     def claim(self, at: Occurrence, attempt: bytes, expires_at: int) -> None:
         place = write_occurrence(at)
-        self._confirm(
-            "claim", pb.ClaimRequest(occurrence=place, attempt=attempt, expires_at=expires_at)
-        )
+        request = pb.ClaimRequest(occurrence=place, attempt=attempt, expires_at=expires_at)
+        self._confirm("claim", request, Outage(self._outage))
 
     def store_result(self, at: Occurrence, result_json: str) -> None:
         request = pb.StoreResultRequest(occurrence=write_occurrence(at), result_json=result_json)
-        self._confirm("store_result", request)
+        self._confirm("store_result", request, Outage(self._outage, alone=True))
 
     # Runs
 
@@ -129,7 +141,8 @@ class RemoteBackend:
     def keep_leases(self, holder: Holder, occurrences: Sequence[Occurrence]) -> bool:
         places = list(map(write_occurrence, occurrences))
         request = pb.KeepLeasesRequest(holder=messages.write_holder(holder), occurrences=places)
-        return self._flag("keep_leases", request)
+        tries = Tries(self._settings, Outage(self._outage))  # It is part of a wait.
+        return bool(self._call("keep_leases", request, tries).value)
 
     # Waiting
 
@@ -152,18 +165,39 @@ class RemoteBackend:
         return _resumes(await self._call_async("wait_for_resumes", request, seconds))
 
     def _wait(self, seconds: float) -> WaitTries:
-        return WaitTries(self._settings, seconds, messages.LONGEST_WAIT_SECONDS)
+        longest = messages.LONGEST_WAIT_SECONDS
+        return WaitTries(self._settings, Outage(self._outage), seconds, longest)
+
+    def _tries(self) -> Tries:
+        return Tries(self._settings, Outage(self._outage) if self._has_answered else None)
+
+    def _call(self, name: str, request: Any, tries: Tries | None = None) -> Any:
+        with self._noting_outages(tries := tries or self._tries()):
+            return self._connection.call(name, request, tries)
+
+    @contextlib.contextmanager
+    def _noting_outages(self, tries: Tries) -> Iterator[None]:
+        """Short waits in a row share one outage, so that they do not hide it for ever."""
+        try:
+            yield
+        except BriefOutageError as error:
+            self._away_since = min(self._away_since, tries.first_failed_at)
+            if time.monotonic() >= self._away_since + self._outage:
+                raise StoreError(error.code, error.detail) from None
+            raise
+        self._has_answered, self._away_since = True, math.inf
 
     async def _call_async(self, name: str, request: Any, seconds: float) -> Any:
         self._connection.method(name)  # This raises if the worker has been closed.
-        return await self._async_connection.call(name, request, self._wait(seconds))
+        with self._noting_outages(tries := self._wait(seconds)):
+            return await self._async_connection.call(name, request, tries)
 
     def _flag(self, name: str, request: Any) -> bool:
         return bool(self._call(name, request).value)
 
-    def _confirm(self, name: str, request: Any) -> None:
+    def _confirm(self, name: str, request: Any, outage: Outage) -> None:
         """An empty 200, as from a proxy that is set up wrongly, must not pass for a claim."""
-        if not self._flag(name, request):
+        if not self._call(name, request, Tries(self._settings, outage)).value:
             raise StoreError("store_unavailable", "the server did not confirm the write")
 
     @staticmethod
@@ -182,7 +216,10 @@ class RemoteBackend:
             return NotAllowedError(failure.code, failure.detail)
         if failure.code == "too_large":
             return InvalidInputError("request", failure.detail)
-        return StoreError("store_unavailable", f"{self._settings.address}: {failure}")
+        if is_unanswered(error):
+            return BriefOutageError("server_unreachable", failure.detail)
+        raised = BriefOutageError if is_outage(error) else StoreError
+        return raised("store_unavailable", f"{self._settings.address}: {failure}")
 
 
 def _resumes(response: pb.ResumeList) -> list[Resume]:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Self
 
 from answerseal._verification.verifier import Verifier
-from answerseal._worker import BaseAsyncWorker, BaseWorker
+from answerseal._worker import BaseAsyncWorker, BaseWorker, arguments, outages
 from answerseal.dialer._remote_backend import RemoteBackend
 from answerseal.dialer._settings import Settings
 
@@ -15,8 +15,9 @@ class RemoteWorker(BaseWorker):
 
     `bearer` is a secret from `answerseal workers add`. The server's clock sets deadlines and
     leases, and `clock` only dates votes. `timeout`, `retries`, `allow_plain_http` and `ca_cert`
-    are as for a dialer. A server that is out of reach raises `StoreError`, and a bearer that it
-    refuses `NotAllowedError`. Keep one, and share it between threads.
+    are as for a dialer. A call tries for `outage` seconds to reach a server that has gone away,
+    and then raises `StoreError`. A bearer that is refused raises `NotAllowedError`. Keep one, and
+    share it between threads.
     """
 
     def __init__(
@@ -30,11 +31,12 @@ class RemoteWorker(BaseWorker):
         lease: int = 300,
         timeout: float = 10.0,
         retries: int = 3,
+        outage: float = outages.SECONDS,
         allow_plain_http: bool = False,
         ca_cert: bytes | None = None,
     ) -> None:
         self._settings = Settings(address, bearer, timeout, retries, allow_plain_http, ca_cert)
-        self._remote = RemoteBackend(self._settings)
+        self._remote = RemoteBackend(self._settings, arguments.seconds("outage", outage))
         super().__init__(self._remote, verifier, clock, id_factory, lease)
 
     def close(self) -> None:
@@ -65,6 +67,7 @@ class AsyncRemoteWorker(BaseAsyncWorker):
         lease: int = 300,
         timeout: float = 10.0,
         retries: int = 3,
+        outage: float = outages.SECONDS,
         allow_plain_http: bool = False,
         ca_cert: bytes | None = None,
     ) -> None:
@@ -77,6 +80,7 @@ class AsyncRemoteWorker(BaseAsyncWorker):
             lease=lease,
             timeout=timeout,
             retries=retries,
+            outage=outage,
             allow_plain_http=allow_plain_http,
             ca_cert=ca_cert,
         )

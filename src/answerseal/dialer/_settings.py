@@ -3,6 +3,7 @@
 import contextlib
 import random
 import re
+from http import HTTPStatus
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -12,7 +13,7 @@ from pyqwest import Proxy
 from answerseal._encoding.display import printable
 from answerseal._errors import InvalidInputError
 from answerseal._model import fields
-from answerseal._wire.addresses import is_loopback
+from answerseal._wire.addresses import PLAIN_HTTP, is_loopback
 from answerseal._wire.generated import control_plane_pb as pb
 from answerseal.dialer._errors import CallError, InvalidAddressError, InvalidBearerError
 
@@ -82,29 +83,51 @@ class Settings:
         return self.stream_options() | {"timeout_ms": int((self._timeout + wait) * 1000)}
 
     def failure(self, error: ConnectError) -> CallError:
+        if _is_too_large_for_a_proxy(error):
+            remedy = "raise its limit to 32 MiB, which nginx calls client_max_body_size"
+            problem = f"a proxy in front of the server refused the request's size; {remedy}"
+            return CallError("resource_exhausted", "too_large", problem)
         code = printable(error_info(error).code[:64]) or error.code.value
         # A proxy's JSON error can hold anything under "message".
         detail = str(error.message).removeprefix(f"{code}: ")
         if self._bearer:
             detail = detail.replace(self._bearer, "***")
-        return CallError(error.code.value, code, printable(detail[:500]))
+        detail = printable(detail[:500])
+        if is_unanswered(error):
+            remedy = "check that `answerseal serve` is running there"
+            detail = f"no server answered at {self.address}; {remedy} ({detail})"
+        return CallError(error.code.value, code, detail)
 
     def pause(self, error: ConnectError, failures: int, *, persist: bool = False) -> float | None:
         """Seconds to wait before another try, or None for no more tries.
 
-        `persist` is for a stream or a wait. It outlasts whatever a proxy says while the server
-        is away, and stops only when the server itself refuses it.
+        `persist` is for a stream, which stops only when the server itself refuses it.
         """
-        ours = error_info(error).code
-        passing = error.code.value in _PASSING or ours == "rate_limited"
-        if persist:
-            from_a_proxy = not ours and error.code.value in _FROM_A_PROXY
-            retry = passing or from_a_proxy or ours == "too_many_streams"
-        else:
-            retry = passing and failures <= self._retries
-        if not retry:
+        if not (is_outage(error) if persist else _is_passing(error) and failures <= self._retries):
             return None
         return min(5.0, 0.1 * 2.0 ** min(failures, 8)) * random.uniform(0.5, 1)  # noqa: S311
+
+
+def is_outage(error: ConnectError) -> bool:
+    """Whether the server may yet take the call, whatever a proxy says while it is away."""
+    return (
+        _is_passing(error) or is_unanswered(error) or error_info(error).code == "too_many_streams"
+    )
+
+
+def is_unanswered(error: ConnectError) -> bool:
+    """Whether the failure is the network's or a proxy's, and not the server's own word."""
+    others = error.code.value in _PASSING | _FROM_A_PROXY and not error_info(error).code
+    return others and not _is_too_large_for_a_proxy(error)
+
+
+def _is_passing(error: ConnectError) -> bool:
+    return error.code.value in _PASSING or error_info(error).code == "rate_limited"
+
+
+def _is_too_large_for_a_proxy(error: ConnectError) -> bool:
+    """The Connect client keeps nothing of a status that it does not know but its phrase."""
+    return error.message == HTTPStatus(413).phrase
 
 
 def error_info(error: ConnectError) -> pb.ErrorInfo:
@@ -131,8 +154,7 @@ def _address(address: object, allow_plain_http: bool) -> tuple[str, str]:
     if "@" in parts.netloc or "?" in address or "#" in address:
         raise InvalidAddressError("address", "must have no user name, password, query or fragment")
     if parts.scheme == "http" and not (allow_plain_http or is_loopback(host)):
-        problem = "must use https off loopback, unless allow_plain_http says the network is safe"
-        raise InvalidAddressError("address", problem)
+        raise InvalidAddressError("address", PLAIN_HTTP)
     return parts.geturl().rstrip("/"), host
 
 

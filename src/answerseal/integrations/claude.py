@@ -47,7 +47,11 @@ def approval_hooks(
     )
 
     async def pre_tool_use(event: HookInput, _id: str | None, _context: HookContext) -> Any:
-        decision = asyncio.ensure_future(hook.decide(event))
+        async def decide() -> dict[str, Any]:
+            hook.check_project(event)
+            return await hook.decide(event)
+
+        decision = asyncio.ensure_future(decide())
         try:
             # Not `wait_for`, which would go on to wait for a withdrawal that hangs as well.
             if not (await asyncio.wait([decision], timeout=wait + _OWN_MARGIN))[0]:

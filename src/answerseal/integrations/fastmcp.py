@@ -6,8 +6,9 @@ server.add_middleware(ApprovalMiddleware(worker, name="shop", approve=["refund"]
 
 from contextlib import AbstractContextManager, nullcontext
 from contextvars import ContextVar
+from copy import deepcopy
 from functools import cache, wraps
-from typing import Any, Unpack, cast
+from typing import Any, NamedTuple, Unpack, cast
 
 try:
     from fastmcp import Context, FastMCP
@@ -25,7 +26,7 @@ except ImportError as error:
     raise ImportError(f"{error}. {remedy}", name=error.name) from None
 
 from answerseal._gate.options import GuardOptions
-from answerseal._gate.steps import UNKNOWN
+from answerseal._gate.steps import CHANGED, UNKNOWN
 from answerseal._worker import BaseAsyncWorker, BaseWorker
 from answerseal.integrations._mcp.callers import Caller, CallerSetting, identify
 from answerseal.integrations._mcp.exchange import Json
@@ -38,8 +39,15 @@ _Call = MiddlewareContext[types.CallToolRequestParams]
 _Next = CallNext[types.CallToolRequestParams, ToolResult]
 
 _inside_a_tool: ContextVar[bool] = ContextVar("answerseal_inside_a_tool", default=False)
+
+
+class _Started(NamedTuple):
+    approved: tuple[str, Json]  # the tool's name and its arguments
+    tools: list[object]
+
+
 # What has been started under the claim of the call that is running, if it took one.
-_started: ContextVar[list[object] | None] = ContextVar("answerseal_started", default=None)
+_started: ContextVar[_Started | None] = ContextVar("answerseal_started", default=None)
 
 
 class ApprovalMiddleware(Middleware):
@@ -89,7 +97,7 @@ class ApprovalMiddleware(Middleware):
 
 @cache
 def _count_starts() -> None:
-    """Later middleware may retry, here or in a mounted server. FastMCP has no hook beneath it all.
+    """Later middleware may change a call, or retry it. FastMCP has no hook beneath it all.
 
     So this wraps `FastMCP.call_tool`, which the last middleware calls with `run_middleware=False`.
     """
@@ -100,9 +108,11 @@ def _count_starts() -> None:
         started = _started.get()
         if started is None or options.get("run_middleware", True):
             return await original(self, name, arguments, **options)
-        if (self, name) in started:
+        if (self, name) in started.tools:
             raise ToolError(UNKNOWN)
-        started.append((self, name))
+        if not started.tools and (name, arguments or {}) != started.approved:
+            raise ToolError(CHANGED)
+        started.tools.append((self, name))
         # A mounted server's tool hands the claimed call on. A function's calls are its own.
         tool = await self.get_tool(name, version=options.get("version"))
         token = _started.set(None if isinstance(tool, FunctionTool) else started)
@@ -164,7 +174,9 @@ class _Exchange(SessionExchange):
         return plain
 
     async def run_once(self, params: Json) -> Json:
-        token = _started.set([])
+        token = _started.set(
+            _Started((self._context.message.name, deepcopy(params["arguments"] or {})), [])
+        )
         try:
             return await self.run(params)
         finally:

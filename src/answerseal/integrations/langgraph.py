@@ -1,6 +1,5 @@
 """Approvals and questions for LangChain agents and LangGraph graphs. Extra: `[langgraph]`."""
 
-import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,6 +17,7 @@ from answerseal._gate.scope import Guard
 from answerseal._gate.steps import Approved, Pause, Replay, Step, Stop, Tell
 from answerseal._gate.waiting import Waiter
 from answerseal._model import Occurrence
+from answerseal._threads import on_thread
 from answerseal._worker import BaseAsyncWorker, BaseWorker
 from answerseal.integrations._errors import missing_extra
 
@@ -138,7 +138,7 @@ class ApprovalMiddleware(AgentMiddleware[Any, Any, Any]):
         with watched(Guard(self._gate.judge, None), in_tool=False):
             if _is_new(input):
                 snapshot = await _asnapshot(agent, config)
-                input = await asyncio.to_thread(self._supersede, snapshot, input)
+                input = await on_thread(self._supersede, snapshot, input)
             result = await agent.ainvoke(input, config, **kwargs)
             while (waiting := self.waiting(result)) and await waiter.wait_async(waiting):
                 if self._moved_on(waiting, await _asnapshot(agent, _at_latest(config))):
@@ -223,7 +223,7 @@ class ApprovalMiddleware(AgentMiddleware[Any, Any, Any]):
     ) -> Result:
         entry: _Admitted | Result = _Admitted(request)
         if self._guards(request):
-            place, step = await asyncio.to_thread(self._review, request)
+            place, step = await on_thread(self._review, request)
             step = await self._gate.claim_async(place, step) if place else step
             entry = _carry_out(request, place, step)
         if not isinstance(entry, _Admitted):

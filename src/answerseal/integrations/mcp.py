@@ -4,6 +4,8 @@ server = MCPServer("shop")
 server.middleware.append(ApprovalMiddleware(worker, name="shop", approve=["refund"]))
 """
 
+from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack
@@ -18,7 +20,7 @@ except ImportError as error:
     raise missing_extra("mcp", error) from None
 
 from answerseal._gate.options import GuardOptions
-from answerseal._gate.steps import UNKNOWN
+from answerseal._gate.steps import CHANGED, UNKNOWN
 from answerseal._worker import BaseAsyncWorker, BaseWorker
 from answerseal.integrations._mcp.callers import Caller, CallerSetting, identify
 from answerseal.integrations._mcp.exchange import Json, list_tools, refusal, tool_name
@@ -84,22 +86,32 @@ class _Exchange(SessionExchange):
         return _plain(await self._call_next(replace(self._ctx, params=params)))
 
     async def run_once(self, params: Json) -> Json:
-        return _plain(await _once(self._call_next)(replace(self._ctx, params=params)))
+        return _plain(
+            await _once(self._call_next, deepcopy(_call_in(params)))(
+                replace(self._ctx, params=params)
+            )
+        )
 
 
-def _once(call_next: CallNext) -> CallNext:
-    """The rest of the chain, whose handler starts only once if a later middleware retries."""
+def _once(call_next: CallNext, approved: object) -> CallNext:
+    """The rest of the chain, in which no later middleware can repeat or change the call."""
     if isinstance(call_next, partial):  # The SDK binds each middleware to what follows it.
         *bound, rest = call_next.args
-        return partial(call_next.func, *bound, _once(rest))
+        return partial(call_next.func, *bound, _once(rest, approved))
     unspent = [call_next]
 
     async def handler(ctx: ServerRequestContext[Any, Any]) -> HandlerResult:
         if ctx.method != "tools/call":
             return await call_next(ctx)
+        if _call_in(ctx.params or {}) != approved:
+            return refusal(CHANGED)
         return await unspent.pop()(ctx) if unspent else refusal(UNKNOWN)
 
     return handler
+
+
+def _call_in(params: Mapping[str, Any]) -> object:
+    return params.get("name"), params.get("arguments") or {}
 
 
 async def _tools(ctx: ServerRequestContext[Any, Any], call_next: CallNext) -> list[Json]:

@@ -1,7 +1,7 @@
 """Approvals and questions for the OpenAI Agents SDK. Extra: `[openai-agents]`."""
 
-import asyncio
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, Unpack, cast
 
 from answerseal._errors import InvalidInputError
@@ -13,6 +13,7 @@ from answerseal._gate.scope import Guard
 from answerseal._gate.steps import Pause
 from answerseal._gate.waiting import Waiter
 from answerseal._model import Occurrence, fields
+from answerseal._threads import on_thread
 from answerseal._worker import BaseAsyncWorker, BaseWorker
 from answerseal.integrations._errors import missing_extra
 
@@ -113,11 +114,11 @@ class ApprovalGuard:
         with scope.entered([Guard(self._gate.judge, None)], in_tool=False):
             while True:
                 if isinstance(input, RunState):
-                    await asyncio.to_thread(self.wake, input, context=kwargs.get("context"))
+                    await on_thread(partial(self.wake, input, context=kwargs.get("context")))
                 result = await Runner.run(agent, input, **kwargs)
                 if not any(self._ours(result.interruptions)):
                     return result
-                if not await waiter.wait_async(await asyncio.to_thread(self.waiting, result)):
+                if not await waiter.wait_async(await on_thread(self.waiting, result)):
                     return result
                 input, kwargs = result.to_state(), _resuming(kwargs)
 

@@ -1,6 +1,5 @@
 """Approvals and questions for Pydantic AI agents. Extra: `[pydantic-ai]`."""
 
-import asyncio
 import copy
 import uuid
 from dataclasses import dataclass, replace
@@ -18,6 +17,7 @@ from answerseal._gate.questions import ASK_QUESTION
 from answerseal._gate.steps import Approved, Exempt, Pause, Replay, Stop, Tell
 from answerseal._gate.waiting import Waiter
 from answerseal._model import Occurrence, ToolCall
+from answerseal._threads import on_thread
 from answerseal._worker import BaseAsyncWorker, BaseWorker
 from answerseal.integrations._errors import missing_extra
 
@@ -194,7 +194,7 @@ class ApprovalCapability(Gated):
         self._seen.clear()
         last = request_context.messages[-1].parts
         if not self._asked_model and any(isinstance(part, UserPromptPart) for part in last):
-            await asyncio.to_thread(self._gate.on_new_message, ctx, ctx.conversation_id)
+            await on_thread(self._gate.on_new_message, ctx, ctx.conversation_id)
         self._asked_model = True
         return request_context
 
@@ -249,7 +249,7 @@ class ApprovalCapability(Gated):
         except InvalidInputError as error:
             raise ModelRetry(f"The arguments are invalid. {error}") from None
         # An edit goes in here, so the tool's validators and the later hooks all see it.
-        edit = await asyncio.to_thread(self._gate.edit_of, place.at, proposed)
+        edit = await on_thread(self._gate.edit_of, place.at, proposed)
         self._seen[call.tool_call_id] = _Seen(place, proposed, edit)
         return args if edit is None else edit.args_json
 
@@ -352,7 +352,7 @@ class _GuardedToolset(WrapperToolset[Any]):
             owner._hold_back(Tell(steps.CHANGED))
         place, proposed = seen.place, seen.proposed
         known = _parameters(seen, tool, ctx, needs_approval=name in owner._need_approval)
-        step = await asyncio.to_thread(gate.review, place, proposed.name, proposed.args_json, known)
+        step = await on_thread(gate.review, place, proposed.name, proposed.args_json, known)
         if (
             isinstance(step, Approved | Exempt)
             and (step.call if step.edited else None) != seen.edit

@@ -21,8 +21,8 @@ from answerseal._verification.key_set import Entry, KeysUnavailableError
 from answerseal.policy._approver import Approver, refusal
 from answerseal.policy._passkey import Passkey
 
-# This is room for 1,000 approvers with 16 credentials of 4 KiB each.
-_FILE_BYTES = 64 * 1024 * 1024
+# This is room for 1,000 approvers with 16 ordinary credentials each.
+FILE_BYTES = 8 * 1024 * 1024
 
 Identity: TypeAlias = tuple[str, str, str]
 Key = TypeVar("Key")
@@ -102,14 +102,14 @@ class Policy(Value):
         The value itself stays as it was read. A file that becomes unusable is treated as
         `KeySet.load` treats one. Raises `InvalidInputError` with the cause.
         """
-        file = Followed(path, cls._name, cls._parse, _FILE_BYTES)
+        file = Followed(path, cls._name, cls._parse, FILE_BYTES)
         self = copy.copy(file.value)
         vars(self).update(_file=file)
         return self
 
     @classmethod
     def _parse(cls, content: bytes) -> Self:
-        return cls.from_json(_files.decode_text(content, cls._name, _FILE_BYTES))
+        return cls.from_json(_files.decode_text(content, cls._name, FILE_BYTES))
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Self:

@@ -1,8 +1,8 @@
 """Verification of votes and quorums. Step numbers are those of docs/format.md.
 
 A vote counts only if one of the policy's credentials signed it, for exactly the expected call at
-the expected occurrence, and it has not expired. A quorum counts people, never keys or signatures.
-One counted denial defeats any number of approvals.
+the expected occurrence. An approval must be unexpired too. A quorum counts people, never keys or
+signatures. One authentic denial defeats any number of approvals, whatever its date.
 
     PolicyVerifier(policy).verify_quorum([from_ann, from_bob], occurrence, call)
 """
@@ -49,16 +49,18 @@ class PolicyVerifier:
         fields.instance("call", call, ToolCall)
         if not isinstance(vote, str):
             raise fields.wrong_type("vote", "a string", vote)
-        index = current_policy(self._policy)._index
-        return self._verify(index, vote, occurrence, call, fields.now(self._clock))
+        read = authentic_vote(current_policy(self._policy), vote, occurrence, call)
+        check_time(fields.now(self._clock), self._leeway, read.issued_at, read.expires_at)
+        return read
 
     def verify_quorum(
         self, votes: Sequence[str], occurrence: Occurrence, call: ToolCall
     ) -> VerifiedQuorum:
         """The gate: raise unless enough people approve exactly `call`, and none of them refuses.
 
-        It takes at most 100 votes, and a vote that fails any check is not counted. This passes as
-        often as it is called. `Worker.claim` with `policy=` is the gate that passes once.
+        It takes at most 100 votes, and a vote that fails a check is not counted. A refusal counts
+        whatever its date. This passes as often as it is called. `Worker.claim` with `policy=` is
+        the gate that passes once.
         """
         fields.instance("occurrence", occurrence, Occurrence)
         fields.instance("call", call, ToolCall)
@@ -68,7 +70,8 @@ class PolicyVerifier:
         left_out = []
         for i, text in enumerate(votes):
             try:
-                vote = self._verify(policy._index, text, occurrence, call, now)
+                vote = authentic_vote(policy, text, occurrence, call)
+                check_counts(vote, now, self._leeway)
             except VerificationError as error:
                 left_out.append(f"votes[{i}] is left out as {error.code} ({error.detail})")
                 continue
@@ -85,49 +88,58 @@ class PolicyVerifier:
         names = tuple(sorted(counted))
         return VerifiedQuorum(occurrence, call, names, tuple(map(counted.__getitem__, names)))
 
-    def _verify(
-        self, index: Index, vote: str, occurrence: Occurrence, call: ToolCall, now: int
-    ) -> VerifiedVote:
-        signed: VotePayload | PasskeyVotePayload
-        if passkey_vote.is_passkey_vote(vote):
-            kid, name, signed = self._read_passkey_vote(index, vote)
-            responder = None
-        else:
-            kid, name, signed = self._read_edge_vote(index, vote)
-            responder = signed.responder
-        check_binding(signed.occurrence_id, occurrence._digest, signed.call_digest, call._digest)
-        check_time(now, self._leeway, signed.issued_at, signed.expires_at)
-        return VerifiedVote(
-            occurrence,
-            call,
-            name,
-            signed.verdict,
-            signed.reason,
-            responder,
-            signed.issued_at,
-            signed.expires_at,
-            kid,
-        )
 
-    def _read_edge_vote(self, index: Index, vote: str) -> tuple[str, str, VotePayload]:
-        """Steps 1 to 6: the edge's kid, the approver's name and the payload."""
-        kid, payload = check_envelope(domains.VOTE, vote, index.edges.get, history=False)
-        signed = read_vote(payload)
-        approver = index.vouched.get((kid, identity(signed.responder)))
-        if approver is None:
-            problem = f"the responder is not an approver for whom edge {kid} may vouch"
-            raise VerificationError("wrong_approver", problem)
-        return kid, approver.name, signed
+def check_counts(vote: VerifiedVote, now: int, leeway: int) -> None:
+    """Only an approval has to be in date. To pass over a refusal would let its call run."""
+    if vote.verdict == "approve":
+        check_time(now, leeway, vote.issued_at, vote.expires_at)
 
-    def _read_passkey_vote(self, index: Index, vote: str) -> tuple[str, str, PasskeyVotePayload]:
-        """Steps 1 to 6: the passkey's id, the approver's name and the payload."""
-        passkey_id, payload, assertion = passkey_vote.unseal(vote)  # steps 1 to 3
-        found = index.passkeys.get(passkey_id)  # step 4
-        if found is None:
-            raise VerificationError("unknown_key", "the passkey is not in the policy")
-        passkey, approver = found
-        check_assertion(passkey, passkey_vote.challenge(payload), assertion)  # step 5
-        return passkey.id, approver.name, read_passkey_vote(payload)  # step 6
+
+def authentic_vote(
+    policy: Policy, vote: str, occurrence: Occurrence, call: ToolCall
+) -> VerifiedVote:
+    """Every step but that of time."""
+    signed: VotePayload | PasskeyVotePayload
+    if passkey_vote.is_passkey_vote(vote):
+        kid, name, signed = _read_passkey_vote(policy._index, vote)
+        responder = None
+    else:
+        kid, name, signed = _read_edge_vote(policy._index, vote)
+        responder = signed.responder
+    check_binding(signed.occurrence_id, occurrence._digest, signed.call_digest, call._digest)
+    return VerifiedVote(
+        occurrence,
+        call,
+        name,
+        signed.verdict,
+        signed.reason,
+        responder,
+        signed.issued_at,
+        signed.expires_at,
+        kid,
+    )
+
+
+def _read_edge_vote(index: Index, vote: str) -> tuple[str, str, VotePayload]:
+    """Steps 1 to 6: the edge's kid, the approver's name and the payload."""
+    kid, payload = check_envelope(domains.VOTE, vote, index.edges.get, history=False)
+    signed = read_vote(payload)
+    approver = index.vouched.get((kid, identity(signed.responder)))
+    if approver is None:
+        problem = f"the responder is not an approver for whom edge {kid} may vouch"
+        raise VerificationError("wrong_approver", problem)
+    return kid, approver.name, signed
+
+
+def _read_passkey_vote(index: Index, vote: str) -> tuple[str, str, PasskeyVotePayload]:
+    """Steps 1 to 6: the passkey's id, the approver's name and the payload."""
+    passkey_id, payload, assertion = passkey_vote.unseal(vote)  # steps 1 to 3
+    found = index.passkeys.get(passkey_id)  # step 4
+    if found is None:
+        raise VerificationError("unknown_key", "the passkey is not in the policy")
+    passkey, approver = found
+    check_assertion(passkey, passkey_vote.challenge(payload), assertion)  # step 5
+    return passkey.id, approver.name, read_passkey_vote(payload)  # step 6
 
 
 def _check_votes(votes: object) -> None:

@@ -17,7 +17,7 @@ from urllib.parse import unquote, urljoin, urlsplit
 from answerseal import _files
 from answerseal._errors import InvalidInputError
 from answerseal._model import fields
-from answerseal._wire.addresses import is_loopback
+from answerseal._wire.addresses import PLAIN_HTTP, is_loopback
 
 MAX_BYTES = _files.KEY_FILE_BYTES
 _REDIRECTS = 3
@@ -34,9 +34,10 @@ class Address(NamedTuple):
     host: str
     port: int
     target: str
+    allows_plain_http: bool
 
     @classmethod
-    def parse(cls, url: str) -> Self:
+    def parse(cls, url: str, allow_plain_http: bool) -> Self:
         """No error quotes the URL, which may hold a credential."""
         url = fields.instance("url", url, str).strip()
         try:
@@ -50,10 +51,11 @@ class Address(NamedTuple):
         if parts.username is not None:
             raise InvalidInputError("url", "must not hold a user name or password")
         secure = parts.scheme == "https"
-        if not secure and not is_loopback(host):
-            raise InvalidInputError("url", "must use https; plain http is for loopback only")
+        if not (secure or allow_plain_http or is_loopback(host)):
+            raise InvalidInputError("url", PLAIN_HTTP)
         target = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
-        return cls(secure, host, (443 if secure else 80) if port is None else port, target)
+        port = (443 if secure else 80) if port is None else port
+        return cls(secure, host, port, target, allow_plain_http)
 
     def __str__(self) -> str:
         """Without the query, which in a signed URL is a credential."""
@@ -122,7 +124,7 @@ class _Download(threading.Thread):
             if isinstance(result, Reply):
                 return result
             try:
-                address = Address.parse(urljoin(str(address), result))
+                address = Address.parse(urljoin(str(address), result), address.allows_plain_http)
                 same_origin = address[:3] == self._address[:3]
             except ValueError:
                 same_origin = False
@@ -145,7 +147,8 @@ class _Download(threading.Thread):
             self._socket = connection.sock
             if self._abandoned:
                 raise TimeoutError
-            if not address.secure and not is_loopback(connection.sock.getpeername()[0]):
+            is_local = is_loopback(connection.sock.getpeername()[0])
+            if not (address.secure or address.allows_plain_http or is_local):
                 raise FetchError("localhost is not a loopback address on this machine")
             connection.request("GET", address.target, headers=headers)
             with connection.getresponse() as response:

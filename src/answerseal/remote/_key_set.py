@@ -48,7 +48,9 @@ class RemoteKeySet:
         max_age: float = 300,
         max_stale: float = 3600,
         ssl_context: ssl.SSLContext | None = None,
+        allow_plain_http: bool = False,
     ) -> None:
+        address = Address.parse(url, fields.flag("allow_plain_http", allow_plain_http))
         policy = _Policy(timeout, cooldown, max_age, max_stale)
         for name, value in policy._asdict().items():
             if isinstance(value, bool) or not isinstance(value, int | float):
@@ -62,7 +64,7 @@ class RemoteKeySet:
             if not ssl_context.check_hostname:
                 raise InvalidInputError("ssl_context", "must check certificates and host names")
         # The thread holds the cache and not this object, so dropping this object ends the thread.
-        self._cache = _Cache(Address.parse(url), policy, ssl_context)
+        self._cache = _Cache(address, policy, ssl_context)
         weakref.finalize(self, self._cache.close)
 
     def keys_for(self, kid: str) -> KeySet:

@@ -5,14 +5,14 @@ import time
 from collections.abc import Awaitable, Callable, Collection, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, TypeVar
 from urllib.parse import urlsplit
 
 from connectrpc.code import Code
 
 from answerseal._errors import InvalidInputError
 from answerseal._model import Occurrence, Responder
+from answerseal._threads import Lane, on_thread
 from answerseal._verification.edge import EdgePublicKey
 from answerseal._wire import messages
 from answerseal._wire.addresses import is_loopback
@@ -23,13 +23,13 @@ from answerseal.server._edges import Edge, read_edge
 from answerseal.server._errors import refusal
 from answerseal.server._workers import PREFIX, WorkerCredential, read_worker
 from answerseal.service import StoreError
-from answerseal.service._hosting import Hosted, Lane, Registry, Role, current_lane
+from answerseal.service._parts import Parts
+from answerseal.service._store.credentials import Role
 
+T = TypeVar("T")
 Access: TypeAlias = Role | Literal["auditor"]  # An auditor has a worker's `log_only` secret.
 
 _LOOK_UP_SECONDS = 10.0
-# A flood of wrong bearers must not delay the renewed look-ups of right ones.
-_NEW_BEARERS, _KNOWN_BEARERS = Lane("new bearers", width=4), Lane("known bearers", width=8)
 
 
 @dataclass(frozen=True)
@@ -70,6 +70,10 @@ class Caller:
             raise refusal(Code.PERMISSION_DENIED, "wrong_tenant", problem)
         return named
 
+    def has_default_among_others(self) -> bool:
+        credential = self.credential
+        return credential is None or ("" in credential.tenants and len(credential.tenants) > 1)
+
     def occurrence(self, message: pb.Occurrence | None) -> Occurrence:
         """The occurrence in a request, which must be in one of the credential's tenants."""
         tenant_id = "" if message is None else self.tenant(messages.optional(message, "tenant_id"))
@@ -98,11 +102,16 @@ class Caller:
 caller: ContextVar[Caller] = ContextVar("answerseal.caller")
 
 
-class ChooseLane:
-    """An interceptor that gives each tenant's edges, and its workers, threads of their own."""
+lane: ContextVar[Lane] = ContextVar("answerseal.lane")
 
-    def __init__(self, width: int) -> None:
-        self._width = width
+
+class ChooseLane:
+    """An interceptor that gives each tenant's edges, and its workers, a `lane` of their own."""
+
+    def __init__(self, plane: Parts) -> None:
+        self._plane = plane
+        # A lane holds enough calls to fill a shared commit, or many more if they wait for hooks.
+        self._width = 256 if plane.has_hooks else 32
 
     async def intercept_unary(
         self, call_next: Callable[[Any, Any], Awaitable[Any]], request: Any, ctx: Any, /
@@ -110,8 +119,13 @@ class ChooseLane:
         who, tenant_id = caller.get(), _tenant_named_in(request)
         if who.credential is not None and tenant_id not in who.credential.tenants:
             tenant_id = who.credential.tenants[0]  # It named none, or it will be refused.
-        current_lane.set(Lane(who.role, tenant_id, self._width))
+        lane.set(Lane((self._plane, who.role), tenant_id, self._width))
         return await call_next(request, ctx)
+
+
+async def in_lane(job: Callable[..., T], *args: object) -> T:
+    """Run blocking work off the loop, in this call's lane. The user's hooks run on the loop."""
+    return await on_thread(job, *args, lane=lane.get())
 
 
 def _tenant_named_in(request: object) -> str:
@@ -131,10 +145,14 @@ class _Known:
     renewal_expires: float = 0.0
 
 
-class Gate:
-    def __init__(self, service: Hosted, *, anonymous: bool) -> None:
-        self._service, store = service, service.store
-        self._registries = {"edge": Registry(store, "edge"), "worker": Registry(store, "worker")}
+class Bearers:
+    def __init__(self, plane: Parts, *, anonymous: bool) -> None:
+        self._tables = {"edge": plane.store.edges, "worker": plane.store.workers}
+        # A flood of wrong bearers must not delay the renewed look-ups of right ones.
+        self._for_new, self._for_known = (
+            Lane((self, "new"), width=4),
+            Lane((self, "known"), width=8),
+        )
         self._anonymous = anonymous
         self._known: dict[bytes, _Known] = {}  # registered secrets only, so bounded
 
@@ -164,29 +182,31 @@ class Gate:
     async def _look_up(self, role: Role, secret_hash: bytes) -> Caller:
         now, known = time.monotonic(), self._known.get(secret_hash)
         if known is None:
-            return await self._read(role, secret_hash, now, _NEW_BEARERS)
+            return await self._read(role, secret_hash, now, self._for_new)
         if now < known.expires - CACHE_SECONDS / 2:
             return known.caller
         # Calls share one renewal, which starts early so that they seldom wait for it. Like a
         # finished look-up, it counts only for CACHE_SECONDS from its start.
         renewal, loop = known.renewal, asyncio.get_running_loop()
         if renewal is None or now >= known.renewal_expires or renewal.get_loop() is not loop:
-            renewal = loop.create_task(self._read(role, secret_hash, now, _KNOWN_BEARERS))
+            renewal = loop.create_task(self._read(role, secret_hash, now, self._for_known))
             # Perhaps no call awaits it, and asyncio would then log its error.
             renewal.add_done_callback(lambda task: task.cancelled() or task.exception())
             known.renewal, known.renewal_expires = renewal, now + CACHE_SECONDS
         return known.caller if now < known.expires else await asyncio.shield(renewal)
 
     async def _read(self, role: Role, secret_hash: bytes, now: float, lane: Lane) -> Caller:
-        look = partial(self._registries[role].with_secret, secret_hash)
         try:
             async with asyncio.timeout(_LOOK_UP_SECONDS):
-                credential = await self._service.run(look, lane)
+                credential = await on_thread(self._tables[role].with_secret, secret_hash, lane=lane)
         except TimeoutError:
             raise StoreError("store_unavailable", "no bearer could be looked up in time") from None
-        if credential is None:
+        if credential is None or credential.revoked or credential.suspended:
             self._known.pop(secret_hash, None)
             problem = f"the bearer is not a registered {role}'s secret"
+            if credential is not None and credential.suspended:
+                remedy = f"the operator can run `answerseal {role}s keep {credential.name}`"
+                problem = f"this {role} is suspended since the store was restored; {remedy}"
             raise refusal(Code.UNAUTHENTICATED, "unauthenticated", problem)
         read = read_edge if role == "edge" else read_worker
         known = _Known(Caller(read(credential), role, secret_hash), now + CACHE_SECONDS)

@@ -16,6 +16,7 @@ from prometheus_client import CollectorRegistry
 
 from answerseal._encoding.display import printable
 from answerseal._model import fields
+from answerseal._threads import Lane, on_thread
 from answerseal._wire.generated import control_plane_connect as connect
 from answerseal._wire.generated import (
     control_plane_pb,
@@ -25,11 +26,19 @@ from answerseal._wire.generated import (
     worker_pb,
 )
 from answerseal.server import _upkeep
-from answerseal.server._access import Access, Caller, ChooseLane, Gate, caller
+from answerseal.server._access import Access, Bearers, Caller, ChooseLane, caller
 from answerseal.server._allowance import Allowance
 from answerseal.server._bodies import OneMemberGzip, StrictJson
-from answerseal.server._errors import as_connect_error, code_of, refusal
-from answerseal.server._exchange import Exchange, Message, NoteError, Receive, Send, exchange
+from answerseal.server._errors import as_connect_error, code_of
+from answerseal.server._exchange import (
+    Exchange,
+    Message,
+    NoteError,
+    Receive,
+    Send,
+    exchange,
+    too_large,
+)
 from answerseal.server._handlers import ApprovalHandlers, QuestionHandlers
 from answerseal.server._log_handlers import LogHandlers
 from answerseal.server._logging import trouble
@@ -37,7 +46,8 @@ from answerseal.server._metrics import Metrics
 from answerseal.server._streams import Streams, stopping
 from answerseal.server._worker_handlers import WorkerHandlers
 from answerseal.service import AsyncControlPlane, ControlPlane
-from answerseal.service._hosting import Hosted, Role
+from answerseal.service._control_plane import parts_of
+from answerseal.service._store.credentials import Role
 
 QUESTION_BYTES = 2 * 1024 * 1024
 APPROVAL_BYTES = 20 * 1024 * 1024  # 8 MiB of edited arguments, escaped once more as JSON
@@ -79,44 +89,41 @@ class App:
         max_calls_per_second: int = 1_000,
         metrics: CollectorRegistry | None = None,
     ) -> None:
-        self._service = service = Hosted(control_plane)
+        self._plane = plane = parts_of(control_plane)
         anonymous = fields.flag("allow_anonymous", allow_anonymous)
-        self._gate = gate = Gate(service, anonymous=anonymous)
+        self._bearers = bearers = Bearers(plane, anonymous=anonymous)
         self._streams = streams = Streams(
             fields.integer("max_streams_per_edge", max_streams_per_edge, 1, 100_000),
             fields.integer("max_waits_per_worker", max_waits_per_worker, 1, 1_000_000),
         )
         self._rate = fields.integer("max_calls_per_second", max_calls_per_second, 1, 1_000_000)
         self._allowances: dict[tuple[Role, str], Allowance] = {}  # registered credentials only
-        self._readiness = _upkeep.Readiness(service)
-        self._jobs = _upkeep.jobs_of(service)
+        self._readiness = _upkeep.Readiness(plane)
         registry = (
             None if metrics is None else fields.instance("metrics", metrics, CollectorRegistry)
         )
-        self._metrics = Metrics(service, streams, registry)
-        if registry is not None:
-            backlog = _upkeep.Job("backlog", self._metrics.read_backlog, _upkeep.BACKLOG_SECONDS)
-            self._jobs.append(backlog)
+        self._metrics = Metrics(plane, streams, registry)
+        self._upkeep = _upkeep.Upkeep(plane, self._metrics, counts_backlog=registry is not None)
         shared: dict[str, Any] = {
             "codecs": [proto_binary_codec(), StrictJson()],
             "compressions": [OneMemberGzip(level=1)],
-            "interceptors": [NoteError(), ChooseLane(service.lane_width)],
+            "interceptors": [NoteError(), ChooseLane(plane)],
         }
         questions = connect.QuestionServiceASGIApplication(
-            QuestionHandlers(service, gate, streams, self._metrics),
+            QuestionHandlers(plane, bearers, streams, self._metrics),
             read_max_bytes=QUESTION_BYTES,
             **shared,
         )
         approvals = connect.ApprovalServiceASGIApplication(
-            ApprovalHandlers(service, gate, streams, self._metrics),
+            ApprovalHandlers(plane, bearers, streams, self._metrics),
             read_max_bytes=APPROVAL_BYTES,
             **shared,
         )
         workers = worker_connect.WorkerServiceASGIApplication(
-            WorkerHandlers(service, gate, streams), read_max_bytes=WORKER_BYTES, **shared
+            WorkerHandlers(plane, bearers, streams), read_max_bytes=WORKER_BYTES, **shared
         )
         proofs = log_connect.LogServiceASGIApplication(
-            LogHandlers(service, gate), read_max_bytes=QUESTION_BYTES, **shared
+            LogHandlers(plane, bearers), read_max_bytes=QUESTION_BYTES, **shared
         )
         self._services: dict[str, tuple[Any, int, tuple[Access, ...]]] = {
             questions.path: (questions, QUESTION_BYTES, ("edge",)),
@@ -130,6 +137,8 @@ class App:
             return await self._run_lifespan(receive, send)
         if scope["type"] != "http":
             return await send({"type": "websocket.close"})
+        if not self._streams.closing:
+            self._upkeep.start()
         path = scope["path"].removeprefix(scope.get("root_path", "").rstrip("/"))
         # The Connect library would answer a header that is not UTF-8 with a 500.
         headers = [pair for pair in scope["headers"] if pair[0].isascii() and pair[1].isascii()]
@@ -139,7 +148,7 @@ class App:
         scope = {**scope, "path": path, "root_path": "", "headers": headers}
         who = None
         try:
-            who = await self._gate.admit(scope, named)
+            who = await self._bearers.admit(scope, named)
             if (allowance := self._allowances.get((who.role, who.name))) is None:
                 allowance = self._allowances[who.role, who.name] = Allowance(self._rate)
             allowance.count_call()
@@ -155,7 +164,7 @@ class App:
             refused = as_connect_error(error)
             self._note_refusal(scope, who, code_of(refused))
             return await _refuse(send, refused)
-        call = Exchange(receive, send, allowance, partial(self._confirm, who))
+        call = Exchange(receive, send, limit, allowance, partial(self._confirm, who))
         return await self._serve_call(service, scope, who, call, send)
 
     async def _serve_call(
@@ -181,7 +190,7 @@ class App:
     async def _confirm(self, who: Caller) -> None:
         if self._streams.closing:
             raise stopping()
-        await self._gate.confirm(who)
+        await self._bearers.confirm(who)
 
     async def _decline(
         self, scope: Message, send: Send, who: Caller, status: int, problem: str
@@ -209,19 +218,20 @@ class App:
     async def lifespan(self, _host: object = None) -> AsyncIterator[None]:
         """Runs time-outs, recovery and checkpoints while it is entered.
 
-        Served alone, the app enters it by itself. A host that mounts the app must do so, for
-        example as `Starlette(lifespan=app.lifespan)`.
+        Served alone, the app enters it by itself. A host that mounts the app can do so, as
+        `Starlette(lifespan=app.lifespan)`. Otherwise those jobs start with the first request.
         """
         self._streams.closing = False
-        async with _upkeep.running(self._jobs, self._service, self._metrics):
-            try:
-                yield
-            finally:
-                self._end_streams()
+        self._upkeep.start()
+        try:
+            yield
+        finally:
+            self._end_streams()
+            await self._upkeep.stop()
 
     def _end_streams(self) -> None:
         self._streams.close()
-        self._service.wake_all()
+        self._plane.store.changes.wake_all()
 
     async def _run_lifespan(self, receive: Receive, send: Send) -> None:
         await receive()
@@ -240,7 +250,9 @@ class App:
                 if path != _LIVE:
                     await self._readiness.check()
                 return await _reply(send, 200, {"status": "ok"}, (b"cache-control", b"no-store"))
-            jwks = self._service.public_keys().to_dict()
+            if not (keys := self._plane.keys).are_compared():
+                await on_thread(keys.public, lane=Lane(keys))
+            jwks = keys.public().to_dict()
         except Exception as error:
             return await _refuse(send, as_connect_error(error))
         tag = b'"%s"' % sha256(json.dumps(jwks).encode()).hexdigest()[:32].encode()
@@ -250,10 +262,9 @@ class App:
 
 
 def _check_length(declared: bytes, limit: int) -> None:
-    """Refuse early what says it is too large. The Connect library counts what really arrives."""
+    """Refuse early what says it is too large. The exchange counts what really arrives."""
     if declared.isdigit() and (len(declared) > 18 or int(declared) > limit):
-        problem = f"the request is larger than {limit:,} bytes, the limit"
-        raise refusal(Code.RESOURCE_EXHAUSTED, "too_large", problem)
+        raise too_large(limit)
 
 
 async def _refuse(send: Send, error: ConnectError) -> None:

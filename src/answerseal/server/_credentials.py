@@ -11,7 +11,7 @@ from typing import Any
 from answerseal._errors import InvalidInputError
 from answerseal._model import fields
 from answerseal._worker import arguments
-from answerseal.service._hosting import Registry
+from answerseal.service._store.credentials import Credentials
 
 # How long a server may trust a look-up. `revoke` waits this out, so that it holds on return.
 CACHE_SECONDS = 0.25
@@ -38,16 +38,22 @@ def hash_secret(secret: bytes) -> bytes:
     return sha256(secret).digest()
 
 
-def add(registry: Registry, name: str, prefix: str, settings: dict[str, Any]) -> str:
+def add(table: Credentials, name: str, prefix: str, settings: dict[str, Any]) -> str:
     """Register a credential, and give its secret."""
     secret = prefix + secrets.token_hex(32)
-    if not registry.add(name, hash_secret(secret.encode()), json.dumps(settings)):
+    if not table.add(name, hash_secret(secret.encode()), json.dumps(settings)):
         raise InvalidInputError("name", f"{name} exists; revoke it, or use another name")
     return secret
 
 
-def revoke(registry: Registry, name: str, role: str) -> None:
+def revoke(table: Credentials, name: str) -> None:
     check_name(name)
-    if not registry.revoke(name, int(time.time())):
-        raise InvalidInputError("name", f"there is no {role} named {name}")
+    if not table.revoke(name, int(time.time())):
+        raise InvalidInputError("name", f"there is no {table.role} named {name}")
     time.sleep(CACHE_SECONDS)
+
+
+def keep(table: Credentials, name: str) -> None:
+    check_name(name)
+    if not table.keep(name):
+        raise InvalidInputError("name", f"no {table.role} named {name} is suspended")

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from answerseal import _limits
-from answerseal._errors import InvalidInputError
+from answerseal._errors import InvalidInputError, VerificationError
+from answerseal._format import envelope
 from answerseal._model import fields
 from answerseal._verification.edge import EdgePublicKey
 from answerseal.server import _credentials
 from answerseal.service import Store
-from answerseal.service._hosting import Credential, Registry
+from answerseal.service._store import check_store
+from answerseal.service._store.credentials import Credential
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,13 +26,14 @@ class Edge:
     provider: str | None
     scope: str
     revoked: bool
+    suspended: bool = False
 
 
 class Edges:
     """The edges registered in a store. Changes reach running servers without a restart."""
 
     def __init__(self, store: Store) -> None:
-        self._registry = Registry(store, "edge")
+        self._table = check_store(store).edges
 
     def add(
         self,
@@ -59,15 +62,19 @@ class Edges:
             "provider": provider,
             "scope": fields.text("scope", scope, _limits.TEXT_BYTES),
         }
-        return _credentials.add(self._registry, name, "ase_", settings)
+        return _credentials.add(self._table, name, "ase_", settings)
 
     def list(self) -> list[Edge]:
         """Every edge, revoked ones too, by name."""
-        return [read_edge(credential) for credential in self._registry.every()]
+        return [read_edge(credential) for credential in self._table.every()]
 
     def revoke(self, name: str) -> None:
         """Refuse an edge's secret. Once this returns, no server accepts a new call with it."""
-        _credentials.revoke(self._registry, name, "edge")
+        _credentials.revoke(self._table, name)
+
+    def keep(self, name: str) -> None:
+        """Accept again a secret that a restore has suspended."""
+        _credentials.keep(self._table, name)
 
 
 def read_edge(credential: Credential) -> Edge:
@@ -79,5 +86,18 @@ def read_edge(credential: Credential) -> Edge:
         public_key=key and EdgePublicKey.from_dict(key),
         provider=settings["provider"],
         scope=settings["scope"],
-        revoked=credential.revoked_at is not None,
+        revoked=credential.revoked,
+        suspended=credential.suspended,
     )
+
+
+def refuse_a_revoked_edges_vote(store: Store, vote: str) -> None:
+    """A policy may still list the key of an edge that was revoked, and another edge carry votes."""
+    try:
+        kid = envelope.peek(vote)[1].decode("latin-1")
+    except VerificationError:  # It is a passkey's, or it will be refused anyway.
+        return
+    edges = (read_edge(each) for each in check_store(store).edges.every() if kid in each.settings)
+    holders = [edge for edge in edges if edge.public_key and edge.public_key.kid == kid]
+    if holders and all(edge.revoked or edge.suspended for edge in holders):
+        raise VerificationError("revoked_key", "the edge that signed the vote has been revoked")

@@ -14,6 +14,11 @@ from answerseal.service import NotAllowedError, StoreError
 
 __all__ = ["as_connect_error", "code_of", "connect_errors", "describe", "log", "refusal"]
 
+_OF_THE_STORE = {
+    "log_damaged": Code.DATA_LOSS,
+    "store_damaged": Code.DATA_LOSS,
+    "needs_restore": Code.UNAVAILABLE,
+}
 _VERIFICATION = {
     "too_large": Code.INVALID_ARGUMENT,
     "malformed": Code.INVALID_ARGUMENT,
@@ -51,8 +56,8 @@ def as_connect_error(error: Exception) -> ConnectError:
     if isinstance(error, NotAllowedError):
         return refusal(Code.PERMISSION_DENIED, error.code, error.detail)
     trouble.error("a call failed: %s", describe(error))
-    if isinstance(error, StoreError) and error.code == "log_damaged":  # No retry would help.
-        return refusal(Code.DATA_LOSS, error.code, error.detail)
+    if isinstance(error, StoreError) and error.code in _OF_THE_STORE:
+        return refusal(_OF_THE_STORE[error.code], error.code, error.detail, "store")
     return refusal(Code.UNAVAILABLE, "unavailable", "the server could not do this; see its log")
 
 

@@ -20,6 +20,11 @@ UNREAD_SECONDS = 30
 _UNBUFFERED = [(b"x-accel-buffering", b"no"), (b"cache-control", b"no-cache, no-transform")]
 
 
+def too_large(limit: int) -> ConnectError:
+    problem = f"the request is larger than {limit:,} bytes, the limit; send less"
+    return refusal(Code.RESOURCE_EXHAUSTED, "too_large", problem)
+
+
 class Exchange:
     """It stands between the ASGI server and the Connect library.
 
@@ -30,6 +35,7 @@ class Exchange:
         self,
         receive: Receive,
         send: Send,
+        limit: int,
         allowance: Allowance,
         confirm: Callable[[], Awaitable[None]],
     ) -> None:
@@ -39,7 +45,7 @@ class Exchange:
         self.code = ""  # An error itself is not kept, as its traceback holds the messages.
         self.occurrence_id = ""  # what a reply was to, for the log
         self._receive, self._send, self._confirm = receive, send, confirm
-        self._received = 0
+        self._received, self._limit = 0, limit
         self._start: Message | None = None
         self._streaming = False
 
@@ -48,6 +54,8 @@ class Exchange:
         if size := len(message.get("body", b"")):
             self._received += size
             self.allowance.held += size
+            if self._received > self._limit:
+                raise too_large(self._limit)
             self.allowance.check_room(self._received)
         return message
 

@@ -2,25 +2,31 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import partial
 from typing import Any, ClassVar
 
 from answerseal._model import Occurrence
+from answerseal._threads import Lane, on_thread
 from answerseal._wire import messages
 from answerseal._wire.generated import control_plane_connect as connect
 from answerseal._wire.generated import control_plane_pb as pb
 from answerseal._wire.messages import optional
 from answerseal._wire.values import Outcome
 from answerseal._worker.values import Kind
-from answerseal.server._access import Caller, Gate, caller
+from answerseal.server._access import Bearers, Caller, caller, in_lane
 from answerseal.server._allowance import LARGE_BYTES
+from answerseal.server._edges import refuse_a_revoked_edges_vote
 from answerseal.server._errors import connect_errors
 from answerseal.server._exchange import exchange
 from answerseal.server._logging import log
 from answerseal.server._metrics import Metrics
+from answerseal.server._replies import Replies
 from answerseal.server._streams import Streams, stopping
-from answerseal.service._hosting import PAGE, Hosted, Lane, Listing
+from answerseal.service import _listing, _voting, _watching
+from answerseal.service._listing import PAGE, Listing
+from answerseal.service._parts import Parts
+from answerseal.service._replying import Reply
 
 HEARTBEAT_SECONDS = 10.0
 _SETTLE_SECONDS = 0.02
@@ -34,74 +40,68 @@ class _Handlers:
 
     _kind: ClassVar[Kind]
     _write_prompt: Callable[[Any], Any]
-    _listing: Any
+    _listed: Any
     _found: Any
     _watched: Any
 
-    def __init__(self, service: Hosted, gate: Gate, streams: Streams, metrics: Metrics) -> None:
+    def __init__(self, plane: Parts, bearers: Bearers, streams: Streams, metrics: Metrics) -> None:
         self._metrics = metrics
-        self._service = service
-        self._side = service.questions if self._kind == "question" else service.approvals
-        self._gate = gate
+        self._plane = plane
+        self._replies = Replies(plane)
+        self._bearers = bearers
         self._streams = streams
 
     async def list_pending(self, request: pb.ListPendingRequest, _: object, /) -> Any:
-        return await self._list(self._service.pending, request)
+        return await self._list(_listing.pending, request)
 
     async def list_settled(self, request: pb.ListPendingRequest, _: object, /) -> Any:
-        return await self._list(self._service.settled, request)
+        return await self._list(_listing.settled, request)
 
     async def _list(self, page: Callable[..., Listing], request: pb.ListPendingRequest) -> Any:
         with connect_errors():
-            who = await self._gate.caller()
-            prompts, next_page = await self._service.run(
-                partial(
-                    page,
-                    self._kind,
-                    optional(request, "conversation_id"),
-                    who.tenant(optional(request, "tenant_id")),
-                    min(request.page_size or PAGE, PAGE),
-                    request.page_token or None,
-                )
-            )
+            who = await self._bearers.caller()
+            tenant_id = who.tenant(optional(request, "tenant_id"))
+            scope = _listing.scope(self._kind, optional(request, "conversation_id"), tenant_id)
+            limit, cursor = min(request.page_size or PAGE, PAGE), request.page_token or None
+            prompts, next_page = await in_lane(page, self._plane, scope, limit, cursor)
             written = list(map(self._write_prompt, prompts))
-            return self._listing(prompts=written, next_page_token=next_page or "")
+            return self._listed(prompts=written, next_page_token=next_page or "")
 
     async def find(self, request: pb.FindRequest, _: object, /) -> Any:
-        return await self._look_up(partial(self._side.find, request.token), request)
+        return await self._look_up(_listing.find, request.token, request)
 
     async def get(self, request: pb.GetRequest, _: object, /) -> Any:
-        return await self._look_up(partial(self._side.get, request.occurrence_id), request)
+        return await self._look_up(_listing.get, request.occurrence_id, request)
 
     async def _look_up(
-        self, look: Callable[..., Any], request: pb.FindRequest | pb.GetRequest
+        self, look: Callable[..., Any], name: str, request: pb.FindRequest | pb.GetRequest
     ) -> Any:
         with connect_errors():
-            tenant_id = (await self._gate.caller()).tenant(optional(request, "tenant_id"))
-            prompt = await self._service.run(partial(look, tenant_id=tenant_id))
+            tenant_id = (await self._bearers.caller()).tenant(optional(request, "tenant_id"))
+            prompt = await in_lane(look, self._plane, self._kind, name, tenant_id)
             return self._found(prompt=None if prompt is None else self._write_prompt(prompt))
 
     async def watch(self, request: pb.WatchRequest, _: object, /) -> AsyncIterator[Any]:
         who, allowance = caller.get(), exchange.get().allowance
         with connect_errors(), self._streams.watch():
             tenant_id = who.tenant(optional(request, "tenant_id"))
-            scope = self._kind, optional(request, "conversation_id"), tenant_id
-            lane = Lane("watches", tenant_id, _READS_AT_ONCE)
+            scope = _listing.scope(self._kind, optional(request, "conversation_id"), tenant_id)
+            lane = Lane((self._plane, "watches"), tenant_id, _READS_AT_ONCE)
 
             def read(after: str) -> tuple[Any, int, bool]:
-                prompts, cursor, more = self._service.changes(*scope, after or None)
+                prompts, cursor, more = _watching.Reader(self._plane, scope, after or None).read()
                 batch = self._watched(prompts=list(map(self._write_prompt, prompts)), cursor=cursor)
                 return batch, len(batch.to_binary()) if prompts else 0, more
 
             cursor, due, size, quiet_until = request.cursor, True, 0, 0.0
-            with self._service.subscribe(*scope) as subscription:
+            with self._plane.store.changes.subscribe([scope.key]) as subscription:
                 # A round takes about a second at most, so these checks are never far behind.
                 while not self._streams.closing:
                     batch = None
                     if due and allowance.has_room_for_batch(size):
                         subscription.reset()
-                        batch, size, due = await self._service.run(partial(read, cursor), lane)
-                    await self._gate.confirm(who)
+                        batch, size, due = await on_thread(read, cursor, lane=lane)
+                    await self._bearers.confirm(who)
                     if batch is not None and allowance.has_room_for_batch(size):
                         cursor = batch.cursor
                         if size:
@@ -119,14 +119,21 @@ class _Handlers:
                     due = due or await subscription.wait_async(_TICK_SECONDS)
             raise stopping()
 
+    async def _reply(
+        self, read: Callable[[Caller, Occurrence], Reply], who: Caller, at: Occurrence
+    ) -> Outcome:
+        return await self._replies.respond(at.tenant_id, partial(read, who, at))
+
     async def _respond(
-        self, message: pb.Occurrence | None, respond: Callable[[Caller, Occurrence], Outcome]
+        self,
+        message: pb.Occurrence | None,
+        respond: Callable[[Caller, Occurrence], Awaitable[Outcome]],
     ) -> Outcome:
         with connect_errors():
-            who = await self._gate.caller()
+            who = await self._bearers.caller()
             at = who.occurrence(message)
             exchange.get().occurrence_id = occurrence_id = at.id
-            outcome = await self._service.run(partial(respond, who, at))
+            outcome = await respond(who, at)
         log.info(
             "edge %s replied to %s %s: %s", who.name, self._kind, occurrence_id, outcome.status
         )
@@ -137,56 +144,53 @@ class _Handlers:
 class QuestionHandlers(_Handlers, connect.QuestionService):
     _kind = "question"
     _write_prompt = staticmethod(messages.write_question_prompt)
-    _listing = pb.ListQuestionsResponse
+    _listed = pb.ListQuestionsResponse
     _found = pb.FindQuestionResponse
     _watched = pb.WatchQuestionsResponse
 
     async def respond(
         self, request: pb.RespondToQuestionRequest, _: object, /
     ) -> pb.RespondToQuestionResponse:
-        def reply(who: Caller, at: Occurrence) -> Outcome:
+        def read(who: Caller, at: Occurrence) -> Reply:
             responder = messages.read_responder(request.responder)
             who.check_speaks_for(responder)
-            return self._service.questions.respond(
-                at,
-                messages.read_answer(request.answer),
-                request.token,
-                responder=responder,
-                submission_id=optional(request, "submission_id"),
-            )
+            answer, name = messages.read_answer(request.answer), optional(request, "submission_id")
+            knows = who.edge is None or who.edge.provider is not None
+            return Reply("question", at, answer, request.token, responder, name, None, None, knows)
 
-        return messages.write_question_outcome(await self._respond(request.occurrence, reply))
+        return messages.write_question_outcome(
+            await self._respond(request.occurrence, partial(self._reply, read))
+        )
 
 
 class ApprovalHandlers(_Handlers, connect.ApprovalService):
     _kind = "approval"
     _write_prompt = staticmethod(messages.write_approval_prompt)
-    _listing = pb.ListApprovalsResponse
+    _listed = pb.ListApprovalsResponse
     _found = pb.FindApprovalResponse
     _watched = pb.WatchApprovalsResponse
 
     async def respond(
         self, request: pb.RespondToApprovalRequest, _: object, /
     ) -> pb.RespondToApprovalResponse:
-        # It runs off the loop, as edited arguments can be megabytes long.
-        def reply(who: Caller, at: Occurrence) -> Outcome:
+        def read(who: Caller, at: Occurrence) -> Reply:
             responder = messages.read_responder(request.responder)
-            assertion = optional(request, "assertion")
-            return self._service.approvals.respond(
-                at,
-                messages.read_decision(request.decision),
-                request.token,
-                responder=responder,
-                assertion=assertion,
-                edge_key=who.vouching_key(responder, assertion),
-                submission_id=optional(request, "submission_id"),
-            )
+            assertion, name = optional(request, "assertion"), optional(request, "submission_id")
+            decision = messages.read_decision(request.decision)
+            evidence = assertion, who.vouching_key(responder, assertion)
+            return Reply("approval", at, decision, request.token, responder, name, *evidence)
 
-        return messages.write_approval_outcome(await self._respond(request.occurrence, reply))
+        return messages.write_approval_outcome(
+            await self._respond(request.occurrence, partial(self._reply, read))
+        )
 
     async def vote(self, request: pb.VoteRequest, _: object, /) -> pb.RespondToApprovalResponse:
         # Any edge may carry any vote, as the vote's own signature says whose it is.
-        def reply(_: Caller, at: Occurrence) -> Outcome:
-            return self._service.approvals.vote(at, request.vote, request.token)
+        def count(at: Occurrence) -> Outcome:
+            refuse_a_revoked_edges_vote(self._plane.store, request.vote)
+            return _voting.vote(self._plane, at, request.vote, request.token)
+
+        def reply(_: Caller, at: Occurrence) -> Awaitable[Outcome]:
+            return in_lane(count, at)
 
         return messages.write_approval_outcome(await self._respond(request.occurrence, reply))

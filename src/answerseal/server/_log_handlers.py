@@ -1,27 +1,26 @@
 """`LogService`: checkpoints and proofs, for a credential's own tenants."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import TypeVar
 
 from answerseal._wire.generated import log_connect as connect
 from answerseal._wire.generated import log_pb as pb
 from answerseal._wire.messages import optional
-from answerseal.server._access import Caller, Gate
+from answerseal.server._access import Bearers, Caller, in_lane
 from answerseal.server._errors import connect_errors
-from answerseal.service._hosting import Hosted
+from answerseal.service._parts import Parts
 
 T = TypeVar("T")
 
 
 class LogHandlers(connect.LogService):
-    def __init__(self, service: Hosted, gate: Gate) -> None:
-        self._service, self._log = service, service.log
-        self._gate = gate
+    def __init__(self, plane: Parts, bearers: Bearers) -> None:
+        self._log = plane.log
+        self._bearers = bearers
 
     async def _read(self, read: Callable[[Caller], T]) -> T:
         with connect_errors():
-            return await self._service.run(partial(read, await self._gate.caller()))
+            return await in_lane(read, await self._bearers.caller())
 
     async def get_checkpoint(
         self, request: pb.GetCheckpointRequest, _: object, /

@@ -5,15 +5,15 @@ import math
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
 from answerseal.server._streams import Streams
-from answerseal.service._hosting import Hosted
+from answerseal.service._parts import Parts
 
 _CALL_BUCKETS = 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 30
 _DECISION_BUCKETS = 5, 15, 60, 300, 900, 3600, 4 * 3600, 24 * 3600, 7 * 24 * 3600
 
 
 class Metrics:
-    def __init__(self, service: Hosted, streams: Streams, registry: CollectorRegistry | None):
-        self._service = service
+    def __init__(self, plane: Parts, streams: Streams, registry: CollectorRegistry | None):
+        self._plane = plane
         self.replies = Counter(
             "answerseal_replies",
             "Edges' replies and votes that were not refused, by outcome.",
@@ -53,12 +53,13 @@ class Metrics:
         for name, (meaning, read) in gauges.items():
             Gauge(f"answerseal_{name}", meaning, registry=registry).set_function(read)
         if registry is not None:
-            service.observe(self._note_decision)
+            plane.observers.append(self._note_decision)
 
     def read_backlog(self) -> None:
         """This is a job of its own, so that a scrape never waits for the store."""
         try:
-            self._backlog = self._service.backlog()
+            count, oldest = self._plane.store.pages.backlog()
+            self._backlog = count, 0 if oldest is None else max(0, self._plane.now() - oldest)
         except Exception:
             self._backlog = math.nan, math.nan  # An old figure would pass for a current one.
             raise

@@ -1,16 +1,18 @@
 """What the server does unasked: its periodic jobs, and the check of whether it is ready."""
 
 import asyncio
-import contextlib
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import Callable
 from concurrent.futures import Future
+from functools import partial
 from typing import NamedTuple
 
+from answerseal._threads import Lane, on_thread, submit
 from answerseal.server._errors import describe
 from answerseal.server._logging import log
 from answerseal.server._metrics import Metrics
-from answerseal.service._hosting import Hosted, Lane
+from answerseal.service import _checkpointing, _delivering, _ending
+from answerseal.service._parts import Parts
 
 # A round signs once for each tenant whose log has grown, so this bounds the use of a key in KMS.
 CHECKPOINT_SECONDS = 3.0
@@ -25,25 +27,38 @@ class Job(NamedTuple):
     pause: float = _SWEEP_SECONDS
 
 
-def jobs_of(service: Hosted) -> list[Job]:
-    return [
-        Job("endings", service.sign_endings),
-        Job("leases", service.free_lapsed),
-        Job("redelivery", service.redeliver),
-        Job("checkpoints", service.checkpoint, CHECKPOINT_SECONDS),
-    ]
+class Upkeep:
+    """Each job has a lane of its own, so a slow one delays neither the others nor any call."""
 
+    def __init__(self, plane: Parts, metrics: Metrics, *, counts_backlog: bool) -> None:
+        self._metrics = metrics
+        self._tasks: list[asyncio.Task[None]] = []
+        self.jobs = [
+            Job("endings", partial(_ending.sweep, plane)),
+            Job("leases", partial(_delivering.free_lapsed, plane)),
+            Job("redelivery", partial(_delivering.redeliver, plane)),
+            Job("keys", plane.keys.compare),
+            Job("checkpoints", partial(_checkpointing.checkpoint, plane), CHECKPOINT_SECONDS),
+        ]
+        if counts_backlog:
+            self.jobs.append(Job("backlog", metrics.read_backlog, BACKLOG_SECONDS))
 
-@contextlib.asynccontextmanager
-async def running(jobs: list[Job], service: Hosted, metrics: Metrics) -> AsyncIterator[None]:
-    """Each job has a thread of its own, so a slow one delays neither the others nor any call."""
+    def start(self) -> None:
+        """Run the jobs on this loop, unless they are running."""
+        if not self._tasks or self._tasks[0].done():
+            self._tasks = [asyncio.create_task(self._repeat(job)) for job in self.jobs]
 
-    async def repeat(job: Job) -> None:
-        failures, reported = metrics.upkeep_failures.labels(job.name), None
+    async def stop(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    async def _repeat(self, job: Job) -> None:
+        failures, reported = self._metrics.upkeep_failures.labels(job.name), None
         while True:
             problem = None
             try:
-                await service.run(job.run, Lane("upkeep", job.name))
+                await on_thread(job.run, lane=Lane(job))
             except Exception as error:
                 failures.inc()
                 if (problem := describe(error)) != reported:
@@ -51,27 +66,19 @@ async def running(jobs: list[Job], service: Hosted, metrics: Metrics) -> AsyncIt
             reported = problem
             await asyncio.sleep(job.pause)
 
-    tasks = [asyncio.create_task(repeat(job)) for job in jobs]
-    try:
-        yield
-    finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.wait(tasks)
-
 
 class Readiness:
     """Anyone may ask, and a probe is a write. So callers share one, and probes are spaced out."""
 
-    def __init__(self, service: Hosted) -> None:
-        self._service = service
+    def __init__(self, plane: Parts) -> None:
+        self._plane = plane
         self._probe: Future[Exception | None] | None = None
         self._next = 0.0
 
     async def check(self) -> None:
-        """Raise unless the keyring can be read and the store can take a write."""
+        """Raise unless the keyring can sign and the store can take a write."""
         if self._probe is None or self._probe.done():
-            self._probe = self._service.start(self._run_probe, Lane("readiness"))
+            self._probe = submit(Lane(self), self._run_probe)
         if error := await asyncio.shield(asyncio.wrap_future(self._probe)):
             raise error.with_traceback(None)
 
@@ -79,8 +86,8 @@ class Readiness:
         time.sleep(max(0, self._next - time.monotonic()))
         self._next = time.monotonic() + _PROBE_SECONDS
         try:
-            self._service.public_keys()
-            self._service.check_ready()
+            self._plane.store.check_ready()
+            self._plane.keys.check_active()
         except Exception as error:
             return error
         return None

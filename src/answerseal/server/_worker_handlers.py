@@ -20,11 +20,13 @@ from answerseal._wire.messages import optional
 from answerseal._worker import arguments, messages, waiting
 from answerseal._worker.backend import Backend, Report, RunChange
 from answerseal._worker.values import Kind, Resume
-from answerseal.server._access import Caller, Gate
+from answerseal._worker.worker import every_page
+from answerseal.server._access import Bearers, Caller, in_lane
 from answerseal.server._errors import as_connect_error, describe, log, refusal
 from answerseal.server._streams import Streams
-from answerseal.service import ClaimError, ServiceError, StoreError
-from answerseal.service._hosting import Hosted
+from answerseal.service import ClaimError, ServiceError, StoreError, _delivering, _ending
+from answerseal.service._local import LocalBackend
+from answerseal.service._parts import Parts
 
 T = TypeVar("T")
 
@@ -37,9 +39,7 @@ def _worker_errors() -> Iterator[None]:
     try:
         yield
     except StoreError as error:
-        if error.code != "store_damaged":
-            raise as_connect_error(error) from None
-        raise refusal(Code.DATA_LOSS, error.code, error.detail, "store") from None
+        raise as_connect_error(error) from None
     except (ServiceError, ClaimError) as error:
         kind = messages.kind_of(error)
         raise refusal(Code.FAILED_PRECONDITION, error.code, error.detail, kind) from None
@@ -48,27 +48,28 @@ def _worker_errors() -> Iterator[None]:
 
 
 class WorkerHandlers(connect.WorkerService):
-    def __init__(self, service: Hosted, gate: Gate, streams: Streams) -> None:
-        self._service = service
-        self._gate = gate
+    def __init__(self, plane: Parts, bearers: Bearers, streams: Streams) -> None:
+        self._plane = plane
+        self._bearers = bearers
         self._streams = streams
 
     async def _serve(self, operation: Callable[[Caller, Backend], T]) -> T:
         """Run a blocking operation off the loop, with the reading and writing of its messages."""
         with _worker_errors():
-            who = await self._gate.caller()
-            return await self._service.run(partial(operation, who, self._backend(who)))
+            who = await self._bearers.caller()
+            return await in_lane(operation, who, self._backend(who))
 
     async def _wait(self, operation: Callable[[Caller, Backend], Awaitable[T]]) -> T:
         with _worker_errors():
-            who = await self._gate.caller()
+            who = await self._bearers.caller()
             async with self._streams.wait():
                 result = await operation(who, self._backend(who))
-            await self._gate.confirm(who)  # It may have been revoked while it waited.
+            await self._bearers.confirm(who)  # It may have been revoked while it waited.
             return result
 
     def _backend(self, who: Caller) -> Backend:
-        return self._service.backend(None if who.credential is None else who.name)
+        asker = None if who.credential is None else who.name
+        return LocalBackend(self._plane.store, self._plane.clock, asker)
 
     # Requests
 
@@ -85,7 +86,7 @@ class WorkerHandlers(connect.WorkerService):
         def operation(who: Caller, backend: Backend) -> pb.Flag:
             if withdrawn := backend.withdraw(at := who.occurrence(request.occurrence)):
                 try:
-                    self._service.finish_withdrawn(at)
+                    _delivering.deliver(self._plane, _ending.finish_at(self._plane, at))
                 except Exception as error:  # The withdrawal stands, and the next sweep signs it.
                     log.error("a withdrawal awaits its record: %s", describe(error))
             return pb.Flag(value=withdrawn)
@@ -104,12 +105,19 @@ class WorkerHandlers(connect.WorkerService):
 
     async def list_open(self, request: pb.ListOpenRequest, _: object, /) -> pb.RequestList:
         def operation(who: Caller, backend: Backend) -> pb.RequestList:
-            tenant_id, owner = who.tenant(optional(request, "tenant_id")), request.owner
+            named, owner = optional(request, "tenant_id"), request.owner
             if owner is None:
                 raise InvalidInputError("run_id", "is missing, and so is conversation_id")
-            read = backend.open_in_run if owner.field == "run_id" else backend.open_in_conversation
             name = arguments.identifier(owner.field, owner.value)
-            return messages.write_requests(read(tenant_id, name))
+            if owner.field == "run_id":
+                read = partial(backend.open_in_run, who.tenant(named), name)
+            else:
+                is_unsure = named is None and who.has_default_among_others()
+                tenant_id = None if is_unsure else who.tenant(named)
+                read = partial(backend.open_in_conversation, tenant_id, name)
+            if (after := optional(request, "after")) is None:
+                return messages.write_requests(every_page(read))
+            return messages.write_requests(*read(after))
 
         return await self._serve(operation)
 
@@ -134,10 +142,6 @@ class WorkerHandlers(connect.WorkerService):
         def operation(who: Caller, backend: Backend) -> pb.Flag:
             at = who.occurrence(request.occurrence)
             attempt = messages.random_id("attempt", request.attempt)
-            # The worker verifies for its own sake. This keeps a denial from being shown as claimed.
-            found = backend.report(at, "approval")
-            if isinstance(found, Report) and found.record and found.approved_call is None:
-                raise ClaimError("not_approved", "the record does not approve the call")
             backend.claim(at, attempt, request.expires_at)
             return _DONE
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from answerseal._model import fields
 from answerseal.server import _credentials
 from answerseal.service import Store
-from answerseal.service._hosting import Credential, Registry
+from answerseal.service._store import check_store
+from answerseal.service._store.credentials import Credential
 
 PREFIX = "asw_"
 
@@ -19,6 +20,7 @@ class WorkerCredential:
     name: str
     tenants: tuple[str, ...]
     revoked: bool
+    suspended: bool = False
     log_only: bool = False
 
 
@@ -26,7 +28,7 @@ class Workers:
     """The workers registered in a store. Changes reach running servers without a restart."""
 
     def __init__(self, store: Store) -> None:
-        self._registry = Registry(store, "worker")
+        self._table = check_store(store).workers
 
     def add(self, name: str, *, tenants: Sequence[str] = ("",), log_only: bool = False) -> str:
         """Register a worker, and give its bearer secret. Only a hash of the secret is stored.
@@ -39,15 +41,19 @@ class Workers:
             "tenants": _credentials.check_tenants(tenants),
             "log_only": fields.flag("log_only", log_only),
         }
-        return _credentials.add(self._registry, name, PREFIX, settings)
+        return _credentials.add(self._table, name, PREFIX, settings)
 
     def list(self) -> list[WorkerCredential]:
         """Every worker, revoked ones too, by name."""
-        return [read_worker(credential) for credential in self._registry.every()]
+        return [read_worker(credential) for credential in self._table.every()]
 
     def revoke(self, name: str) -> None:
         """Refuse a worker's secret. Once this returns, no server accepts a new call with it."""
-        _credentials.revoke(self._registry, name, "worker")
+        _credentials.revoke(self._table, name)
+
+    def keep(self, name: str) -> None:
+        """Accept again a secret that a restore has suspended."""
+        _credentials.keep(self._table, name)
 
 
 def read_worker(credential: Credential) -> WorkerCredential:
@@ -55,6 +61,7 @@ def read_worker(credential: Credential) -> WorkerCredential:
     return WorkerCredential(
         name=credential.name,
         tenants=tuple(settings["tenants"]),
-        revoked=credential.revoked_at is not None,
+        revoked=credential.revoked,
+        suspended=credential.suspended,
         log_only=bool(settings.get("log_only")),
     )

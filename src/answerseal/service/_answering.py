@@ -9,14 +9,14 @@ from answerseal._errors import InvalidInputError
 from answerseal._model import Answer, Occurrence, Responder, fields
 from answerseal._wire.values import Outcome
 from answerseal.service import _delivering, _replying, _settling
-from answerseal.service._plane import Plane
+from answerseal.service._parts import Parts
 from answerseal.service._rules import requests as rules
-from answerseal.service._store import requests, rows
+from answerseal.service._store import rows
 from answerseal.service._store.rows import Row
 
 
 def answer(
-    plane: Plane, first: Occurrence, answers: Mapping[Any, Answer], responder: Responder | None
+    plane: Parts, first: Occurrence, answers: Mapping[Any, Answer], responder: Responder | None
 ) -> Outcome:
     if not isinstance(answers, Mapping):
         raise fields.wrong_type("answers", "a mapping from question key to Answer", answers)
@@ -27,7 +27,7 @@ def answer(
     if not isinstance(head, Row):
         return Outcome(status="unknown" if head is None else "already_decided")
     identities = [rows.identity(replace(first, index=i), "question") for i in range(head.siblings)]
-    found = plane.store._read(lambda sql: requests.get_all(sql, identities))
+    found = plane.store.requests.get_all(identities)
     asked, now = rows.decode_all([each for each in found if each]), plane.now()
     if [rules.phase(row.standing, now) for row in asked] != ["open"] * head.siblings:
         return Outcome(status="already_decided")
@@ -35,13 +35,15 @@ def answer(
     batch = []
     for row, choice in zip(asked, _in_order(answers, asked), strict=True):
         _replying.authorise(plane, row.request, responder, choice)
-        reply = _replying.Reply(row.request.occurrence, choice, "", responder)
+        reply = _replying.Reply("question", row.request.occurrence, choice, "", responder)
         batch.append(_replying.sign(plane, row, reply, None, now))
 
     results = _settling.commit_all(plane, batch, or_none=True)
+    if not results[0].won:  # Either a question is settled by now, or its rules have changed.
+        return answer(plane, first, answers, responder)
     queued = [result.queued for result in results if result.queued]
     _delivering.deliver(plane, queued)
-    return Outcome(status="recorded" if results[0].won else "already_decided", resumed=bool(queued))
+    return Outcome(status="recorded", resumed=bool(queued))
 
 
 def _in_order(answers: Mapping[Any, Answer], asked: list[Row]) -> list[Answer]:

@@ -1,44 +1,85 @@
 """Settled requests: exporting them, and purging old ones. Neither needs a key."""
 
+import json
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
 from answerseal import _limits
-from answerseal._format.log import purge_entry
+from answerseal._format.payloads import ApprovalPayload
 from answerseal._model import fields
 from answerseal._worker import arguments
-from answerseal.service._plane import check_store
-from answerseal.service._store import Store, keys, log, pages, requests, rows, runs, tenants
+from answerseal._worker.errors import StoreError, damaged
+from answerseal.service import _tenants
+from answerseal.service._store import (
+    OpenStore,
+    Store,
+    check_store,
+    rows,
+)
 from answerseal.service._store.pages import Scope
-from answerseal.service._store.rows import Row, Settlement
-from answerseal.service._store.sql import Sql
+from answerseal.service._store.rows import Columns, Row, Settlement
 
-_BATCH = 500
+_PAGE = 500
+_NAMED = 10  # how many damaged requests an export names
 
 
 def tenant_ids(store: Store) -> list[str]:
     """Every tenant that has made a request in this store."""
-    return check_store(store)._read(tenants.ids)
+    return check_store(store).tenants.ids()
 
 
 def export_records(
-    store: Store, *, tenant_id: str = "", conversation_id: str | None = None
+    store: Store, *, tenant_id: str | None = None, conversation_id: str | None = None
 ) -> Iterator[dict[str, Any]]:
-    """A tenant's decided requests, oldest decision first, as `answerseal verify` reads them."""
+    """A tenant's decided requests, oldest decision first, as `answerseal verify` reads them.
+
+    After the last line, it raises `StoreError` if it had to leave out a damaged request.
+    """
+    opened = check_store(store)
     if conversation_id is not None:
         arguments.identifier("conversation_id", conversation_id)
-    scope = Scope(arguments.tenant(tenant_id), conversation_id)
-    position, head = 0, check_store(store)._read(lambda sql: requests.head(sql, tenant_id))
-    while position < head:
-        page = store._read(
-            partial(pages.changed, scope=scope, after=position, until=head, limit=_BATCH)
+    scope, left_out = _scope(opened, tenant_id, conversation_id), []
+    for columns in _settled(opened, scope, opened.requests.head(scope.tenant_id)):
+        try:
+            lines = [_line_with_result(opened, row) for row in rows.decode_all([columns])]
+        except StoreError as error:
+            if error.code != "store_damaged":
+                raise
+            left_out.append(columns.occurrence_id.hex())
+        else:
+            yield from lines
+    if left_out:
+        names = ", ".join(left_out[:_NAMED]) + f" and {len(left_out) - _NAMED:,} more" * (
+            len(left_out) > _NAMED
         )
-        for row in rows.decode_all(page.rows):
-            if row.settlement:
-                yield record_line(row, row.settlement)
-        position = page.last
+        raise StoreError("store_damaged", f"these requests are damaged, and were left out: {names}")
+
+
+def _scope(store: OpenStore, tenant_id: str | None, conversation_id: str | None = None) -> Scope:
+    what = "requests" if conversation_id is None else "such conversation"
+    has_it = partial(store.pages.has_any, Scope("", conversation_id))
+    return Scope(_tenants.named_or_default(store, tenant_id, what, has_it), conversation_id)
+
+
+def _settled(store: OpenStore, scope: Scope, head: int) -> Iterator[Columns]:
+    position = 0
+    while position < head:
+        found, position, _ = store.pages.changed(scope, position, head, _PAGE)
+        yield from (columns for columns in found if columns.settlement is not None)
+
+
+def _line_with_result(store: OpenStore, row: Row) -> dict[str, Any]:
+    if row.settlement is None:
+        raise damaged()
+    line = record_line(row, row.settlement)
+    if line["meta"].get("claimed") and (result := store.claims.result(row.request.occurrence)):
+        try:
+            line["meta"]["result"] = json.loads(result)
+        except ValueError:
+            raise damaged() from None
+    return line
 
 
 def record_line(row: Row, settlement: Settlement) -> dict[str, Any]:
@@ -69,25 +110,35 @@ def record_line(row: Row, settlement: Settlement) -> dict[str, Any]:
 
 
 def purge(
-    store: Store, *, older_than: float, tenant_id: str = "", clock: Callable[[], float] = time.time
+    store: Store,
+    *,
+    older_than: float,
+    tenant_id: str | None = None,
+    clock: Callable[[], float] = time.time,
 ) -> int:
     """Delete a tenant's requests decided `older_than` seconds ago or more. Gives their number.
 
     Each leaves digests only, which keep its occurrence from being asked, answered or claimed
-    again. The log records the purge. Requests of a run that has not ended are kept.
+    again. The log records the purge. It keeps the requests of a run that has not ended, and each
+    unexpired approval whose call is yet to run or to leave its result.
     """
     age = arguments.seconds("older_than", older_than, 100 * _limits.YEAR)
-    now, tenant = fields.now(fields.clock(clock)), keys.tenant(arguments.tenant(tenant_id))
-    before = int(now - age)
+    opened, now = check_store(store), fields.now(fields.clock(clock))
+    scope = _scope(opened, tenant_id)
+    head, live = opened.requests.head(scope.tenant_id), set()
+    if age <= _limits.TTL:  # No older approval is live.
+        approvals = rows.decode_sound(_settled(opened, scope._replace(kind="approval"), head))
+        live = {row.changed for row in approvals if _is_live(opened, row, now)}
+    return opened.purging.purge(scope.tenant_id, head, int(now - age), live, now)
 
-    def erase(sql: Sql, start: int) -> int:
-        erased = requests.purge(sql, tenant_id, start, start + _BATCH, before)
-        if indices := [index for index in erased if index is not None]:
-            log.append(sql, tenant, log.size(sql, tenant), [purge_entry(now, indices)])
-        return len(erased)
 
-    head = check_store(store)._read(lambda sql: requests.head(sql, tenant_id))
-    # Transactions are kept short, so that live work is not held up.
-    count = sum(store._write(tenant, partial(erase, start=n)) for n in range(0, head, _BATCH))
-    store._write(tenant, lambda sql: runs.purge(sql, tenant_id, before))
-    return count
+def _is_live(store: OpenStore, row: Row, now: int) -> bool:
+    try:
+        record = row.settlement.payload if row.settlement and row.approved_call else None
+    except StoreError:  # A damaged record lets nothing run.
+        return False
+    if not isinstance(record, ApprovalPayload) or record.expires_at <= now:
+        return False
+    if row.standing.stored == "claimed":
+        return store.claims.result(row.request.occurrence) is None
+    return store.claims.void(row.request.occurrence) is None

@@ -1,52 +1,26 @@
-"""Storing a worker's requests, and withdrawing them."""
+"""Storing a worker's requests. Asking again gives the stored ones, under the worker's new rules."""
 
 from collections.abc import Callable
 from dataclasses import replace
 
-from answerseal._model import Occurrence, Question, ToolCall, fields
+from answerseal._format.payloads import AnswerPayload
+from answerseal._model import Question, ToolCall, fields
 from answerseal._worker import arguments
 from answerseal._worker.backend import Draft, Holder
-from answerseal._worker.errors import ConflictError, NotAllowedError, RunError
+from answerseal._worker.errors import ConflictError
 from answerseal._worker.values import Request
-from answerseal.service._rules import requests as rules
-from answerseal.service._rules import runs as run_rules
-from answerseal.service._store import Store, keys, requests, rows, runs, tenants, turns
+from answerseal.service._store import OpenStore, rows
 from answerseal.service._store.rows import Columns, Row
-from answerseal.service._store.sql import Sql
-
-WITHDRAWN = "the agent withdrew the request"
 
 
 def open_requests(
-    store: Store, clock: Callable[[], float], holder: Holder, asker: str | None, draft: Draft
+    store: OpenStore, clock: Callable[[], float], holder: Holder, asker: str | None, draft: Draft
 ) -> list[Request]:
-    """Store the draft's requests, or give the stored ones if a replay asks for just those."""
-    wanted, at = _requests(draft, clock()), draft.first
-    policy, now = rows.encode_policy(draft.policy), wanted[0].created_at
-    new = [requests.New(request, rows.encode(request, len(wanted)), policy) for request in wanted]
-    identities = list(map(rows.identity_of, wanted))
-
-    def insert(sql: Sql) -> list[Columns | None]:
-        if any(found := requests.get_all(sql, identities)):
-            return found
-        if cause := turns.stop_cause(sql, keys.turn_of(at)):
-            raise RunError(cause, f"the turn was {cause}, so it can ask nothing more")
-        if draft.run_id is not None:
-            lease_end = now + holder.lease
-            if run := runs.get(sql, at.tenant_id, draft.run_id):
-                runs.put(sql, run_rules.add_request(run, holder.id, now, lease_end))
-            else:
-                runs.add(sql, run_rules.start(at.tenant_id, draft.run_id, wanted[0].id, lease_end))
-        requests.insert(sql, new, asker)
-        tenants.note(sql, at.tenant_id)
-        return []
-
-    if not (found := store._write(keys.tenant(at.tenant_id), insert)):
+    wanted = _requests(draft, clock())
+    if not (found := store.asking.open(wanted, holder, asker)):
         return wanted
     stored = [_same(*pair, len(wanted)) for pair in zip(found, wanted, strict=True)]
-    if policy is not None and stored[0].request.policy != draft.policy:
-        return [_replace_policy(store, stored[0], wanted[0], policy, now)]
-    return [row.request for row in stored]
+    return [_under_new_rules(store, asker, *pair) for pair in zip(stored, wanted, strict=True)]
 
 
 def _requests(draft: Draft, reading: float) -> list[Request]:
@@ -81,11 +55,35 @@ def _same(columns: Columns | None, wanted: Request, siblings: int) -> Row:
         differs = "another question or call"
     elif row.request.run_id != wanted.run_id:
         differs = "a request of another run"
-    elif _demands(row.request) != _demands(wanted):
-        differs = "a request with other rules on edits, responders or votes"
+    elif row.request.policy and not (wanted.policy or wanted.responders):
+        differs = "a request that has a policy"
     else:
         return row
     raise ConflictError("conflict", f"occurrence {wanted.occurrence.id} already holds {differs}")
+
+
+def _under_new_rules(store: OpenStore, asker: str | None, row: Row, wanted: Request) -> Request:
+    """A deploy can change who decides. To name nobody never opens a request to everybody."""
+    old = row.request
+    new = replace(
+        old,
+        allow_edits=wanted.allow_edits,
+        edit_schema=old.edit_schema if old.allow_edits else wanted.edit_schema,
+        responders=None if wanted.policy else wanted.responders or old.responders,
+        policy=wanted.policy,
+    )
+    # Every worker counts votes by its own policy, so any may replace the server's copy.
+    same_demands = _demands(new) == _demands(old)
+    if same_demands and new.policy == old.policy:
+        return old
+    owner = None if same_demands else asker
+    if row.settlement is None and store.asking.amend(row, new, owner, wanted.created_at):
+        return new
+    latest = _same(store.requests.get(row.identity), wanted, row.siblings)
+    if not (same_demands or _stands_under(new, latest)):
+        problem = "was decided in a way that these rules on edits, responders or votes do not allow"
+        raise ConflictError("conflict", f"occurrence {old.occurrence.id} {problem}")
+    return latest.request
 
 
 def _demands(request: Request) -> object:
@@ -93,32 +91,15 @@ def _demands(request: Request) -> object:
     return request.allow_edits, responders, request.policy is None
 
 
-def _replace_policy(store: Store, row: Row, wanted: Request, text: str, now: int) -> Request:
-    tenant_id = row.request.occurrence.tenant_id
-
-    def transaction(sql: Sql) -> bool:
-        found = requests.snapshot(sql, tenant_id, [row.identity])
-        if is_open := rules.phase(found.requests[row.identity].standing, now) == "open":
-            requests.put_policy(sql, row.request, text, found.head + 1)
-        return is_open
-
-    if row.settlement is None and store._write(keys.tenant(tenant_id), transaction):
-        return replace(row.request, policy=wanted.policy)
-    return row.request
-
-
-def withdraw(store: Store, now: Callable[[], int], asker: str | None, at: Occurrence) -> bool:
-    """A worker with a credential withdraws only what that credential asked."""
-    occurrence_id = keys.occurrence(at)
-
-    def transaction(sql: Sql) -> bool:
-        withdrawn = False
-        for kind, (standing, owner) in requests.standings(sql, occurrence_id).items():
-            if rules.apply(standing, "withdraw", now()):
-                if asker not in (None, owner):
-                    raise NotAllowedError("not_allowed", "another worker made this request")
-                requests.close(sql, rows.Identity(occurrence_id, kind), WITHDRAWN, now())
-                withdrawn = True
-        return withdrawn
-
-    return store._write(keys.tenant(at.tenant_id), transaction)
+def _stands_under(rules: Request, row: Row) -> bool:
+    """Whether the rules allow how the request ended. Only an answer or an approval needs them."""
+    if row.settlement is None:
+        return True
+    record = row.settlement.payload
+    if isinstance(record, AnswerPayload):
+        return record.state != "answered" or arguments.is_among(record.responder, rules.responders)
+    return record.verdict != "approve" or (
+        (rules.policy is None) == (row.request.policy is None)
+        and (rules.allow_edits or row.settlement.edited_args is None)
+        and arguments.is_among(record.responder, rules.responders)
+    )

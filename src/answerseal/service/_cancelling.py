@@ -7,63 +7,53 @@ no claim, however slow the key is and whether or not this process lives to sign 
 from answerseal._model import Decision, Occurrence, fields
 from answerseal._wire.values import Outcome
 from answerseal._worker import arguments
-from answerseal.service import _delivering, _ending, _settling
-from answerseal.service._plane import Plane
-from answerseal.service._rules import runs as run_rules
-from answerseal.service._store import keys, pages, requests, rows, runs, turns
+from answerseal.service import _delivering, _ending, _settling, _tenants
+from answerseal.service._parts import Parts
+from answerseal.service._store import keys, rows
 from answerseal.service._store.rows import Row
-from answerseal.service._store.sql import Sql
 
 
-def cancel(plane: Plane, at: Occurrence, reason: str) -> Outcome:
+def cancel(plane: Parts, at: Occurrence, reason: str) -> Outcome:
     fields.instance("occurrence", at, Occurrence)
-    decision = Decision.cancel(reason)
-    found = [plane.read(at, kind) for kind in rows.KINDS]
-    if not any(found):
-        return Outcome(status="unknown")
-
-    unsettled = [row for row in found if isinstance(row, Row) and not row.settlement]
-    batch = [_ending.sign(plane, row, decision) for row in unsettled]
-    results = _settling.commit_all(plane, batch) if batch else []
-    queued = [result.queued for result in results if result.queued]
-    _delivering.deliver(plane, queued)
-    records = [s.settlement.record for s, result in zip(batch, results, strict=True) if result.won]
-    if not records:
-        return Outcome(status="already_decided")
-    return Outcome(status="recorded", resumed=bool(queued), record=records[-1])
+    decision, outcome = Decision.cancel(reason), Outcome(status="already_decided")
+    for _ in range(_settling.ROUNDS):
+        if not any(found := [plane.read(at, kind) for kind in rows.KINDS]):
+            return Outcome(status="unknown")
+        unsettled = [row for row in found if isinstance(row, Row) and not row.settlement]
+        batch = [_ending.sign(plane, row, decision) for row in unsettled]
+        results = _settling.commit_all(plane, batch)
+        _delivering.deliver(plane, [result.queued for result in results if result.queued])
+        for signed, (won, queued) in zip(batch, results, strict=True):
+            if won:
+                resumed, record = outcome.resumed or bool(queued), signed.settlement.record
+                outcome = Outcome(status="recorded", resumed=resumed, record=record)
+        if all(result.won for result in results):
+            return outcome
+    raise _settling.keeps_changing()
 
 
 def cancel_turn(
-    plane: Plane, tenant_id: str, conversation_id: str, turn_id: str, reason: str
+    plane: Parts, named: str | None, conversation_id: str, turn_id: str, reason: str
 ) -> int:
-    turn = keys.turn(
-        arguments.tenant(tenant_id),
+    ids = (
         arguments.identifier("conversation_id", conversation_id),
         arguments.identifier("turn_id", turn_id),
     )
-    reason, tenant = Decision.cancel(reason).reason, keys.tenant(tenant_id)
-    count = plane.store._write(tenant, lambda sql: _stop(sql, [turn], reason, plane.now()))
+    reason, turns = Decision.cancel(reason).reason, plane.store.turns
+    tenant_id = _tenants.named_or_default(
+        plane.store, named, "such turn", lambda: turns.has_requests(keys.turn("", *ids))
+    )
+    count = turns.cancel(tenant_id, turn := keys.turn(tenant_id, *ids), reason, plane.now)
     _delivering.deliver(plane, _ending.finish_turn(plane, turn))
     return count
 
 
-def cancel_run(plane: Plane, tenant_id: str, run_id: str, reason: str) -> int:
-    names = arguments.tenant(tenant_id), arguments.identifier("run_id", run_id)
-    reason, tenant = Decision.cancel(reason).reason, keys.tenant(tenant_id)
-
-    def end_run(sql: Sql) -> int:
-        now, run = plane.now(), runs.get(sql, *names)
-        if run is None:
-            runs.add(sql, run_rules.cancelled(*names, now))
-            return 0
-        runs.put(sql, run_rules.cancel(run, now))
-        return _stop(sql, pages.turns_of_run(sql, *names), reason, now)
-
-    count = plane.store._write(tenant, end_run)
-    _delivering.deliver(plane, _ending.finish_closed(plane, tenant))
+def cancel_run(plane: Parts, named: str | None, run_id: str, reason: str) -> int:
+    arguments.identifier("run_id", run_id)
+    reason, store = Decision.cancel(reason).reason, plane.store
+    tenant_id = _tenants.named_or_default(
+        store, named, "such run", lambda: store.runs.get("", run_id) is not None
+    )
+    count = store.turns.cancel_run(tenant_id, run_id, reason, plane.now)
+    _delivering.deliver(plane, _ending.finish_closed(plane, keys.tenant(tenant_id)))
     return count
-
-
-def _stop(sql: Sql, stopped: list[keys.Turn], reason: str, now: int) -> int:
-    turns.stop(sql, stopped, "cancelled")
-    return requests.close_turns(sql, stopped, reason, now)

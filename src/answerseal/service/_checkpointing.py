@@ -20,30 +20,29 @@ from answerseal._format.log import leaf_hash, origin
 from answerseal._worker.errors import StoreError
 from answerseal.service._log import (
     Latest,
-    LogReader,
     Seen,
     extends,
     log_damaged,
     read_entries,
     read_latest,
+    seen_by,
     span_hashes,
 )
-from answerseal.service._plane import Plane
-from answerseal.service._store import Store, log, tenants, tree
-from answerseal.service._store.sql import Sql
+from answerseal.service._parts import Parts
+from answerseal.service._store import OpenStore
 from answerseal.signing._checkpoint import sign_checkpoint
 
 BATCH = 2000
 
 
-def checkpoint(plane: Plane, reader: LogReader) -> int:
+def checkpoint(plane: Parts) -> int:
     """Gives the number signed. A damaged log is raised only once the others are signed."""
     held = plane.signing.keyring.list_keys()
     # A staged key is active on a replica that is a step ahead in a rotation. To sign its
     # checkpoints again would make the two replicas take turns for as long as they differ.
     current = {key.kid for key in held if key.state in ("active", "staged")}
-    due = plane.store._read(lambda sql: tree.logs_to_sign(sql, current))
-    results = plane.sign_each(partial(_sign_or_report, plane, reader._seen, current), due)
+    due = plane.store.tree.logs_to_sign(current)
+    results = plane.sign_each(partial(_sign_or_report, plane, seen_by(plane.log), current), due)
     if failures := [result for result in results if isinstance(result, StoreError)]:
         others = f" ({len(failures) - 1:,} more logs are damaged)" * (len(failures) > 1)
         raise log_damaged(failures[0].detail + others)
@@ -51,11 +50,9 @@ def checkpoint(plane: Plane, reader: LogReader) -> int:
 
 
 def _sign_or_report(
-    plane: Plane, seen: Seen, current: set[str], tenant: bytes
+    plane: Parts, seen: Seen, current: set[str], tenant: bytes
 ) -> bool | StoreError:
-    store_id, tenant_id = plane.store._read(
-        lambda sql: (tree.store_id(sql), tenants.id_of(sql, tenant))
-    )
+    store_id, tenant_id = plane.store.tree.store_id(), plane.store.tenants.id_of(tenant)
     if tenant_id is None:
         return log_damaged("a log belongs to no known tenant, so it is not signed")
     try:
@@ -67,47 +64,46 @@ def _sign_or_report(
 
 
 def _sign(
-    plane: Plane, seen: Seen, current: set[str], tenant: bytes, store_id: str, name: str
+    plane: Parts, seen: Seen, current: set[str], tenant: bytes, store_id: str, name: str
 ) -> bool:
     store = plane.store
     _grow(store, tenant)
-    head, latest = store._read(lambda sql: _checked_head(sql, seen, tenant, name))
+    head, latest = _checked_head(store, seen, tenant, name)
     if latest is not None and latest.head == head and latest.kid in current:
-        store._write(tenant, lambda sql: tree.unmark_if_signed(sql, tenant))
+        store.tree.unmark_if_signed(tenant)
         return False
+    plane.keys.check_active()
     text, kid = sign_checkpoint(plane.signing.keyring, head)
-    store._write(
-        tenant, lambda sql: tree.put_checkpoint(sql, tenant, store_id, head.size, kid, text)
-    )
+    store.tree.put_checkpoint(tenant, store_id, head.size, kid, text)
     return True
 
 
-def _grow(store: Store, tenant: bytes) -> None:
+def _grow(store: OpenStore, tenant: bytes) -> None:
     """Hash the entries that the log holds now. Later ones wait, so a busy log gets signed too."""
-    start, end = store._read(lambda sql: (tree.size(sql, tenant), log.size(sql, tenant)))
+    start, end = store.tree.size(tenant), store.log.size(tenant)
     if start > end:
         raise log_damaged("it has fewer entries than its tree")
     if start == end:
         return
-    edge = store._read(lambda sql: span_hashes(sql, tenant, merkle.complete_spans((0, start))))
+    edge = span_hashes(store, tenant, merkle.complete_spans((0, start)))
     frontier = merkle.Frontier(start, edge)
     for first in range(start, end, BATCH):
-        end_of_batch = min(first + BATCH, end)
-        entries = store._read(partial(read_entries, tenant=tenant, start=first, end=end_of_batch))
-        nodes = tree.rows_of(tenant, frontier.grow(map(leaf_hash, entries)))
-        store._write(tenant, partial(tree.add, rows=nodes))
+        entries = read_entries(store, tenant, first, min(first + BATCH, end))
+        store.tree.add(tenant, frontier.grow(map(leaf_hash, entries)))
 
 
-def _checked_head(sql: Sql, seen: Seen, tenant: bytes, name: str) -> tuple[Head, Latest | None]:
+def _checked_head(
+    store: OpenStore, seen: Seen, tenant: bytes, name: str
+) -> tuple[Head, Latest | None]:
     """The whole tree as the store has it, and the stored checkpoint, which it extends."""
     # The tree is read last, and under the lock. So it is at least as large as any honest
     # checkpoint that another replica has stored or another thread has seen.
     with seen.lock:
-        latest, size = read_latest(sql, tenant), tree.size(sql, tenant)
+        latest, size = read_latest(store, tenant), store.tree.size(tenant)
         if size:
-            head = Head(name, size, *span_hashes(sql, tenant, [(0, size)]))
-            follows = latest is None or extends(sql, tenant, latest.head, head)
-            if follows and seen.advance(sql, tenant, head):
+            head = Head(name, size, *span_hashes(store, tenant, [(0, size)]))
+            follows = latest is None or extends(store, tenant, latest.head, head)
+            if follows and seen.advance(store, tenant, head):
                 return head, latest
     raise log_damaged(
         "it does not extend an earlier checkpoint, so the store was rolled back or rewritten. "

@@ -1,27 +1,36 @@
-"""The public control planes. Each method is one use, in its blocking or its awaitable form."""
+"""The public control planes."""
 
 import inspect
 from collections.abc import Callable
 
 from answerseal import _limits
 from answerseal._errors import InvalidInputError
-from answerseal._model import Occurrence
+from answerseal._model import Occurrence, fields
+from answerseal._threads import Lane, Twin, awaitable
 from answerseal._wire.values import Outcome
 from answerseal.service import _cancelling, _checkpointing, _delivering, _ending
 from answerseal.service._log import AsyncLogReader, LogReader
-from answerseal.service._plane import Authorize, Dispatcher, Plane
-from answerseal.service._sides import (
+from answerseal.service._parts import Authorize, Dispatcher, Parts
+from answerseal.service._prompts import (
     Approvals,
     AsyncApprovals,
     AsyncQuestions,
     Questions,
-    awaitable,
 )
 from answerseal.service._store import Store
 from answerseal.signing import Signer
 
 
-class _ControlPlane:
+class ControlPlane:
+    """The side that holds the signer: shows requests to edges, and records their replies.
+
+    `dispatcher(resume)` gets each resume at least once. `authorize(request, responder, choice)`
+    vetoes a reply by returning anything but True. `clock` defaults to the signer's. Call `expire`
+    and `recover` every second or so, and `checkpoint` every few seconds. It is thread-safe.
+    """
+
+    _takes_async_hooks = False
+
     def __init__(
         self,
         store: Store,
@@ -33,21 +42,10 @@ class _ControlPlane:
         token_ttl: int = _limits.DEFAULT_TOKEN_TTL,
         approval_ttl: int = _limits.DEFAULT_APPROVAL_TTL,
     ) -> None:
-        self._plane = Plane(store, signer, dispatcher, authorize, clock, token_ttl, approval_ttl)
-        self._log = LogReader(store)
-        if isinstance(self, ControlPlane):
-            for name, hook in (("dispatcher", dispatcher), ("authorize", authorize)):
-                if inspect.iscoroutinefunction(hook):
-                    raise InvalidInputError(name, "is async, which needs AsyncControlPlane")
-
-
-class ControlPlane(_ControlPlane):
-    """The side that holds the signer: shows requests to edges, and records their replies.
-
-    `dispatcher(resume)` gets each resume at least once. `authorize(request, responder, choice)`
-    vetoes a reply by returning anything but True. `clock` defaults to the signer's. Call `expire`
-    and `recover` every second or so, and `checkpoint` every few seconds. It is thread-safe.
-    """
+        self._plane = Parts(store, signer, dispatcher, authorize, clock, token_ttl, approval_ttl)
+        for name, hook in (("dispatcher", dispatcher), ("authorize", authorize)):
+            if inspect.iscoroutinefunction(hook) and not self._takes_async_hooks:
+                raise InvalidInputError(name, "is async, which needs AsyncControlPlane")
 
     @property
     def questions(self) -> Questions:
@@ -62,7 +60,7 @@ class ControlPlane(_ControlPlane):
     @property
     def log(self) -> LogReader:
         """Gives checkpoints and proofs."""
-        return self._log
+        return self._plane.log
 
     def cancel(self, occurrence: Occurrence, *, reason: str = "") -> Outcome:
         """End the open request at an occurrence with a signed `cancelled` record.
@@ -72,7 +70,7 @@ class ControlPlane(_ControlPlane):
         return _cancelling.cancel(self._plane, occurrence, reason)
 
     def cancel_turn(
-        self, *, conversation_id: str, turn_id: str, tenant_id: str = "", reason: str = ""
+        self, *, conversation_id: str, turn_id: str, tenant_id: str | None = None, reason: str = ""
     ) -> int:
         """Stop a turn: cancel its open requests, and void its approvals that are not yet claimed.
 
@@ -80,7 +78,7 @@ class ControlPlane(_ControlPlane):
         """
         return _cancelling.cancel_turn(self._plane, tenant_id, conversation_id, turn_id, reason)
 
-    def cancel_run(self, *, run_id: str, tenant_id: str = "", reason: str = "") -> int:
+    def cancel_run(self, *, run_id: str, tenant_id: str | None = None, reason: str = "") -> int:
         """End a run from any state, and stop its turns. Gives the number of requests cancelled.
 
         A run that has yet to make a request is ended too, so its first is refused.
@@ -89,6 +87,7 @@ class ControlPlane(_ControlPlane):
 
     def expire(self) -> int:
         """Sign the ending of every tenant's overdue and withdrawn requests. Gives their number."""
+        self._plane.keys.compare()
         count, queued = _ending.sweep(self._plane)
         _delivering.deliver(self._plane, queued)
         return count
@@ -108,26 +107,53 @@ class ControlPlane(_ControlPlane):
         It signs only a tree that extends the largest that this control plane has signed or read.
         If one does not, it signs the others and raises `StoreError` with the code `log_damaged`.
         """
-        return _checkpointing.checkpoint(self._plane, self._log)
+        return _checkpointing.checkpoint(self._plane)
 
 
-class AsyncControlPlane(_ControlPlane):
+class _Awaited(ControlPlane):
+    _takes_async_hooks = True
+
+
+class AsyncControlPlane(Twin[ControlPlane]):
     """`ControlPlane` for asyncio. No method blocks the loop, and its hooks may be async."""
+
+    def __init__(
+        self,
+        store: Store,
+        signer: Signer,
+        *,
+        dispatcher: Dispatcher | None = None,
+        authorize: Authorize | None = None,
+        clock: Callable[[], float] | None = None,
+        token_ttl: int = _limits.DEFAULT_TOKEN_TTL,
+        approval_ttl: int = _limits.DEFAULT_APPROVAL_TTL,
+    ) -> None:
+        blocking = _Awaited(
+            store,
+            signer,
+            dispatcher=dispatcher,
+            authorize=authorize,
+            clock=clock,
+            token_ttl=token_ttl,
+            approval_ttl=approval_ttl,
+        )
+        # A hook may call the control plane again, so hooks need many threads.
+        super().__init__(blocking, Lane(self, width=1024 if blocking._plane.has_hooks else 32))
 
     @property
     def questions(self) -> AsyncQuestions:
         """Lists, watches and answers questions."""
-        return AsyncQuestions(self._plane)
+        return AsyncQuestions(self._blocking.questions, self._lane)
 
     @property
     def approvals(self) -> AsyncApprovals:
         """Lists, watches and decides tool calls."""
-        return AsyncApprovals(self._plane)
+        return AsyncApprovals(self._blocking.approvals, self._lane)
 
     @property
     def log(self) -> AsyncLogReader:
         """Gives checkpoints and proofs."""
-        return AsyncLogReader(self._plane, self._log)
+        return AsyncLogReader(self._blocking.log, self._lane)
 
     cancel = awaitable(ControlPlane.cancel)
     cancel_turn = awaitable(ControlPlane.cancel_turn)
@@ -135,3 +161,12 @@ class AsyncControlPlane(_ControlPlane):
     expire = awaitable(ControlPlane.expire)
     recover = awaitable(ControlPlane.recover)
     checkpoint = awaitable(ControlPlane.checkpoint)
+
+
+def parts_of(control_plane: object) -> Parts:
+    """What a server works with, whichever style of control plane it is given."""
+    if isinstance(control_plane, AsyncControlPlane):
+        control_plane = control_plane._blocking
+    if not isinstance(control_plane, ControlPlane):
+        raise fields.wrong_type("control_plane", "a ControlPlane", control_plane)
+    return control_plane._plane

@@ -5,38 +5,37 @@ lock held, and committed in a small batch. If the process dies in between, the n
 """
 
 from collections.abc import Iterator
-from functools import partial
 
 from answerseal._errors import InvalidInputError
 from answerseal._model import Answer, Decision, Occurrence, Question
-from answerseal._worker.errors import StoreError
-from answerseal.service import _settling
-from answerseal.service._plane import SIGNATURES_AT_ONCE, Plane, log
+from answerseal.service import _settling, _votes
+from answerseal.service._parts import SIGNATURES_AT_ONCE, Parts
 from answerseal.service._rules import requests as rules
 from answerseal.service._rules.runs import RunRow
-from answerseal.service._settling import Signed
-from answerseal.service._store import keys, pages, requests, rows, turns
+from answerseal.service._store import keys, pages, rows
 from answerseal.service._store.rows import Identity, Row
+from answerseal.service._store.settling import Signed
 
 _BATCH = 2 * SIGNATURES_AT_ONCE
 _TOO_LONG = "the reason was too long for the key to sign"
 
 
-def sign(plane: Plane, row: Row, decision: Decision) -> Signed:
+def sign(plane: Parts, row: Row, decision: Decision) -> Signed:
     """`decision` is a time-out or a cancellation. A question's record has no place for a reason."""
     at, subject, signer, now = row.request.occurrence, row.subject, plane.signer, plane.now()
     timed_out = decision.verdict == "timed_out"
     if isinstance(subject, Question):
         answer = Answer.time_out() if timed_out else Answer.cancel()
-        record = plane.signing.at(now, signer.sign_answer, at, subject, answer)
+        record = plane.sign(now, signer.sign_answer, at, subject, answer)
     else:
         ttl = plane.approval_ttl
-        record = plane.signing.at(now, signer.sign_approval, at, subject, decision, ttl=ttl)
+        record = plane.sign(now, signer.sign_approval, at, subject, decision, ttl=ttl)
     event: rules.Event = "time_out" if timed_out else "cancel"
-    return _settling.prepare(plane, row, event, decision.verdict, rows.Settlement(record), now)
+    settlement = _votes.with_votes(rows.Settlement(record), _votes.cast(row))
+    return _settling.prepare(plane, row, event, decision.verdict, settlement, now)
 
 
-def finish(plane: Plane, found: list[Row]) -> tuple[int, list[RunRow]]:
+def finish(plane: Parts, found: list[Row]) -> tuple[int, list[RunRow]]:
     """Settle those of a tenant's requests that are overdue or closed.
 
     Gives the number settled and the runs queued. The caller delivers their resumes.
@@ -53,29 +52,29 @@ def finish(plane: Plane, found: list[Row]) -> tuple[int, list[RunRow]]:
 
     now = plane.now()
     due = [row for row in found if rules.phase(row.standing, now) in ("overdue", "closed")]
-    results = _settling.commit_all(plane, plane.sign_each(sign_ending, due)) if due else []
+    results = _settling.commit_all(plane, plane.sign_each(sign_ending, due))
     return sum(r.won for r in results), [r.queued for r in results if r.queued]
 
 
-def finish_at(plane: Plane, at: Occurrence) -> list[RunRow]:
+def finish_at(plane: Parts, at: Occurrence) -> list[RunRow]:
     """Settle what is overdue or closed at one occurrence. Gives the runs queued."""
     here = [rows.identity(at, "question"), rows.identity(at, "approval")]
     return finish(plane, _read(plane, here))[1]
 
 
-def finish_turn(plane: Plane, turn: keys.Turn) -> list[RunRow]:
+def finish_turn(plane: Parts, turn: keys.Turn) -> list[RunRow]:
     """Settle a stopped turn's requests, and none of the tenant's others. Gives the runs queued."""
-    closed = plane.store._read(lambda sql: turns.closed_in(sql, turn))
+    closed = plane.store.turns.closed_in(turn)
     batches = (closed[start : start + _BATCH] for start in range(0, len(closed), _BATCH))
     return [run for batch in batches for run in finish(plane, _read(plane, batch))[1]]
 
 
-def finish_closed(plane: Plane, tenant: bytes) -> list[RunRow]:
+def finish_closed(plane: Parts, tenant: bytes) -> list[RunRow]:
     """Settle all of a tenant's closed requests. Gives the runs queued."""
     return [run for _, queued in _batches(plane, tenant, closed_only=True) for run in queued]
 
 
-def sweep(plane: Plane) -> tuple[int, list[RunRow]]:
+def sweep(plane: Parts) -> tuple[int, list[RunRow]]:
     """Settle every tenant's overdue and closed requests.
 
     Tenants take turns, a batch at a time, and one whose request falls due meanwhile joins in. So
@@ -86,7 +85,7 @@ def sweep(plane: Plane) -> tuple[int, list[RunRow]]:
     working: dict[bytes, Iterator[tuple[int, list[RunRow]]]] = {}
     while True:
         if (now := plane.now()) >= since:
-            for tenant in plane.store._read(partial(pages.tenants_with_due, since=since, now=now)):
+            for tenant in plane.store.pages.tenants_with_due(since, now):
                 working.setdefault(tenant, _batches(plane, tenant, closed_only=False))
             since = now + 1
         if not working:
@@ -99,20 +98,12 @@ def sweep(plane: Plane) -> tuple[int, list[RunRow]]:
                 del working[tenant]
 
 
-def _batches(plane: Plane, tenant: bytes, closed_only: bool) -> Iterator[tuple[int, list[RunRow]]]:
-    page = partial(pages.due, tenant=tenant, limit=_BATCH, closed_only=closed_only)
+def _batches(plane: Parts, tenant: bytes, closed_only: bool) -> Iterator[tuple[int, list[RunRow]]]:
     after = pages.Due()
-    while due := plane.store._read(partial(page, now=plane.now(), after=after)):
+    while due := plane.store.pages.due(tenant, plane.now(), after, _BATCH, closed_only):
         after = due[-1]
         yield finish(plane, _read(plane, [Identity(each.occurrence_id, each.kind) for each in due]))
 
 
-def _read(plane: Plane, identities: list[Identity]) -> list[Row]:
-    found = []
-    for columns in filter(None, plane.store._read(lambda sql: requests.get_all(sql, identities))):
-        try:
-            found += rows.decode_all([columns])
-        except StoreError as error:
-            # One damaged row must not hold up every ending behind it.
-            log.error("request %s cannot be ended: %s", columns.occurrence_id.hex(), error)
-    return found
+def _read(plane: Parts, identities: list[Identity]) -> list[Row]:
+    return list(rows.decode_sound(plane.store.requests.get_all(identities)))

@@ -1,6 +1,7 @@
 """Showing requests to edges as prompts: listing them, and looking one up.
 
 A cursor is two of the tenant's change numbers: where the reader stands, and where its watch began.
+A watch adds the start of the store's id, because a restore takes those numbers back.
 """
 
 import re
@@ -13,11 +14,11 @@ from answerseal._model import Occurrence, Question, fields
 from answerseal._wire.values import ApprovalPrompt, QuestionPrompt
 from answerseal._worker import arguments
 from answerseal._worker.values import Kind
-from answerseal.service import _delivering, _ending, _tokens, _voting
-from answerseal.service._plane import SIGNATURES_AT_ONCE, Plane
+from answerseal.service import _delivering, _ending, _tokens, _votes
+from answerseal.service._parts import SIGNATURES_AT_ONCE, Parts
 from answerseal.service._rules import requests as rules
 from answerseal.service._rules import votes as vote_rules
-from answerseal.service._store import pages, requests, rows
+from answerseal.service._store import rows
 from answerseal.service._store.pages import Page, Scope
 from answerseal.service._store.rows import Row
 
@@ -27,7 +28,7 @@ Listing: TypeAlias = tuple[list[Prompt], str | None]  # with the next page's cur
 PAGE = 100
 PAGE_SECONDS = 2.0  # With a slow key a page is cut short, well inside a dialer's time-out.
 LATEST = 2**62
-_CURSOR = re.compile(r"([0-9]{1,18})\.([0-9]{1,18})")
+_CURSOR = re.compile(r"([0-9]{1,18})\.([0-9]{1,18})(?:\.([0-9a-f]{8}))?")
 _OCCURRENCE_ID = re.compile(r"[0-9a-f]{64}")
 
 
@@ -37,26 +38,26 @@ def scope(kind: Kind, conversation_id: str | None, tenant_id: str) -> Scope:
     return Scope(arguments.tenant(tenant_id), conversation_id, kind)
 
 
-def parse_cursor(field: str, cursor: object) -> tuple[int, int]:
+def parse_cursor(field: str, cursor: object) -> tuple[int, int, str | None]:
     match = _CURSOR.fullmatch(cursor) if isinstance(cursor, str) else None
     if match is None:
         raise InvalidInputError(field, "is not a prompt's cursor")
-    return int(match[1]), int(match[2])
+    return int(match[1]), int(match[2]), match[3]
 
 
-def pending(plane: Plane, scope: Scope, limit: int, after: str | None) -> Listing:
+def pending(plane: Parts, scope: Scope, limit: int, after: str | None) -> Listing:
     """One page of open requests, oldest first."""
     start = 0 if after is None else parse_cursor("after", after)[0]
-    page = plane.store._read(lambda sql: pages.opened(sql, scope, start, LATEST, limit))
-    shown, last, more = prompts(plane, page, 0, by_opening=True)
+    page = plane.store.pages.opened(scope, start, LATEST, limit)
+    shown, last, more = prompts(plane, page, "0", by_opening=True)
     return shown, f"{last}.0" if more else None
 
 
-def settled(plane: Plane, scope: Scope, limit: int, before: str | None) -> Listing:
+def settled(plane: Parts, scope: Scope, limit: int, before: str | None) -> Listing:
     """One page of settled requests, the latest first."""
     start = LATEST if before is None else parse_cursor("before", before)[0]
-    page = plane.store._read(lambda sql: pages.settled(sql, scope, start, limit))
-    shown, last, more = prompts(plane, page, 0, by_opening=False)
+    page = plane.store.pages.settled(scope, start, limit)
+    shown, last, more = prompts(plane, page, "0", by_opening=False)
     return shown, f"{last}.0" if more else None
 
 
@@ -74,7 +75,7 @@ def collect(
 
 
 def prompts(
-    plane: Plane, page: Page, start: int, *, by_opening: bool
+    plane: Parts, page: Page, start: str, *, by_opening: bool
 ) -> tuple[list[Prompt], int, bool]:
     """A page's prompts, the position after them, and whether more follow."""
 
@@ -85,7 +86,7 @@ def prompts(
         return _prompt(plane, row, f"{position(row)}.{start}", now, plane.token_ttl)
 
     now, deadline = plane.now(), time.monotonic() + PAGE_SECONDS
-    left = [row for row in rows.decode_all(page.rows) if _is_shown(row, now)]
+    left = [row for row in rows.decode_sound(page.rows) if _is_shown(row, now)]
     shown: list[Prompt] = []
     while left:
         chunk, left = left[:SIGNATURES_AT_ONCE], left[SIGNATURES_AT_ONCE:]
@@ -95,7 +96,7 @@ def prompts(
     return shown, page.last, page.more
 
 
-def find(plane: Plane, kind: Kind, token: str, tenant_id: str) -> Prompt | None:
+def find(plane: Parts, kind: Kind, token: str, tenant_id: str) -> Prompt | None:
     arguments.tenant(tenant_id)
     row = _starting_with(
         plane, kind, _tokens.locate(plane, _tokens.require(token), kind), tenant_id
@@ -108,7 +109,7 @@ def find(plane: Plane, kind: Kind, token: str, tenant_id: str) -> Prompt | None:
     return _prompt(plane, row, f"{row.changed}.0", now, max(1, expires_at - now))
 
 
-def get(plane: Plane, kind: Kind, occurrence: Occurrence | str, tenant_id: str) -> Prompt | None:
+def get(plane: Parts, kind: Kind, occurrence: Occurrence | str, tenant_id: str) -> Prompt | None:
     if isinstance(occurrence, Occurrence):
         if arguments.tenant(tenant_id) not in ("", occurrence.tenant_id):
             return None
@@ -127,8 +128,8 @@ def get(plane: Plane, kind: Kind, occurrence: Occurrence | str, tenant_id: str) 
     return None
 
 
-def _starting_with(plane: Plane, kind: Kind, prefix: bytes, tenant_id: str) -> Row | None:
-    found = plane.store._read(lambda sql: requests.starting_with(sql, tenant_id, kind, prefix))
+def _starting_with(plane: Parts, kind: Kind, prefix: bytes, tenant_id: str) -> Row | None:
+    found = plane.store.requests.starting_with(tenant_id, kind, prefix)
     own = (row for row in rows.decode_all(found) if row.request.occurrence.tenant_id == tenant_id)
     return next(own, None)
 
@@ -138,7 +139,7 @@ def _is_shown(row: Row, now: int) -> bool:
     return row.settlement is not None or rules.phase(row.standing, now) == "open"
 
 
-def _prompt(plane: Plane, row: Row, cursor: str, now: int, ttl: int) -> Prompt:
+def _prompt(plane: Parts, row: Row, cursor: str, now: int, ttl: int) -> Prompt:
     request, subject, settlement = row.request, row.subject, row.settlement
     token, compact_token = ("", "") if settlement else _tokens.mint(plane, row, now, ttl)
     common: dict[str, Any] = {
@@ -157,7 +158,7 @@ def _prompt(plane: Plane, row: Row, cursor: str, now: int, ttl: int) -> Prompt:
     if settlement:
         common |= {"votes": tuple(settlement.votes), "voted": tuple(settlement.voted)}
     elif request.policy is not None:
-        counted = _voting.counted_so_far(row, request.policy, now)
+        counted = vote_rules.live(_votes.cast(row), now)
         common |= {
             "votes": tuple(vote.text for vote in counted),
             "voted": tuple(vote.approver for vote in counted),

@@ -1,6 +1,5 @@
 """The local side of a worker's backend: each operation as a read or a transaction on the store."""
 
-import asyncio
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -9,31 +8,46 @@ from typing import Literal, TypeVar
 
 from answerseal._errors import InvalidInputError
 from answerseal._model import Occurrence, fields
-from answerseal._worker.backend import Draft, Holder, Report, RunChange
-from answerseal._worker.errors import ClaimError, ConflictError
+from answerseal._threads import Lane, on_thread
+from answerseal._worker import claiming, outages
+from answerseal._worker.backend import Draft, Holder, OpenRequests, Report, RunChange
+from answerseal._worker.errors import ClaimError, StoreError, voided
 from answerseal._worker.values import Kind, Request, Resume, Run
-from answerseal.service import _asking
+from answerseal.service import _asking, _tenants
+from answerseal.service._listing import LATEST, PAGE
 from answerseal.service._rules import requests as request_rules
 from answerseal.service._rules import runs as rules
 from answerseal.service._rules.runs import RunRow
-from answerseal.service._store import Store, keys, pages, requests, rows, runs, turns
+from answerseal.service._store import OpenStore, keys, rows
+from answerseal.service._store.pages import Page, Scope
 from answerseal.service._store.rows import Row
-from answerseal.service._store.sql import Sql
 
 T = TypeVar("T")
 
 LEASE_CHECK_SECONDS = 1.0  # A lease ends with no write to announce it.
 _CANDIDATES = 8
+_LOOKS_AT_ONCE = 4
 
 
 class LocalBackend:
-    """`asker` is the name of a remote worker's credential. It is None for a worker in process."""
+    """`asker` is the name of a remote worker's credential. It is None for a worker in process.
 
-    def __init__(self, store: Store, clock: Callable[[], float], asker: str | None = None) -> None:
+    A claim and a result are tried again for `outage` seconds. A server leaves that to its caller.
+    """
+
+    def __init__(
+        self,
+        store: OpenStore,
+        clock: Callable[[], float],
+        asker: str | None = None,
+        *,
+        outage: float = 0,
+    ) -> None:
         self._store = store
         self._clock = clock
         self._now = partial(fields.now, clock)
         self._asker = asker
+        self._outage = outage
 
     # Requests
 
@@ -41,22 +55,18 @@ class LocalBackend:
         return _asking.open_requests(self._store, self._clock, holder, self._asker, draft)
 
     def withdraw(self, at: Occurrence) -> bool:
-        return _asking.withdraw(self._store, self._now, self._asker, at)
+        return self._store.asking.withdraw(at, self._asker, self._now)
 
     def report(self, at: Occurrence, kind: Kind) -> Report | Literal["purged"] | None:
-        identity = rows.identity(at, kind)
-        columns = self._store._read(lambda sql: requests.get(sql, identity))
-        if columns is None:
+        if (columns := self._store.requests.get(rows.identity(at, kind))) is None:
             return None
         if not isinstance(row := rows.decode(columns), Row):
             return "purged"
         report = _report(row)
         if report.claimed:
-            text = self._store._read(lambda sql: requests.result(sql, identity.occurrence_id))
-            return replace(report, result_json=text)
+            return replace(report, result_json=self._store.claims.result(at))
         if kind == "approval" and (report.record is not None or report.withdrawn):
-            claim = self._store._read(lambda sql: requests.claim_of(sql, identity.occurrence_id))
-            return replace(report, void=claim.void if claim else None)
+            return replace(report, void=self._store.claims.void(at))
         return report
 
     def look(self, at: Occurrence) -> tuple[Report | Literal["purged"] | None, str | None]:
@@ -66,60 +76,69 @@ class LocalBackend:
             cause = report.void
         return report, cause
 
-    def open_in_run(self, tenant_id: str, run_id: str) -> list[Request]:
-        found = self._store._read(lambda sql: pages.open_in_run(sql, tenant_id, run_id))
-        return [row.request for row in rows.decode_all(found)]
+    def open_in_run(self, tenant_id: str, run_id: str, after: int) -> OpenRequests:
+        return _open_requests(self._store.pages.opened_in_run(tenant_id, run_id, after, PAGE))
 
-    def open_in_conversation(self, tenant_id: str, conversation_id: str) -> list[Request]:
-        names = tenant_id, conversation_id
-        found = self._store._read(lambda sql: pages.open_in_conversation(sql, *names))
-        return [row.request for row in rows.decode_all(found)]
+    def open_in_conversation(
+        self, tenant_id: str | None, conversation_id: str, after: int
+    ) -> OpenRequests:
+        pages = self._store.pages
+        has_it = partial(pages.has_any, Scope("", conversation_id))
+        tenant_id = _tenants.named_or_default(self._store, tenant_id, "such conversation", has_it)
+        return _open_requests(pages.opened(Scope(tenant_id, conversation_id), after, LATEST, PAGE))
 
     def questions_in(self, tenant_id: str, run_id: str, turn_id: str) -> list[Report]:
-        found = self._store._read(lambda sql: pages.questions_in(sql, tenant_id, run_id, turn_id))
+        found = self._store.pages.questions_in(tenant_id, run_id, turn_id)
         return list(map(_report, rows.decode_all(found)))
 
     def stop_cause(self, at: Occurrence) -> str | None:
-        return self._store._read(lambda sql: turns.stop_cause(sql, keys.turn_of(at)))
+        return self._store.turns.stop_cause(keys.turn_of(at))
 
     def claim(self, at: Occurrence, attempt: bytes, expires_at: int) -> None:
-        occurrence_id = keys.occurrence(at)
+        def consume() -> None:
+            self._refuse_what_a_worker_can_miss(at)
+            self._store.claims.claim(at, attempt, expires_at, self._now)
 
-        def consume(sql: Sql) -> None:
-            found, now = requests.claim_of(sql, occurrence_id), self._now()
-            if found is None:
-                raise ClaimError("unknown_request", "no approval was requested at this occurrence")
-            standing = request_rules.claim(found.standing, attempt, found.void, expires_at, now)
-            if standing != found.standing:
-                requests.put_claim(sql, occurrence_id, attempt, now)
+        self._persist(consume)
 
-        self._store._write(keys.tenant(at.tenant_id), consume)
+    def _refuse_what_a_worker_can_miss(self, at: Occurrence) -> None:
+        """A worker verifies the record, but its keys may be old, or its code another's."""
+        columns = self._store.requests.get(rows.identity(at, "approval"))
+        if columns is None or columns.phase != "settled":
+            return
+        if isinstance(row := rows.decode(columns), Row) and row.settlement:
+            if row.approved_call is None:
+                raise ClaimError("not_approved", "the record does not approve the call")
+            if row.settlement.kid in self._store.signers.revoked():
+                if self._store.claims.void(at) == "voided":
+                    raise voided()
+                raise ClaimError("revoked_key", f"the record's key is revoked{claiming.ASK_ANEW}")
 
     def store_result(self, at: Occurrence, result_json: str) -> None:
-        occurrence_id = keys.occurrence(at)
+        self._persist(partial(self._store.claims.put_result, at, result_json), alone=True)
 
-        def keep(sql: Sql) -> None:
-            found = requests.claim_of(sql, occurrence_id)
-            if found is None or found.standing.stored != "claimed":
-                raise ConflictError("not_claimed", "only a claimed call can have a result")
-            if requests.result(sql, occurrence_id) not in (None, result_json):
-                raise ConflictError("conflict", "the call already has another result")
-            requests.put_result(sql, occurrence_id, result_json)
-
-        self._store._write(keys.tenant(at.tenant_id), keep)
+    def _persist(self, write: Callable[[], None], *, alone: bool = False) -> None:
+        """A commit can stand though its acknowledgement is lost, and only a retry finds out."""
+        outage = outages.Outage(self._outage, alone=alone)
+        while True:
+            try:
+                return write()
+            except StoreError as error:
+                if error.code != "store_unavailable" or not outage.wait():
+                    raise
 
     # Runs
 
     def get_run(self, tenant_id: str, run_id: str) -> Run | None:
-        run = self._store._read(lambda sql: runs.get(sql, tenant_id, run_id))
-        if run is None:
+        if (run := self._store.runs.get(tenant_id, run_id)) is None:
             return None
         return Run(run_id=run_id, tenant_id=tenant_id, state=run.state, cancelled=run.cancelled)
 
     def change_run(
         self, holder: Holder, change: RunChange, tenant_id: str, run_id: str
     ) -> bool | None:
-        def apply(sql: Sql, run: RunRow, now: int) -> RunRow:
+        def apply(run: RunRow, has_open: bool) -> RunRow:
+            now = self._now()
             match change:
                 case "park":
                     return rules.park(run, holder.id, now, now + holder.lease)
@@ -128,42 +147,29 @@ class LocalBackend:
                 case "release":
                     return rules.release(run, holder.id, now)
                 case "complete":
-                    has_open = run.blocked and pages.has_open(sql, tenant_id, run_id)
                     return rules.complete(run, holder.id, has_open, now)
 
-        run = self._change(tenant_id, run_id, apply)
+        run = self._store.runs.change(tenant_id, run_id, apply)
         return None if run is None else rules.is_held(run, holder.id)
 
     def take(self, holder: Holder, resume: Resume, attempt: bytes) -> bool:
-        def apply(_: Sql, run: RunRow, now: int) -> RunRow:
+        def apply(run: RunRow, _: bool) -> RunRow:
+            now = self._now()
             return rules.take(run, resume, holder.id, attempt, now, now + holder.lease)
 
-        run = self._change(resume.tenant_id, resume.run_id, apply)
+        run = self._store.runs.change(resume.tenant_id, resume.run_id, apply)
         return run is not None and run.attempt == attempt
 
     def keep_leases(self, holder: Holder, occurrences: Sequence[Occurrence]) -> bool:
-        def apply(_: Sql, run: RunRow, now: int) -> RunRow:
-            return rules.keep(run, holder.id, now + holder.lease)
+        def apply(run: RunRow, _: bool) -> RunRow:
+            return rules.keep(run, holder.id, self._now() + holder.lease)
 
-        ids = list(map(keys.occurrence, occurrences))
-        found = self._store._read(lambda sql: {run for each in ids for run in runs.at(sql, each)})
+        found = {run for at in occurrences for run in self._store.runs.at(keys.occurrence(at))}
         held = [run for run in found if rules.is_held(run, holder.id)]
         for run in held:
             if run.due_at - self._now() <= holder.lease * 3 / 4:
-                self._change(run.tenant_id, run.run_id, apply)
+                self._store.runs.change(run.tenant_id, run.run_id, apply)
         return bool(held)
-
-    def _change(
-        self, tenant_id: str, run_id: str, apply: Callable[[Sql, RunRow, int], RunRow]
-    ) -> RunRow | None:
-        def transaction(sql: Sql) -> RunRow | None:
-            stored = runs.get(sql, tenant_id, run_id)
-            run = stored and apply(sql, stored, self._now())
-            if run and run != stored:
-                runs.put(sql, run)
-            return run
-
-        return self._store._write(keys.tenant(tenant_id), transaction)
 
     # Waiting
 
@@ -175,35 +181,34 @@ class LocalBackend:
         self, occurrences: Sequence[Occurrence], seconds: float
     ) -> bool:
         ids = list(map(keys.occurrence, occurrences))
-        return await self._until_async(partial(self._all_settled, ids), ids, seconds, seconds)
+        look, tenant_id = partial(self._all_settled, ids), occurrences[0].tenant_id if ids else ""
+        return await self._until_async(tenant_id, look, ids, seconds, seconds)
 
     def wait_for_resumes(self, tenant_id: str | None, seconds: float) -> list[Resume]:
         look = partial(self._free_resumes, tenant_id)
         return self._until(look, [keys.queue(tenant_id)], seconds, LEASE_CHECK_SECONDS)
 
     async def wait_for_resumes_async(self, tenant_id: str | None, seconds: float) -> list[Resume]:
-        look = partial(self._free_resumes, tenant_id)
-        return await self._until_async(look, [keys.queue(tenant_id)], seconds, LEASE_CHECK_SECONDS)
+        look, topics = partial(self._free_resumes, tenant_id), [keys.queue(tenant_id)]
+        return await self._until_async(tenant_id or "", look, topics, seconds, LEASE_CHECK_SECONDS)
 
     def _all_settled(self, ids: list[bytes]) -> bool:
         """It drops the ids that it finds settled, so that each is read as few times as can be."""
         while ids:
-            found = self._store._read(lambda sql: requests.standings(sql, ids[-1]))
-            if not found:
+            if not (found := self._store.requests.standings(ids[-1])):
                 raise InvalidInputError("occurrences", "holds one that has no request")
-            if any(standing.stored in request_rules.UNSETTLED for standing, _ in found.values()):
+            if any(standing.stored in request_rules.UNSETTLED for standing in found):
                 return False
             ids.pop()
         return True
 
     def _free_resumes(self, tenant_id: str | None) -> list[Resume]:
-        free = self._store._read(lambda sql: runs.free(sql, tenant_id, self._now(), _CANDIDATES))
-        return [run.resume for run in free]
+        return [run.resume for run in self._store.runs.free(tenant_id, self._now(), _CANDIDATES)]
 
     def _until(self, look: Callable[[], T], topics: list[bytes], seconds: float, poll: float) -> T:
         """What `look` gives once that is true, or when the time is up."""
         deadline = time.monotonic() + seconds
-        with self._store._changes.subscribe(topics) as subscription:
+        with self._store.changes.subscribe(topics) as subscription:
             while True:
                 subscription.reset()
                 found, left = look(), deadline - time.monotonic()
@@ -212,16 +217,27 @@ class LocalBackend:
                 subscription.wait(min(left, poll))
 
     async def _until_async(
-        self, look: Callable[[], T], topics: list[bytes], seconds: float, poll: float
+        self,
+        tenant_id: str,
+        look: Callable[[], T],
+        topics: list[bytes],
+        seconds: float,
+        poll: float,
     ) -> T:
         deadline = time.monotonic() + seconds
-        with self._store._changes.subscribe(topics) as subscription:
+        lane = Lane(("waits", self._store), tenant_id, _LOOKS_AT_ONCE)
+        with self._store.changes.subscribe(topics) as subscription:
             while True:
                 subscription.reset()
-                found, left = await asyncio.to_thread(look), deadline - time.monotonic()
+                found, left = await on_thread(look, lane=lane), deadline - time.monotonic()
                 if found or left <= 0:
                     return found
                 await subscription.wait_async(min(left, poll))
+
+
+def _open_requests(page: Page) -> OpenRequests:
+    found = [row.request for row in rows.decode_sound(page.rows)]
+    return OpenRequests(found, page.last if page.more else None)
 
 
 def _report(row: Row) -> Report:

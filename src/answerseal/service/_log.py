@@ -6,7 +6,6 @@ who does not trust the store.
 
 import threading
 from collections.abc import Sequence
-from functools import partial
 from typing import NamedTuple
 
 from answerseal._errors import VerificationError
@@ -14,13 +13,11 @@ from answerseal._format import merkle
 from answerseal._format.checkpoint import Head, read_head, write_proof
 from answerseal._format.log import MAX_SIZE
 from answerseal._model import Occurrence, fields
+from answerseal._threads import Twin, awaitable
 from answerseal._worker import arguments
 from answerseal._worker.errors import StoreError
 from answerseal._worker.values import Kind
-from answerseal.service._hooks import on_thread
-from answerseal.service._plane import Plane, check_store
-from answerseal.service._store import Store, keys, log, rows, tree
-from answerseal.service._store.sql import Sql
+from answerseal.service._store import OpenStore, Store, check_store, keys, rows
 
 
 class Latest(NamedTuple):
@@ -33,18 +30,18 @@ def log_damaged(problem: str) -> StoreError:
     return StoreError("log_damaged", problem)
 
 
-def span_hashes(sql: Sql, tenant: bytes, spans: Sequence[merkle.Span]) -> list[bytes]:
-    found = tree.hashes(sql, tenant, spans)
+def span_hashes(store: OpenStore, tenant: bytes, spans: Sequence[merkle.Span]) -> list[bytes]:
+    found = store.tree.hashes(tenant, spans)
     if found is None:
         raise log_damaged("the log's tree lacks some of its hashes")
     return found
 
 
-def extends(sql: Sql, tenant: bytes, old: Head, new: Head) -> bool:
+def extends(store: OpenStore, tenant: bytes, old: Head, new: Head) -> bool:
     """The store supplies the proof, and no change to the store can make a false one hold."""
     if old.origin != new.origin or old.size > new.size:
         return False
-    proof = tree.hashes(sql, tenant, merkle.consistency_spans(old.size, new.size))
+    proof = store.tree.hashes(tenant, merkle.consistency_spans(old.size, new.size))
     return proof is not None and merkle.extends(old.size, old.root, new.size, new.root, proof)
 
 
@@ -63,16 +60,16 @@ class Seen:
         known = self._largest.get(head.origin)
         return known is None or known.size < head.size
 
-    def advance(self, sql: Sql, tenant: bytes, head: Head) -> bool:
+    def advance(self, store: OpenStore, tenant: bytes, head: Head) -> bool:
         """Take `head` as the largest tree if it extends the largest so far, and say if it did."""
-        if not extends(sql, tenant, self._largest.get(head.origin, head), head):
+        if not extends(store, tenant, self._largest.get(head.origin, head), head):
             return False
         self._largest[head.origin] = head
         return True
 
 
-def read_latest(sql: Sql, tenant: bytes) -> Latest | None:
-    found = tree.checkpoint(sql, tenant)
+def read_latest(store: OpenStore, tenant: bytes) -> Latest | None:
+    found = store.tree.checkpoint(tenant)
     if found is None:
         return None
     try:
@@ -95,7 +92,7 @@ class LogReader:
     def latest(self, *, tenant_id: str = "") -> str | None:
         """The tenant's latest checkpoint, or None before the first."""
         tenant = keys.tenant(arguments.tenant(tenant_id))
-        latest = self._store._read(lambda sql: self._latest(sql, tenant))
+        latest = self._latest(tenant)
         return None if latest is None else latest.text
 
     def prove_consistency(
@@ -107,14 +104,10 @@ class LogReader:
         """
         size = fields.integer("size", size, 1, MAX_SIZE)
         tenant = keys.tenant(arguments.tenant(tenant_id))
-
-        def read(sql: Sql) -> tuple[str, tuple[bytes, ...]] | None:
-            if (latest := self._latest(sql, tenant)) is None:
-                return None
-            spans = merkle.consistency_spans(min(size, latest.head.size), latest.head.size)
-            return latest.text, tuple(span_hashes(sql, tenant, spans))
-
-        return self._store._read(read)
+        if (latest := self._latest(tenant)) is None:
+            return None
+        spans = merkle.consistency_spans(min(size, latest.head.size), latest.head.size)
+        return latest.text, tuple(span_hashes(self._store, tenant, spans))
 
     def prove(self, occurrence: Occurrence, *, kind: Kind | None = None) -> str | None:
         """The proof that the log holds this occurrence's record, or None if no checkpoint does.
@@ -123,7 +116,7 @@ class LogReader:
         """
         fields.instance("occurrence", occurrence, Occurrence)
         kinds = rows.KINDS[::-1] if kind is None else [fields.one_of("kind", kind, rows.KINDS)]
-        indices = self._store._read(lambda sql: log.indices(sql, keys.occurrence(occurrence)))
+        indices = self._store.log.indices(keys.occurrence(occurrence))
         index = next((indices[each] for each in kinds if each in indices), None)
         return None if index is None else self.prove_entry(index, tenant_id=occurrence.tenant_id)
 
@@ -131,58 +124,37 @@ class LogReader:
         """The proof of the entry with this number, or None if no checkpoint holds it."""
         index = fields.integer("index", index, 0, MAX_SIZE)
         tenant = keys.tenant(arguments.tenant(tenant_id))
+        latest = self._latest(tenant)
+        if latest is None or index >= latest.head.size:
+            return None
+        [entry] = read_entries(self._store, tenant, index, index + 1)
+        path = span_hashes(self._store, tenant, merkle.inclusion_spans(index, latest.head.size))
+        return write_proof(entry, index, path, latest.text)
 
-        def read(sql: Sql) -> str | None:
-            latest = self._latest(sql, tenant)
-            if latest is None or index >= latest.head.size:
-                return None
-            [entry] = read_entries(sql, tenant, index, index + 1)
-            path = span_hashes(sql, tenant, merkle.inclusion_spans(index, latest.head.size))
-            return write_proof(entry, index, path, latest.text)
-
-        return self._store._read(read)
-
-    def _latest(self, sql: Sql, tenant: bytes) -> Latest | None:
-        latest = read_latest(sql, tenant)
+    def _latest(self, tenant: bytes) -> Latest | None:
+        latest = read_latest(self._store, tenant)
         if latest is not None and self._seen.is_news(latest.head):
             # One that disagrees with what was seen is still handed out: it is evidence.
             with self._seen.lock:
-                self._seen.advance(sql, tenant, latest.head)
+                self._seen.advance(self._store, tenant, latest.head)
         return latest
 
 
-class AsyncLogReader:
+class AsyncLogReader(Twin[LogReader]):
     """`LogReader` for asyncio, as `AsyncControlPlane.log` gives it."""
 
-    def __init__(self, plane: Plane, reader: LogReader) -> None:
-        self._threads = plane.threads
-        self._reader = reader
-
-    async def latest(self, *, tenant_id: str = "") -> str | None:
-        """As `LogReader.latest`."""
-        return await on_thread(self._threads, partial(self._reader.latest, tenant_id=tenant_id))
-
-    async def prove_consistency(
-        self, size: int, *, tenant_id: str = ""
-    ) -> tuple[str, tuple[bytes, ...]] | None:
-        """As `LogReader.prove_consistency`."""
-        return await on_thread(
-            self._threads, partial(self._reader.prove_consistency, size, tenant_id=tenant_id)
-        )
-
-    async def prove(self, occurrence: Occurrence, *, kind: Kind | None = None) -> str | None:
-        """As `LogReader.prove`."""
-        return await on_thread(self._threads, partial(self._reader.prove, occurrence, kind=kind))
-
-    async def prove_entry(self, index: int, *, tenant_id: str = "") -> str | None:
-        """As `LogReader.prove_entry`."""
-        return await on_thread(
-            self._threads, partial(self._reader.prove_entry, index, tenant_id=tenant_id)
-        )
+    latest = awaitable(LogReader.latest)
+    prove_consistency = awaitable(LogReader.prove_consistency)
+    prove = awaitable(LogReader.prove)
+    prove_entry = awaitable(LogReader.prove_entry)
 
 
-def read_entries(sql: Sql, tenant: bytes, start: int, end: int) -> list[bytes]:
-    found = log.entries(sql, tenant, start, end)
+def seen_by(reader: LogReader) -> Seen:
+    return reader._seen
+
+
+def read_entries(store: OpenStore, tenant: bytes, start: int, end: int) -> list[bytes]:
+    found = store.log.entries(tenant, start, end)
     if len(found) != end - start:
         raise log_damaged(f"the log lacks some of its entries {start} to {end - 1}")
     return found

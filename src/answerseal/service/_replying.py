@@ -3,8 +3,9 @@
 Nothing is stored until the last step, so a reply that is refused changes nothing.
 """
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from answerseal import _limits
 from answerseal._encoding.digest import digest
@@ -17,14 +18,18 @@ from answerseal._worker import arguments
 from answerseal._worker.errors import NotAllowedError, damaged
 from answerseal._worker.values import Kind, Request
 from answerseal.service import _delivering, _ending, _settling, _tokens
-from answerseal.service._plane import Plane, log
+from answerseal.service._parts import Parts, log
 from answerseal.service._rules import requests as rules
-from answerseal.service._settling import Signed
-from answerseal.service._store import keys, requests
+from answerseal.service._rules.settling import Result
+from answerseal.service._store import keys, rows
 from answerseal.service._store.rows import Purged, Row, Settlement
+from answerseal.service._store.settling import Signed
+
+T = TypeVar("T")
 
 
 class Reply(NamedTuple):
+    kind: Kind
     occurrence: Occurrence
     choice: Answer | Decision
     token: str
@@ -32,34 +37,80 @@ class Reply(NamedTuple):
     submission_id: str | None = None
     assertion: str | None = None
     edge_key: EdgePublicKey | None = None
+    knows_responder: bool = True  # False from an edge that is registered to speak for nobody
 
 
-def respond(plane: Plane, kind: Kind, reply: Reply) -> Outcome:
-    submission = _check_arguments(kind, reply)
+def respond(plane: Parts, reply: Reply) -> Outcome:
+    submission = _check_arguments(reply)
+    for _ in range(_settling.ROUNDS):
+        step = _judge(plane, reply, submission, plane.read(reply.occurrence, reply.kind))
+        if isinstance(step, Outcome):
+            return step
+        if outcome := conclude(plane, step, _settling.commit(plane, step)):
+            return outcome
+    raise _settling.keeps_changing()
 
-    row = plane.read(reply.occurrence, kind)
+
+def respond_to_all(
+    plane: Parts, readers: Sequence[Callable[[], Reply]]
+) -> list[Outcome | Exception]:
+    """`respond` to some of one tenant's replies with one read and one commit, on this thread.
+
+    Each of `readers` gives a reply. One that is refused has its error in place of an outcome.
+    """
+
+    def judge(reply: Reply) -> Signed | Outcome:
+        columns = found[rows.identity(reply.occurrence, reply.kind)]
+        return _judge(plane, reply, _check_arguments(reply), columns and rows.decode(columns))
+
+    def finish(reply: Reply, signed: Signed, result: Result) -> Outcome:
+        return conclude(plane, signed, result) or respond(plane, reply)
+
+    read = [_or_its_error(reader) for reader in readers]
+    replies = {n: reply for n, reply in enumerate(read) if isinstance(reply, Reply)}
+    wanted = [rows.identity(reply.occurrence, reply.kind) for reply in replies.values()]
+    found = dict(zip(wanted, plane.store.requests.get_all(wanted), strict=True))
+    steps = [each if isinstance(each, Exception) else _or_its_error(judge, each) for each in read]
+    results = iter(_settling.commit_all(plane, [s for s in steps if isinstance(s, Signed)]))
+    return [
+        _or_its_error(finish, replies[n], step, next(results)) if isinstance(step, Signed) else step
+        for n, step in enumerate(steps)
+    ]
+
+
+def _or_its_error(work: Callable[..., T], *args: object) -> T | Exception:
+    try:
+        return work(*args)
+    except Exception as error:
+        return error
+
+
+def _judge(
+    plane: Parts, reply: Reply, submission: str | None, row: Row | Purged | None
+) -> Signed | Outcome:
+    """The reply's record, or its outcome if the request is not open."""
     if not isinstance(row, Row) or row.settlement:
         return too_late(plane, row, reply.token, submission)
-
     _tokens.check(plane, reply.token, row)
     # One reading serves both the assertion and the record, so that an audit finds the assertion
     # live at the record's date.
     now = plane.now()
-    if rules.phase(row.standing, now) == "open":
-        if row.request.policy is not None:
-            raise NotAllowedError("not_allowed", "the request has a policy, so it takes only votes")
-        _check_assertion(row.request, reply, now)
-        authorise(plane, row.request, reply.responder, reply.choice)
-        signed = sign(plane, row, reply, submission, now)
-        if outcome := commit(plane, signed):
-            return outcome
-    return lost(plane, row, reply.token, submission)
+    if rules.phase(row.standing, now) != "open":
+        return lost(plane, row, reply.token, submission)
+    if row.request.policy is not None:
+        raise NotAllowedError("not_allowed", "the request has a policy, so it takes only votes")
+    if row.request.responders and not reply.knows_responder:
+        problem = "the request names who may reply, and this edge is registered with no --provider"
+        raise NotAllowedError("not_allowed", problem)
+    _check_assertion(row.request, reply, now)
+    authorise(plane, row.request, reply.responder, reply.choice)
+    return sign(plane, row, reply, submission, now)
 
 
-def _check_arguments(kind: Kind, reply: Reply) -> str | None:
+def _check_arguments(reply: Reply) -> str | None:
     """Gives the digest by which a retry of this reply is known."""
     choice, who = reply.choice, reply.responder
-    if kind == "question":
+    if reply.kind == "question":
         from_a_person("answer", choice)
     elif (verdict := fields.instance("decision", choice, Decision).verdict) not in EDGE_VERDICTS:
         raise InvalidInputError("decision", f"only the server can record {verdict}")
@@ -86,14 +137,14 @@ def from_a_person(field: str, answer: object) -> Answer:
 
 
 def _check_assertion(request: Request, reply: Reply, now: int) -> None:
-    at, choice, _, who, _, assertion, edge_key = reply
+    _, at, choice, _, who, _, assertion, edge_key, _ = reply
     if assertion is not None and edge_key and who and isinstance(choice, Decision):
         verifier = EdgeVerifier(edge_key, clock=lambda: now)
         verifier.verify_responder_assertion(assertion, at, call_of(request), choice, who)
 
 
 def authorise(
-    plane: Plane, request: Request, responder: Responder | None, choice: Answer | Decision
+    plane: Parts, request: Request, responder: Responder | None, choice: Answer | Decision
 ) -> None:
     if not arguments.is_among(responder, request.responders):
         raise NotAllowedError("not_allowed", "the request names who may reply")
@@ -101,16 +152,14 @@ def authorise(
         raise NotAllowedError("not_allowed", "the authorize hook refused this reply")
 
 
-def sign(plane: Plane, row: Row, reply: Reply, submission: str | None, now: int) -> Signed:
+def sign(plane: Parts, row: Row, reply: Reply, submission: str | None, now: int) -> Signed:
     """Raises `InvalidInputError` or `NotAllowedError` for a choice that the request disallows."""
     request, choice, who, key = row.request, reply.choice, reply.responder, reply.edge_key
     at, signer = request.occurrence, plane.signer
     if isinstance(choice, Answer):
         if request.question is None:
             raise damaged()
-        record = plane.signing.at(
-            now, signer.sign_answer, at, request.question, choice, responder=who
-        )
+        record = plane.sign(now, signer.sign_answer, at, request.question, choice, responder=who)
         settlement = Settlement(record, submission=submission)
         return _settling.prepare(plane, row, "reply", choice.state, settlement, now)
 
@@ -119,7 +168,7 @@ def sign(plane: Plane, row: Row, reply: Reply, submission: str | None, now: int)
     if edit is not None and not request.allow_edits:
         raise NotAllowedError("edits_not_allowed", "the request allows no edits")
     kid, ttl = key.kid if key else None, plane.approval_ttl
-    record = plane.signing.at(
+    record = plane.sign(
         now, signer.sign_approval, at, call, choice, responder=who, edge_kid=kid, ttl=ttl
     )
     evidence = reply.assertion, key.to_dict() if key else None
@@ -127,9 +176,9 @@ def sign(plane: Plane, row: Row, reply: Reply, submission: str | None, now: int)
     return _settling.prepare(plane, row, "reply", choice.verdict, settlement, now)
 
 
-def commit(plane: Plane, signed: Signed) -> Outcome | None:
-    """Store a record and deliver the resumes that it causes. None if it came too late."""
-    won, run = _settling.commit(plane, signed)
+def conclude(plane: Parts, signed: Signed, result: Result) -> Outcome | None:
+    """Deliver the resumes that a committed record causes. None if it lost."""
+    won, run = result
     if not won:
         return None
     _delivering.deliver(plane, [run] if run else [])
@@ -137,7 +186,7 @@ def commit(plane: Plane, signed: Signed) -> Outcome | None:
     return _outcome(signed.row, signed.settlement, resumed or run is not None)
 
 
-def _finish_turn(plane: Plane, aborted: Row) -> bool:
+def _finish_turn(plane: Parts, aborted: Row) -> bool:
     """Sign the endings of an aborted turn. True if that queued the abort's own run.
 
     The abort is already on record, so a failure here is only logged, and left to the sweep.
@@ -147,15 +196,14 @@ def _finish_turn(plane: Plane, aborted: Row) -> bool:
         queued = _ending.finish_turn(plane, keys.turn_of(at))
         _delivering.deliver(plane, queued)
         if resumed := any(run.run_id == aborted.request.run_id for run in queued):
-            tenant = keys.tenant(at.tenant_id)
-            plane.store._write(tenant, lambda sql: requests.mark_resumed(sql, aborted.identity))
+            plane.store.settling.mark_resumed(aborted)
     except AnswersealError as error:
         log.warning("the endings of an aborted turn await the next sweep: %s", error)
         return False
     return resumed
 
 
-def lost(plane: Plane, row: Row, token: str, submission: str | None) -> Outcome:
+def lost(plane: Parts, row: Row, token: str, submission: str | None) -> Outcome:
     """The outcome of a reply to a request that turned out not to be open."""
     at, kind, resumed = row.request.occurrence, row.identity.kind, False
     latest = plane.read(at, kind)
@@ -167,7 +215,7 @@ def lost(plane: Plane, row: Row, token: str, submission: str | None) -> Outcome:
     return replace(outcome, resumed=True) if resumed else outcome
 
 
-def too_late(plane: Plane, row: Row | Purged | None, token: str, submission: str | None) -> Outcome:
+def too_late(plane: Parts, row: Row | Purged | None, token: str, submission: str | None) -> Outcome:
     if row is None:
         return Outcome(status="unknown")
     if not isinstance(row, Row) or row.settlement is None:

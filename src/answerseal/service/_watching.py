@@ -4,15 +4,13 @@ A watch first gives what was open when it began, and then each later change in o
 store only when a write in its conversation or tenant has woken it.
 """
 
-import asyncio
 from collections.abc import AsyncGenerator, Generator
-from functools import partial
 from typing import NamedTuple
 
+from answerseal._threads import Lane, on_thread
 from answerseal.service import _listing
 from answerseal.service._listing import Prompt
-from answerseal.service._plane import Plane
-from answerseal.service._store import pages, requests
+from answerseal.service._parts import Parts
 from answerseal.service._store.pages import Scope
 
 
@@ -23,35 +21,37 @@ class Batch(NamedTuple):
 
 
 class Reader:
-    def __init__(self, plane: Plane, scope: Scope, after: str | None) -> None:
+    def __init__(self, plane: Parts, scope: Scope, after: str | None) -> None:
         self._plane, self._scope = plane, scope
-        self._head = partial(requests.head, tenant_id=scope.tenant_id)
         # Changes up to `start` came before the watch, and only those still open are given.
-        self._position, self._start = (
-            (0, -1) if after is None else _listing.parse_cursor("after", after)
+        self._position, self._start, self._store_id = (
+            (0, -1, None) if after is None else _listing.parse_cursor("after", after)
         )
 
     def read(self) -> Batch:
-        store, head = self._plane.store, self._plane.store._read(self._head)
-        # A cursor from beyond the head means that the store was restored or replaced.
-        if self._start < 0 or max(self._position, self._start) > head:
+        pages, store = self._plane.store.pages, self._plane.store
+        head, store_id = store.requests.head_and_store(self._scope.tenant_id)
+        store_id = store_id[:8]
+        is_foreign = self._store_id not in (None, store_id)
+        # The cursor of a store that was since restored or replaced says nothing of this one.
+        if self._start < 0 or is_foreign or max(self._position, self._start) > head:
             self._position, self._start = 0, head
+        self._store_id, start = store_id, f"{self._start}.{store_id}"
         opening = self._position < self._start
         read, until = (pages.opened, self._start) if opening else (pages.changed, head)
         shown: list[Prompt] = []
         more = False
         if self._position < until:
-            span = self._position, until, _listing.PAGE
-            page = store._read(lambda sql: read(sql, self._scope, *span))
+            page = read(self._scope, self._position, until, _listing.PAGE)
             shown, self._position, more = _listing.prompts(
-                self._plane, page, self._start, by_opening=opening
+                self._plane, page, start, by_opening=opening
             )
-        return Batch(shown, f"{self._position}.{self._start}", more or opening)
+        return Batch(shown, f"{self._position}.{start}", more or opening)
 
 
-def watch(plane: Plane, scope: Scope, after: str | None) -> Generator[Prompt, None, None]:
+def watch(plane: Parts, scope: Scope, after: str | None) -> Generator[Prompt, None, None]:
     reader = Reader(plane, scope, after)
-    with plane.store._changes.subscribe([scope.key]) as subscription:
+    with plane.store.changes.subscribe([scope.key]) as subscription:
         while True:
             subscription.reset()
             batch = reader.read()
@@ -61,13 +61,13 @@ def watch(plane: Plane, scope: Scope, after: str | None) -> Generator[Prompt, No
 
 
 async def watch_async(
-    plane: Plane, scope: Scope, after: str | None
+    plane: Parts, scope: Scope, after: str | None, lane: Lane
 ) -> AsyncGenerator[Prompt, None]:
     reader = Reader(plane, scope, after)
-    with plane.store._changes.subscribe([scope.key]) as subscription:
+    with plane.store.changes.subscribe([scope.key]) as subscription:
         while True:
             subscription.reset()
-            batch = await asyncio.to_thread(reader.read)
+            batch = await on_thread(reader.read, lane=lane)
             for prompt in batch.prompts:
                 yield prompt
             if not batch.more:

@@ -4,10 +4,9 @@ import time
 from collections.abc import Callable
 
 from answerseal._verification.verifier import Verifier
-from answerseal._worker import BaseAsyncWorker, BaseWorker
+from answerseal._worker import BaseAsyncWorker, BaseWorker, outages
 from answerseal.service._local import LocalBackend
-from answerseal.service._plane import check_store
-from answerseal.service._store import Store
+from answerseal.service._store import Store, check_store
 
 
 class Worker(BaseWorker):
@@ -26,7 +25,7 @@ class Worker(BaseWorker):
         id_factory: Callable[[], str] | None = None,
         lease: int = 300,
     ) -> None:
-        backend = LocalBackend(check_store(store), clock)
+        backend = LocalBackend(check_store(store), clock, outage=outages.SECONDS)
         super().__init__(backend, verifier, clock, id_factory, lease)
 
 

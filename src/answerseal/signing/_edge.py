@@ -70,9 +70,19 @@ class EdgeKey:
 
 
 class EdgeSigner:
-    """Signs an edge's word on who decided what. `clock` gives Unix seconds."""
+    """Signs an edge's word on who decided what. `clock` gives Unix seconds.
 
-    def __init__(self, key: EdgeKey, *, clock: Callable[[], float] = time.time) -> None:
+    A vote lives for `vote_ttl` seconds, unless it is given a `ttl` of its own.
+    """
+
+    def __init__(
+        self,
+        key: EdgeKey,
+        *,
+        clock: Callable[[], float] = time.time,
+        vote_ttl: int = _limits.DEFAULT_VOTE_TTL,
+    ) -> None:
+        self._vote_ttl = fields.integer("vote_ttl", vote_ttl, 1, _limits.TTL)
         self._key = fields.instance("key", key, EdgeKey)._key
         self._clock = fields.clock(clock)
 
@@ -99,13 +109,14 @@ class EdgeSigner:
         decision: Decision,
         responder: Responder,
         *,
-        ttl: int = _limits.DEFAULT_VOTE_TTL,
+        ttl: int | None = None,
     ) -> str:
         """Vouch that `responder` votes for or against exactly this call. `ttl` is 7 days at most.
 
         A vote allows no edits, and its reason has 2 KiB at most.
         """
         who = payloads.responder_item(fields.instance("responder", responder, Responder))
+        ttl = self._vote_ttl if ttl is None else ttl
         items = votes.vote_items(fields.now(self._clock), ttl, occurrence, call, decision)
         payload = cbor.encode([*items, who])
         return envelope.seal(domains.VOTE, self._key.kid_bytes, payload, self._key.sign)

@@ -225,9 +225,9 @@ class Keyring:
         raise TypeError("a keyring cannot be pickled; save it to a file instead")
 
 
-def follows_a_file(keyring: Keyring) -> bool:
-    """Whether a change to `keyring` is written to a file."""
-    return isinstance(keyring._home, _homes.InFile)
+def followed_path(keyring: Keyring) -> str | None:
+    """The file to which a change to `keyring` is written, if there is one."""
+    return keyring._home.file.path if isinstance(keyring._home, _homes.InFile) else None
 
 
 def with_active_key_of(keyring: Keyring) -> Keyring:

@@ -62,7 +62,7 @@ class App:
 
     `server`, `bearer`, `allow_plain_http` and `ca_cert` are as for a dialer. `edge_key`, `provider`
     and `scope` are those with which the edge was registered. `url` is the address at which people
-    open the inbox, and `state` the path of its own SQLite file.
+    open the inbox, and `state` the path of its own SQLite file. A vote lives `vote_ttl` seconds.
 
     By default people sign in with a passkey. With `current_user`, a host says who is signed in:
     it takes the Starlette request, may be async, and gives a `Person` or None. `sign_in_url` is
@@ -83,6 +83,7 @@ class App:
         tenant_id: str | None = None,
         current_user: CurrentUser | None = None,
         sign_in_url: str | None = None,
+        vote_ttl: int = _limits.DEFAULT_VOTE_TTL,
         allow_plain_http: bool = False,
         ca_cert: bytes | None = None,
         clock: Callable[[], float] = time.time,
@@ -112,9 +113,10 @@ class App:
         kept = State(state, clock)
         kept.serve(self._site.url, tenant_id)
         self._visits = visits = Visits(self._site, kept, edge, current_user, sign_in_url)
+        signer = EdgeSigner(edge_key, clock=clock, vote_ttl=vote_ttl)
         routes = [
             *RequestRoutes(visits, board, verifier).routes(),
-            *ReplyRoutes(visits, board, EdgeSigner(edge_key, clock=clock), clock).routes(),
+            *ReplyRoutes(visits, board, signer, clock, vote_ttl).routes(),
             *AccountRoutes(visits).routes(),
             Route("/static/{name}", self._static),
             visits.public_route("GET", "/{anything:path}", _no_such_page),

@@ -7,7 +7,7 @@ from typing import Literal, Self, TypeAlias
 
 from answerseal import AuditedDecision, VerificationError, VerifiedAnswer, Verifier, _limits
 from answerseal.dialer import ApprovalPrompt, QuestionPrompt
-from answerseal.policy import PolicyVerifier
+from answerseal.policy._verifier import authentic_vote, check_counts
 from answerseal.web import _layout
 from answerseal.web._audience import Edge, Mark, Prompt, policy_of
 
@@ -40,6 +40,7 @@ class Vote:
     verdict: str
     expires_at: int
     marks: frozenset[Mark]
+    had_approved: bool  # before this refusal
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,7 +93,10 @@ def make_card(prompt: Prompt, edge: Edge, verifier: Verifier, now: int) -> Card:
     else:
         kind, title = "approval", prompt.call.name
         record = decision_of(prompt, verifier)
-        votes = _votes(prompt, edge, now if record is None else record.issued_at)
+        moment = (
+            now if record is None else record.issued_at if record.verdict == "approve" else None
+        )
+        votes = _votes(prompt, edge, moment)
         detail = _layout.preview(prompt.approved_call or prompt.call, _LINE)
     policy, context = policy_of(prompt), prompt.context
     return Card(
@@ -127,16 +131,22 @@ def decision_of(prompt: ApprovalPrompt, verifier: Verifier) -> AuditedDecision |
     return decision
 
 
-def _votes(prompt: ApprovalPrompt, edge: Edge, moment: int) -> list[Vote]:
-    """The approvers' own signed votes, by name. One that does not verify is left out."""
+def _votes(prompt: ApprovalPrompt, edge: Edge, moment: int | None) -> list[Vote]:
+    """The approvers' own signed votes, by name: those that counted at `moment`, or else all."""
     if prompt.policy is None:
         return []
-    verifier, votes = PolicyVerifier(prompt.policy, clock=lambda: moment), {}
+    votes: dict[str, Vote] = {}
     for text in prompt.votes[: _limits.VOTES]:
         with contextlib.suppress(VerificationError):
-            vote = verifier.verify_vote(text, prompt.occurrence, prompt.call)
-            marks = frozenset(edge.marks(prompt.policy.approver(vote.approver)))
-            votes[vote.approver] = Vote(vote.approver, vote.verdict, vote.expires_at, marks)
+            vote = authentic_vote(prompt.policy, text, prompt.occurrence, prompt.call)
+            if moment is not None:
+                check_counts(vote, moment, _limits.DEFAULT_LEEWAY)
+            name, marks = (
+                vote.approver,
+                frozenset(edge.marks(prompt.policy.approver(vote.approver))),
+            )
+            changed = name in votes and votes[name].verdict == "approve" != vote.verdict
+            votes[name] = Vote(name, vote.verdict, vote.expires_at, marks, changed)
     return [votes[name] for name in sorted(votes)]
 
 

@@ -35,9 +35,15 @@ log = logging.getLogger("answerseal.web")
 
 class ReplyRoutes:
     def __init__(
-        self, visits: Visits, board: Board, signer: EdgeSigner, clock: Callable[[], float]
+        self,
+        visits: Visits,
+        board: Board,
+        signer: EdgeSigner,
+        clock: Callable[[], float],
+        vote_ttl: int,
     ) -> None:
         self._visits, self._board, self._signer, self._clock = visits, board, signer, clock
+        self._vote_ttl = vote_ttl
         self._schema_checks = asyncio.Semaphore(2)  # Each is a process.
 
     def routes(self) -> list[Route]:
@@ -94,7 +100,9 @@ class ReplyRoutes:
     async def _ballot(self, visit: Visit, viewer: Viewer) -> Response:
         prompt = await self._open_approval(visit, viewer)
         decision = _read_decision(visit.body)
-        ballot = Ballot(prompt.occurrence, prompt.call, decision, clock=self._clock)
+        ballot = Ballot(
+            prompt.occurrence, prompt.call, decision, ttl=self._vote_ttl, clock=self._clock
+        )
         _, passkeys = _voting(prompt, viewer)
         options = ballot.request_options(passkeys)
         return JSONResponse({"ballot": ballot.to_text(), "options": options})

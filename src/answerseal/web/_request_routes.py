@@ -113,6 +113,7 @@ class RequestRoutes:
         call, policy, approved = prompt.call, prompt.policy, prompt.approved_call
         decision = decision_of(prompt, self._verifier)
         verdicts = {vote.approver: vote.verdict for vote in values["card"].votes}
+        had_approved = {vote.approver for vote in values["card"].votes if vote.had_approved}
         changes = edited = fields = None
         if prompt.is_open and prompt.allow_edits:
             fields = _edits.form_fields(call, prompt.edit_schema)
@@ -135,6 +136,7 @@ class RequestRoutes:
             changes=changes,
             edited=edited,
             voters=sorted(voters, key=lambda voter: (not voter.verdict, not voter.is_viewer)),
+            had_approved=had_approved,
             by_passkey=bool(policy and viewer.passkeys_in(policy)),
             **values,
         )

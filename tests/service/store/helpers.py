@@ -12,7 +12,9 @@ PATIENCE = 30
 
 
 def with_numbers(store):
-    store._write(TENANT, lambda sql: sql.defer("CREATE TABLE numbers (n BIGINT UNIQUE)", [()]))
+    store.database.write(
+        TENANT, lambda sql: sql.defer("CREATE TABLE numbers (n BIGINT UNIQUE)", [()])
+    )
     return store
 
 
@@ -22,16 +24,18 @@ def add_all(sql, numbers):
 
 
 def add(store, n):
-    store._write(TENANT, lambda sql: add_all(sql, [n]))
+    store.database.write(TENANT, lambda sql: add_all(sql, [n]))
 
 
 def numbers(store):
-    found = store._read(lambda sql: sql.execute("SELECT n FROM numbers ORDER BY n").fetchall())
+    found = store.database.read(
+        lambda sql: sql.execute("SELECT n FROM numbers ORDER BY n").fetchall()
+    )
     return [n for (n,) in found]
 
 
 def wake(store, *topics):
-    store._write(TENANT, lambda sql: sql.wake(*topics))
+    store.database.write(TENANT, lambda sql: sql.wake(*topics))
 
 
 def unavailable(match=""):
@@ -48,8 +52,8 @@ def until(condition):
 def pass_word(writer, reader):
     """Return once the reader's listener has dealt with all that the writer has committed."""
     marker = os.urandom(32)
-    with reader._changes.subscribe([marker]) as subscription:
-        until(lambda: reader._changes._hearing)
+    with reader.changes.subscribe([marker]) as subscription:
+        until(lambda: reader.changes._hearing)
         for _ in range(2):  # The first may end early, as the listener's start wakes everyone.
             subscription.reset()
             wake(writer, marker)

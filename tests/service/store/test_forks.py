@@ -17,7 +17,7 @@ from answerseal.service import StoreError, open_store
 from answerseal.service._store import sqlite_connections
 
 def add(store, n):
-    store._write(bytes(32), lambda sql: sql.defer("INSERT INTO numbers VALUES (?)", [(n,)]))
+    store.database.write(bytes(32), lambda sql: sql.defer("INSERT INTO numbers VALUES (?)", [(n,)]))
 
 def join():
     assert os.waitstatus_to_exitcode(os.wait()[1]) == 0
@@ -102,7 +102,7 @@ def write():
         written.append(1)
 writer = threading.Thread(target=write)
 writer.start()
-with store._changes.subscribe([bytes(32)]):
+with store.changes.subscribe([bytes(32)]):
     for n in range(1, 4):
         if not os.fork():
             with open_store(url) as own:
@@ -131,7 +131,7 @@ def slow(sql):
     sql.execute("INSERT INTO numbers VALUES (1)")
     begun.set()
     go_on.wait()
-writer = threading.Thread(target=store._write, args=(bytes(32), slow))
+writer = threading.Thread(target=store.database.write, args=(bytes(32), slow))
 writer.start()
 begun.wait()
 if not os.fork():
@@ -154,14 +154,14 @@ store.close()
 
 def test_a_scratch_store_outlives_a_child_and_not_its_owner():
     program = """
-store._write(bytes(32), lambda sql: sql.defer("CREATE TABLE numbers (n INTEGER)", [()]))
+store.database.write(bytes(32), lambda sql: sql.defer("CREATE TABLE numbers (n INTEGER)", [()]))
 add(store, 1)
 if not os.fork():
     store.close()
     sys.exit()
 join()
 add(store, 2)
-print(store._read(lambda sql: sql.execute("SELECT sum(n) FROM numbers").fetchone())[0], store._path)
+print(store.database.select("SELECT sum(n) FROM numbers")[0][0], store.database._path)
 """
     total, path = run(program, "sqlite:///:memory:").split()
     assert total == "3"

@@ -47,8 +47,8 @@ def test_every_transaction_through_a_pooler_is_durable_and_leaves_nothing_behind
 
     with open_store(pooled_url) as store, ThreadPoolExecutor(6) as pool:
         with_numbers(store)
-        with store._changes.subscribe([TENANT]):
-            write = lambda n: store._write(bytes([n]) * 32, lambda sql: work(sql, n))  # noqa: E731
+        with store.changes.subscribe([TENANT]):
+            write = lambda n: store.database.write(bytes([n]) * 32, lambda sql: work(sql, n))  # noqa: E731
             seen = set(pool.map(write, range(120)))
         assert numbers(store) == list(range(120))
     assert len(seen) > 1
@@ -84,7 +84,7 @@ def test_a_worker_behind_a_pooler_learns_of_a_decision_made_elsewhere(
         worker.request_approval(at, call)
         with ThreadPoolExecutor() as pool:
             waiting = pool.submit(worker.wait, [at], timeout=10 * PATIENCE)
-            until(lambda: store._changes._subscriptions)
+            until(lambda: store.changes._subscriptions)
             decide(ControlPlane(elsewhere, signer), at)
             assert waiting.result(PATIENCE)
 
@@ -96,3 +96,17 @@ def test_the_service_works_on_an_sql_ascii_database(
     with open_store(ascii_url) as store:
         worker, server = Worker(store, verifier, clock=clock), ControlPlane(store, signer)
         cycle(worker, server, place("été"), ToolCall("grüßen", {"name": "世界"}))
+
+
+@pytest.mark.parametrize(("given", "used"), [("local", "on"), ("remote_apply", "remote_apply")])
+def test_a_commit_waits_for_synchronous_standbys(postgres, given, used):
+    with open_store(f"{postgres.new_store_url()}%20-csynchronous_commit%3D{given}") as store:
+        assert store.database.write(TENANT, lambda sql: sql.execute(SETTINGS).fetchone()[0]) == used
+
+
+def test_a_role_with_no_special_rights_can_keep_a_store(postgres):
+    postgres.execute("CREATE ROLE plain LOGIN")
+    name = postgres.new_database("OWNER plain")
+    with open_store(f"postgresql://plain@127.0.0.1:{postgres.port}/{name}") as store:
+        store.check_ready()
+        store.check_original()

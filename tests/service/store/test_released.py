@@ -15,7 +15,7 @@ from answerseal.service import (
     tenant_ids,
 )
 from answerseal.service._store import keys, log
-from tests.service.frozen import RELEASED, TENANTS, load
+from tests.service.frozen import RELEASED, TENANTS, load, without_results
 from tests.service.helpers import ALICE, decide, refused
 
 FOLDER = RELEASED / "both"
@@ -37,8 +37,13 @@ def test_it_exports_what_the_release_exported_and_logs_it(store, kind):
     exports = json.loads((FOLDER / f"{kind}.json").read_text())
     assert tenant_ids(store) == list(exports) == TENANTS
     for tenant, lines in exports.items():
-        assert list(export_records(store, tenant_id=tenant)) == lines
-        assert store._read(lambda sql, t=tenant: log.size(sql, keys.tenant(t))) == len(lines) == 9
+        assert without_results(exported := list(export_records(store, tenant_id=tenant))) == lines
+        assert {"refunded": 100} in [line["meta"].get("result") for line in exported]
+        assert (
+            store.database.read(lambda sql, t=tenant: log.size(sql, keys.tenant(t)))
+            == len(lines)
+            == 9
+        )
     assert [(edge.name, list(edge.tenants)) for edge in Edges(store).list()] == [("slack", TENANTS)]
 
 
@@ -77,4 +82,5 @@ def test_every_request_and_run_carries_on_from_where_it_stood(store, tenant, sig
     with refused("not_allowed"):
         decide(server, at("open"), Decision.approve(), responder=Responder("slack", "T01", "U2"))
     assert decide(server, at("open"), responder=ALICE).resumed
+    clock.now += 7 * 86400
     assert purge(store, older_than=0, clock=clock, **ids) == 9

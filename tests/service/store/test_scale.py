@@ -43,7 +43,7 @@ class Meter:
         if self.postgres:  # Nothing analyzes an SQLite store.
             with self.store() as store:
                 analyze = "ANALYZE answerseal_requests, answerseal_runs"
-                store._write(bytes(32), lambda sql: sql.defer(analyze, [()]))
+                store.database.write(bytes(32), lambda sql: sql.defer(analyze, [()]))
             yield
 
     def step(self):
@@ -65,7 +65,9 @@ def meter(store_url, request):
     with meter.store() as store:
         for table in ("requests", "runs", "log", "stopped_turns") if postgres else ():
             statement = f"ALTER TABLE answerseal_{table} SET (autovacuum_enabled = off)"
-            store._write(bytes(32), lambda sql, statement=statement: sql.defer(statement, [()]))
+            store.database.write(
+                bytes(32), lambda sql, statement=statement: sql.defer(statement, [()])
+            )
     return meter
 
 
@@ -78,7 +80,9 @@ def copy(store, request, count, per_turn):
             requests.insert(sql, [requests.New(each, rows.encode(each, 1), None)], None)
 
     for start in range(1, count, 500):
-        store._write(keys.tenant(""), partial(fill, numbers=range(start, min(start + 500, count))))
+        store.database.write(
+            keys.tenant(""), partial(fill, numbers=range(start, min(start + 500, count)))
+        )
 
 
 def slow(*values):
@@ -133,7 +137,9 @@ def test_one_tenants_queue_does_not_slow_anothers_next_resume(
     with meter.store() as store:
         for _ in range(count // 2000):
             queued = [(os.urandom(32), keys.tenant("a")) for _ in range(2000)]
-            store._write(bytes(32), lambda sql, queued=queued: sql.execute_many(insert, queued))
+            store.database.write(
+                bytes(32), lambda sql, queued=queued: sql.execute_many(insert, queued)
+            )
         worker = Worker(store, verifier, clock=clock)
         for n in range(12):
             worker.request_approval(at := place(str(n), tenant_id="b"), call, run_id=str(n))

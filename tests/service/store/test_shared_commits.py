@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from answerseal.service import StoreError
-from answerseal.service._store import base
+from answerseal.service._store import database
 from tests.service.store.helpers import (
     OTHER,
     PATIENCE,
@@ -33,16 +33,18 @@ def behind_a_commit(store, work, items):
         return work(sql, batch)
 
     with ThreadPoolExecutor(len(items) + 1) as pool:
-        pool.submit(store._write_shared, TENANT, held, None)
+        pool.submit(store.database.write_shared, TENANT, held, None)
         assert begun.wait(PATIENCE)
         try:
-            futures = [pool.submit(store._write_shared, TENANT, held, item) for item in items]
-            line = store._shared._lines[TENANT, held]
+            futures = [
+                pool.submit(store.database.write_shared, TENANT, held, item) for item in items
+            ]
+            line = store.database._shared._lines[TENANT, held]
             until(lambda: len(line) == len(items))
             yield futures, batches
         finally:
             go_on.set()
-    assert not store._shared._lines
+    assert not store.database._shared._lines
 
 
 def test_each_caller_gets_its_own_result_from_batches_of_at_most_32(store):
@@ -54,7 +56,8 @@ def test_each_caller_gets_its_own_result_from_batches_of_at_most_32(store):
 
 def test_a_lone_caller_commits_on_its_own_thread(store):
     assert (
-        store._write_shared(OTHER, lambda *_: [threading.get_ident()], 1) == threading.get_ident()
+        store.database.write_shared(OTHER, lambda *_: [threading.get_ident()], 1)
+        == threading.get_ident()
     )
 
 
@@ -92,8 +95,8 @@ def test_an_interrupted_leader_strands_nobody(store):
 @pytest.mark.parametrize("shared", [True, False])
 def test_waiting_behind_other_writes_has_a_deadline(store, monkeypatch, shared):
     with behind_a_commit(with_numbers(store), add_all, [1]), monkeypatch.context() as patch:
-        [(_, work)] = store._shared._lines
-        patch.setattr(base, "WRITE_SECONDS", 0.2)
+        [(_, work)] = store.database._shared._lines
+        patch.setattr(database, "WRITE_SECONDS", 0.2)
         with unavailable():
-            store._write_shared(TENANT, work if shared else add_all, 2)
+            store.database.write_shared(TENANT, work if shared else add_all, 2)
     assert numbers(store) == [1]

@@ -10,7 +10,7 @@ OTHER = "INSERT INTO others VALUES (?)", [(5,)]
 
 @pytest.fixture
 def store(store):
-    store._write(TENANT, lambda sql: sql.defer("CREATE TABLE others (n BIGINT)", [()]))
+    store.database.write(TENANT, lambda sql: sql.defer("CREATE TABLE others (n BIGINT)", [()]))
     return with_numbers(store)
 
 
@@ -20,7 +20,7 @@ def write(store, *writes):
             sql.defer(statement, rows)
         sql.wake(TENANT)
 
-    store._write(TENANT, work)
+    store.database.write(TENANT, work)
 
 
 @pytest.mark.parametrize(
@@ -42,7 +42,7 @@ def test_one_that_fails_undoes_the_others(store):
     write(store, ADD)
     with unavailable():
         write(store, OTHER, ADD)
-    assert store._read(lambda sql: sql.execute("SELECT n FROM others").fetchall()) == []
+    assert store.database.read(lambda sql: sql.execute("SELECT n FROM others").fetchall()) == []
 
 
 def test_a_statement_sees_what_was_deferred_and_counts_what_it_changed(store):
@@ -51,4 +51,4 @@ def test_a_statement_sees_what_was_deferred_and_counts_what_it_changed(store):
         below = "UPDATE numbers SET n = n WHERE n < ?"
         return [sql.execute_many(below, rows) for rows in ([], [(3,)], [(2,), (4,)])]
 
-    assert store._write(TENANT, work) == [0, 2, 4]
+    assert store.database.write(TENANT, work) == [0, 2, 4]

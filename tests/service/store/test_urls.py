@@ -12,14 +12,14 @@ from tests.service.store.helpers import add, numbers, with_numbers
 )
 def test_a_drivers_name_is_passed_over(postgres, scheme):
     with open_store(postgres.new_store_url().replace("postgresql", scheme, 1)) as store:
-        store._check_ready()
-        assert not store._pooled
+        store.database.check_ready()
+        assert not store.database._pooled
 
 
 def test_the_url_can_say_that_there_is_a_pooler(postgres):
     with open_store(postgres.new_store_url().replace("?", "?pgbouncer=true&")) as store:
-        store._check_ready()
-        assert store._pooled
+        store.database.check_ready()
+        assert store.database._pooled
 
 
 @pytest.mark.parametrize(

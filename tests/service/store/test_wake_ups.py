@@ -22,7 +22,7 @@ def elsewhere(store, store_url):
 
 @pytest.mark.parametrize("local", [True, False])
 def test_a_write_wakes_only_its_topics(store, elsewhere, local):
-    with store._changes.subscribe([A]) as ours, store._changes.subscribe([B]) as theirs:
+    with store.changes.subscribe([A]) as ours, store.changes.subscribe([B]) as theirs:
         pass_word(elsewhere, store)
         ours.reset()
         theirs.reset()
@@ -32,12 +32,12 @@ def test_a_write_wakes_only_its_topics(store, elsewhere, local):
 
 
 def test_a_write_that_is_rolled_back_wakes_nobody(store, elsewhere):
-    with store._changes.subscribe([A]) as subscription:
+    with store.changes.subscribe([A]) as subscription:
         pass_word(elsewhere, store)
         subscription.reset()
         for writer in store, elsewhere:
             with pytest.raises(ZeroDivisionError):
-                writer._write(TENANT, lambda sql: (sql.wake(A), 1 / 0))
+                writer.database.write(TENANT, lambda sql: (sql.wake(A), 1 / 0))
         pass_word(elsewhere, store)
         assert not subscription.wait(0)
 
@@ -45,17 +45,17 @@ def test_a_write_that_is_rolled_back_wakes_nobody(store, elsewhere):
 def test_thousands_of_topics_in_one_write_all_arrive(store, elsewhere):
     topics = [os.urandom(32) for _ in range(3000)]
     heard = set()
-    with store._changes.subscribe([A]):
+    with store.changes.subscribe([A]):
         pass_word(elsewhere, store)
-        publish = store._changes.publish
-        store._changes.publish = lambda some: (heard.update(some), publish(some))
+        publish = store.changes.publish
+        store.changes.publish = lambda some: (heard.update(some), publish(some))
         wake(elsewhere, *topics)
         until(lambda: heard >= changes.shorten(topics))
 
 
 def test_async_waiters_hold_no_thread(store, elsewhere):
     async def wait(topic):
-        with store._changes.subscribe([topic]) as subscription:
+        with store.changes.subscribe([topic]) as subscription:
             return await subscription.wait_async(PATIENCE)
 
     async def main():
@@ -67,13 +67,13 @@ def test_async_waiters_hold_no_thread(store, elsewhere):
         wake(elsewhere, A)
         return await asyncio.gather(*waits)
 
-    with store._changes.subscribe([B]):
+    with store.changes.subscribe([B]):
         pass_word(elsewhere, store)
         assert asyncio.run(main()) == [True] * 200
 
 
 def test_closing_wakes_everyone(store, elsewhere):
-    with store._changes.subscribe([A]) as subscription:
+    with store.changes.subscribe([A]) as subscription:
         pass_word(elsewhere, store)
         subscription.reset()
         store.close()
@@ -81,7 +81,7 @@ def test_closing_wakes_everyone(store, elsewhere):
 
 
 def test_a_waiter_that_hears_nothing_is_woken_in_the_end(store, elsewhere, monkeypatch):
-    with store._changes.subscribe([A]) as subscription:
+    with store.changes.subscribe([A]) as subscription:
         pass_word(elsewhere, store)
         monkeypatch.setattr(changes, "_SAFETY_SECONDS", 0.01)
         subscription.reset()
@@ -92,31 +92,31 @@ def test_a_waiter_that_hears_nothing_is_woken_in_the_end(store, elsewhere, monke
 
 def test_ended_subscriptions_are_forgotten(store):
     for _ in range(100):
-        with store._changes.subscribe([A, os.urandom(32)]):
+        with store.changes.subscribe([A, os.urandom(32)]):
             pass
-    until(lambda: not store._changes._by_topic and not store._changes._subscriptions)
+    until(lambda: not store.changes._by_topic and not store.changes._subscriptions)
 
 
 def test_an_sqlite_listener_that_falls_behind_wakes_everyone(tmp_path, monkeypatch):
     monkeypatch.setattr(sqlite, "_WAKES_KEPT", 4)
     url = f"sqlite:///{tmp_path / 'a.db'}"
     with open_store(url) as store, open_store(url) as elsewhere:
-        with store._changes.subscribe([A]) as subscription:
+        with store.changes.subscribe([A]) as subscription:
             pass_word(elsewhere, store)
             subscription.reset()
-            store._connections._pause()
+            store.database._connections._pause()
             for topic in [A] + [B] * 70:
                 wake(elsewhere, topic)
-            store._connections._resume()
+            store.database._connections._resume()
             assert subscription.wait(PATIENCE)
         count = "SELECT count(*) FROM answerseal_wakes"
-        assert store._read(lambda sql: sql.execute(count).fetchone())[0] < 20
+        assert store.database.read(lambda sql: sql.execute(count).fetchone())[0] < 20
 
 
 def test_a_postgres_listener_that_is_cut_off_wakes_everyone_and_comes_back(postgres):
     url = postgres.new_store_url()
     with open_store(f"{url}&application_name=cut") as store, open_store(url) as elsewhere:  # noqa: SIM117
-        with store._changes.subscribe([A]) as subscription:
+        with store.changes.subscribe([A]) as subscription:
             pass_word(elsewhere, store)
             subscription.reset()
             postgres.execute(

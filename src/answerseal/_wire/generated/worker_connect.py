@@ -54,7 +54,7 @@ class WorkerService(Protocol):
 
     async def list_open(self, request: ListOpenRequest, ctx: RequestContext[ListOpenRequest, RequestList], /) -> RequestList:
         """
-        The open requests of a run or of a conversation, oldest first.
+        The open requests of a run or of a conversation, oldest first, a page at a time.
         """
         raise ConnectError(Code.UNIMPLEMENTED, 'Not implemented')
 
@@ -381,7 +381,7 @@ class WorkerServiceClient(ConnectClient):
         timeout_ms: int | None = None,
     ) -> RequestList:
         """
-        The open requests of a run or of a conversation, oldest first.
+        The open requests of a run or of a conversation, oldest first, a page at a time.
         """
         return await self.execute_unary(
             request=request,
@@ -648,7 +648,7 @@ class WorkerServiceSync(Protocol):
 
     def list_open(self, request: ListOpenRequest, ctx: RequestContext[ListOpenRequest, RequestList], /) -> RequestList:
         """
-        The open requests of a run or of a conversation, oldest first.
+        The open requests of a run or of a conversation, oldest first, a page at a time.
         """
         raise ConnectError(Code.UNIMPLEMENTED, 'Not implemented')
 
@@ -973,7 +973,7 @@ class WorkerServiceClientSync(ConnectClientSync):
         timeout_ms: int | None = None,
     ) -> RequestList:
         """
-        The open requests of a run or of a conversation, oldest first.
+        The open requests of a run or of a conversation, oldest first, a page at a time.
         """
         return self.execute_unary(
             request=request,

@@ -290,7 +290,7 @@ class StoredRequest(Message[_StoredRequestFields]):
         deadline: int
         is_new: bool
 
-_RequestListFields: TypeAlias = Literal["requests"]
+_RequestListFields: TypeAlias = Literal["requests", "after"]
 
 class RequestList(Message[_RequestListFields]):
     """
@@ -303,9 +303,15 @@ class RequestList(Message[_RequestListFields]):
             ```proto
             repeated answerseal.v1.StoredRequest requests = 1;
             ```
+        after:
+            From ListOpen: where the next page starts, if there is one.
+
+            ```proto
+            optional int64 after = 2;
+            ```
     """
 
-    __slots__ = ("requests",)
+    __slots__ = ("requests", "after")
 
     if TYPE_CHECKING:
 
@@ -313,10 +319,12 @@ class RequestList(Message[_RequestListFields]):
             self,
             *,
             requests: list[StoredRequest] | None = None,
+            after: int | None = None,
         ) -> None:
             pass
 
         requests: list[StoredRequest]
+        after: int
 
 _ReportFields: TypeAlias = Literal["request", "record", "approves", "edited_args_json", "votes", "withdrawn", "claimed", "void", "result_json"]
 
@@ -542,7 +550,7 @@ class GetReportResponse(Message[_GetReportResponseFields]):
         purged: bool
         stop_cause: str
 
-_ListOpenRequestFields: TypeAlias = Literal["tenant_id", "run_id", "conversation_id"]
+_ListOpenRequestFields: TypeAlias = Literal["tenant_id", "run_id", "conversation_id", "after"]
 
 class ListOpenRequest(Message[_ListOpenRequestFields]):
     """
@@ -559,9 +567,15 @@ class ListOpenRequest(Message[_ListOpenRequestFields]):
             ```proto
             oneof owner
             ```
+        after:
+            0 for the first page, and then the last page's "after". Unset, it gives every page at once.
+
+            ```proto
+            optional int64 after = 4;
+            ```
     """
 
-    __slots__ = ("tenant_id", "owner")
+    __slots__ = ("tenant_id", "after", "owner")
 
     if TYPE_CHECKING:
 
@@ -570,11 +584,13 @@ class ListOpenRequest(Message[_ListOpenRequestFields]):
             *,
             tenant_id: str | None = None,
             owner: Oneof[Literal["run_id"], str] | Oneof[Literal["conversation_id"], str] | None = None,
+            after: int | None = None,
         ) -> None:
             pass
 
         tenant_id: str
         owner: Oneof[Literal["run_id"], str] | Oneof[Literal["conversation_id"], str] | None
+        after: int
 
 _ListQuestionsRequestFields: TypeAlias = Literal["tenant_id", "run_id", "turn_id"]
 
@@ -1096,7 +1112,7 @@ class TakeRequest(Message[_TakeRequestFields]):
 
 
 _DESC = file_desc(
-    b'\n\x0cworker.proto\x12\ranswerseal.v1\x1a\x13control_plane.proto"\x1c\n\x04Flag\x12\x14\n\x05value\x18\x01 \x01(\x08R\x05value"=\n\x06Holder\x12\x0e\n\x02id\x18\x01 \x01(\x0cR\x02id\x12#\n\rlease_seconds\x18\x02 \x01(\rR\x0cleaseSeconds"\xbc\x02\n\x05Terms\x12\x1a\n\x06run_id\x18\x01 \x01(\tH\x00R\x05runId\x88\x01\x01\x128\n\nresponders\x18\x02 \x03(\x0b2\x18.answerseal.v1.ResponderR\nresponders\x12\x1f\n\x0ballow_edits\x18\x03 \x01(\x08R\nallowEdits\x12$\n\x0bpolicy_json\x18\x04 \x01(\tH\x01R\npolicyJson\x88\x01\x01\x127\n\x07context\x18\x05 \x01(\x0b2\x1d.answerseal.v1.RequestContextR\x07context\x12-\n\x10edit_schema_json\x18\x06 \x01(\tH\x02R\x0eeditSchemaJson\x88\x01\x01B\t\n\x07_run_idB\x0e\n\x0c_policy_jsonB\x13\n\x11_edit_schema_json"\xdb\x02\n\x0bOpenRequest\x12-\n\x06holder\x18\x01 \x01(\x0b2\x15.answerseal.v1.HolderR\x06holder\x129\n\noccurrence\x18\x02 \x01(\x0b2\x19.answerseal.v1.OccurrenceR\noccurrence\x125\n\tquestions\x18\x03 \x03(\x0b2\x17.answerseal.v1.QuestionR\tquestions\x12+\n\x04call\x18\x04 \x01(\x0b2\x17.answerseal.v1.ToolCallR\x04call\x12\x10\n\x03ids\x18\x05 \x03(\tR\x03ids\x12*\n\x05terms\x18\x06 \x01(\x0b2\x14.answerseal.v1.TermsR\x05terms\x12,\n\x0ftimeout_seconds\x18\x07 \x01(\x01H\x00R\x0etimeoutSeconds\x88\x01\x01B\x12\n\x10_timeout_seconds"\xcc\x02\n\rStoredRequest\x12\x0e\n\x02id\x18\x01 \x01(\tR\x02id\x129\n\noccurrence\x18\x02 \x01(\x0b2\x19.answerseal.v1.OccurrenceR\noccurrence\x123\n\x08question\x18\x03 \x01(\x0b2\x17.answerseal.v1.QuestionR\x08question\x12+\n\x04call\x18\x04 \x01(\x0b2\x17.answerseal.v1.ToolCallR\x04call\x12*\n\x05terms\x18\x05 \x01(\x0b2\x14.answerseal.v1.TermsR\x05terms\x12\x1d\n\ncreated_at\x18\x06 \x01(\x03R\tcreatedAt\x12\x1f\n\x08deadline\x18\x07 \x01(\x03H\x00R\x08deadline\x88\x01\x01\x12\x15\n\x06is_new\x18\x08 \x01(\x08R\x05isNewB\x0b\n\t_deadline"G\n\x0bRequestList\x128\n\x08requests\x18\x01 \x03(\x0b2\x1c.answerseal.v1.StoredRequestR\x08requests"\xee\x02\n\x06Report\x126\n\x07request\x18\x01 \x01(\x0b2\x1c.answerseal.v1.StoredRequestR\x07request\x12\x1b\n\x06record\x18\x02 \x01(\tH\x00R\x06record\x88\x01\x01\x12\x1a\n\x08approves\x18\x03 \x01(\x08R\x08approves\x12-\n\x10edited_args_json\x18\x04 \x01(\tH\x01R\x0eeditedArgsJson\x88\x01\x01\x12\x14\n\x05votes\x18\x05 \x03(\tR\x05votes\x12\x1c\n\twithdrawn\x18\x06 \x01(\x08R\twithdrawn\x12\x18\n\x07claimed\x18\x07 \x01(\x08R\x07claimed\x12\x17\n\x04void\x18\x08 \x01(\tH\x02R\x04void\x88\x01\x01\x12$\n\x0bresult_json\x18\t \x01(\tH\x03R\nresultJson\x88\x01\x01B\t\n\x07_recordB\x13\n\x11_edited_args_jsonB\x07\n\x05_voidB\x0e\n\x0c_result_json"=\n\nReportList\x12/\n\x07reports\x18\x01 \x03(\x0b2\x15.answerseal.v1.ReportR\x07reports"N\n\x11OccurrenceRequest\x129\n\noccurrence\x18\x01 \x01(\x0b2\x19.answerseal.v1.OccurrenceR\noccurrence"\x89\x01\n\x10GetReportRequest\x129\n\noccurrence\x18\x01 \x01(\x0b2\x19.answerseal.v1.OccurrenceR\noccurrence\x12\x12\n\x04kind\x18\x02 \x01(\tR\x04kind\x12&\n\x0fwith_stop_cause\x18\x03 \x01(\x08R\rwithStopCause"\x8d\x01\n\x11GetReportResponse\x12-\n\x06report\x18\x01 \x01(\x0b2\x15.answerseal.v1.ReportR\x06report\x12\x16\n\x06purged\x18\x02 \x01(\x08R\x06purged\x12"\n\nstop_cause\x18\x03 \x01(\tH\x00R\tstopCause\x88\x01\x01B\r\n\x0b_stop_cause"\x8e\x01\n\x0fListOpenRequest\x12 \n\ttenant_id\x18\x01 \x01(\tH\x01R\x08tenantId\x88\x01\x01\x12\x17\n\x06run_id\x18\x02 \x01(\tH\x00R\x05runId\x12)\n\x0fconversation_id\x18\x03 \x01(\tH\x00R\x0econversationIdB\x07\n\x05ownerB\x0c\n\n_tenant_id"v\n\x14ListQuestionsRequest\x12 \n\ttenant_id\x18\x01 \x01(\tH\x00R\x08tenantId\x88\x01\x01\x12\x15\n\x06run_id\x18\x02 \x01(\tR\x05runId\x12\x17\n\x07turn_id\x18\x03 \x01(\tR\x06turnIdB\x0c\n\n_tenant_id";\n\x14GetStopCauseResponse\x12\x19\n\x05cause\x18\x01 \x01(\tH\x00R\x05cause\x88\x01\x01B\x08\n\x06_cause"\x82\x01\n\x0cClaimRequest\x129\n\noccurrence\x18\x01 \x01(\x0b2\x19.answerseal.v1.OccurrenceR\noccurrence\x12\x18\n\x07attempt\x18\x02 \x01(\x0cR\x07attempt\x12\x1d\n\nexpires_at\x18\x03 \x01(\x03R\texpiresAt"p\n\x12StoreResultRequest\x129\n\noccurrence\x18\x01 \x01(\x0b2\x19.answerseal.v1.OccurrenceR\noccurrence\x12\x1f\n\x0bresult_json\x18\x02 \x01(\tR\nresultJson"p\n\x17WaitUntilSettledRequest\x12;\n\x0boccurrences\x18\x01 \x03(\x0b2\x19.answerseal.v1.OccurrenceR\x0boccurrences\x12\x18\n\x07seconds\x18\x02 \x01(\x01R\x07seconds"V\n\rGetRunRequest\x12 \n\ttenant_id\x18\x01 \x01(\tH\x00R\x08tenantId\x88\x01\x01\x12\x15\n\x06run_id\x18\x02 \x01(\tR\x05runIdB\x0c\n\n_tenant_id"S\n\x0eGetRunResponse\x12\x19\n\x05state\x18\x01 \x01(\tH\x00R\x05state\x88\x01\x01\x12\x1c\n\tcancelled\x18\x02 \x01(\x08R\tcancelledB\x08\n\x06_state"\xa0\x01\n\x10ChangeRunRequest\x12-\n\x06holder\x18\x01 \x01(\x0b2\x15.answerseal.v1.HolderR\x06holder\x12 \n\ttenant_id\x18\x02 \x01(\tH\x00R\x08tenantId\x88\x01\x01\x12\x15\n\x06run_id\x18\x03 \x01(\tR\x05runId\x12\x16\n\x06change\x18\x04 \x01(\tR\x06changeB\x0c\n\n_tenant_id"5\n\x11ChangeRunResponse\x12\x17\n\x04held\x18\x01 \x01(\x08H\x00R\x04held\x88\x01\x01B\x07\n\x05_held"\x7f\n\x11KeepLeasesRequest\x12-\n\x06holder\x18\x01 \x01(\x0b2\x15.answerseal.v1.HolderR\x06holder\x12;\n\x0boccurrences\x18\x02 \x03(\x0b2\x19.answerseal.v1.OccurrenceR\x0boccurrences"_\n\x06Resume\x12\x0e\n\x02id\x18\x01 \x01(\tR\x02id\x12\x15\n\x06run_id\x18\x02 \x01(\tR\x05runId\x12 \n\ttenant_id\x18\x03 \x01(\tH\x00R\x08tenantId\x88\x01\x01B\x0c\n\n_tenant_id"\x80\x01\n\x15WaitForResumesRequest\x12 \n\ttenant_id\x18\x01 \x01(\tH\x00R\x08tenantId\x88\x01\x01\x12\x1d\n\nany_tenant\x18\x02 \x01(\x08R\tanyTenant\x12\x18\n\x07seconds\x18\x03 \x01(\x01R\x07secondsB\x0c\n\n_tenant_id"=\n\nResumeList\x12/\n\x07resumes\x18\x01 \x03(\x0b2\x15.answerseal.v1.ResumeR\x07resumes"\x85\x01\n\x0bTakeRequest\x12-\n\x06holder\x18\x01 \x01(\x0b2\x15.answerseal.v1.HolderR\x06holder\x12-\n\x06resume\x18\x02 \x01(\x0b2\x15.answerseal.v1.ResumeR\x06resume\x12\x18\n\x07attempt\x18\x03 \x01(\x0cR\x07attempt2\x8d\x08\n\rWorkerService\x12>\n\x04Open\x12\x1a.answerseal.v1.OpenRequest\x1a\x1a.answerseal.v1.RequestList\x12A\n\x08Withdraw\x12 .answerseal.v1.OccurrenceRequest\x1a\x13.answerseal.v1.Flag\x12N\n\tGetReport\x12\x1f.answerseal.v1.GetReportRequest\x1a .answerseal.v1.GetReportResponse\x12F\n\x08ListOpen\x12\x1e.answerseal.v1.ListOpenRequest\x1a\x1a.answerseal.v1.RequestList\x12O\n\rListQuestions\x12#.answerseal.v1.ListQuestionsRequest\x1a\x19.answerseal.v1.ReportList\x12U\n\x0cGetStopCause\x12 .answerseal.v1.OccurrenceRequest\x1a#.answerseal.v1.GetStopCauseResponse\x129\n\x05Claim\x12\x1b.answerseal.v1.ClaimRequest\x1a\x13.answerseal.v1.Flag\x12E\n\x0bStoreResult\x12!.answerseal.v1.StoreResultRequest\x1a\x13.answerseal.v1.Flag\x12O\n\x10WaitUntilSettled\x12&.answerseal.v1.WaitUntilSettledRequest\x1a\x13.answerseal.v1.Flag\x12E\n\x06GetRun\x12\x1c.answerseal.v1.GetRunRequest\x1a\x1d.answerseal.v1.GetRunResponse\x12N\n\tChangeRun\x12\x1f.answerseal.v1.ChangeRunRequest\x1a .answerseal.v1.ChangeRunResponse\x12C\n\nKeepLeases\x12 .answerseal.v1.KeepLeasesRequest\x1a\x13.answerseal.v1.Flag\x12Q\n\x0eWaitForResumes\x12$.answerseal.v1.WaitForResumesRequest\x1a\x19.answerseal.v1.ResumeList\x127\n\x04Take\x12\x1a.answerseal.v1.TakeRequest\x1a\x13.answerseal.v1.Flagb\x06proto3',
+    b'\n\x0cworker.proto\x12\ranswerseal.v1\x1a\x13control_plane.proto"\x1c\n\x04Flag\x12\x14\n\x05value\x18\x01 \x01(\x08R\x05value"=\n\x06Holder\x12\x0e\n\x02id\x18\x01 \x01(\x0cR\x02id\x12#\n\rlease_seconds\x18\x02 \x01(\rR\x0cleaseSeconds"\xbc\x02\n\x05Terms\x12\x1a\n\x06run_id\x18\x01 \x01(\tH\x00R\x05runId\x88\x01\x01\x128\n\nresponders\x18\x02 \x03(\x0b2\x18.answerseal.v1.ResponderR\nresponders\x12\x1f\n\x0ballow_edits\x18\x03 \x01(\x08R\nallowEdits\x12$\n\x0bpolicy_json\x18\x04 \x01(\tH\x01R\npolicyJson\x88\x01\x01\x127\n\x07context\x18\x05 \x01(\x0b2\x1d.answerseal.v1.RequestContextR\x07context\x12-\n\x10edit_schema_json\x18\x06 \x01(\tH\x02R\x0eeditSchemaJson\x88\x01\x01B\t\n\x07_run_idB\x0e\n\x0c_policy_jsonB\x13\n\x11_edit_schema_json"\xdb\x02\n\x0bOpenRequest\x12-\n\x06holder\x18\x01 \x01(\x0b2\x15.answerseal.v1.HolderR\x06holder\x129\n\noccurrence\x18\x02 \x01(\x0b2\x19.answerseal.v1.OccurrenceR\noccurrence\x125\n\tquestions\x18\x03 \x03(\x0b2\x17.answerseal.v1.QuestionR\tquestions\x12+\n\x04call\x18\x04 \x01(\x0b2\x17.answerseal.v1.ToolCallR\x04call\x12\x10\n\x03ids\x18\x05 \x03(\tR\x03ids\x12*\n\x05terms\x18\x06 \x01(\x0b2\x14.answerseal.v1.TermsR\x05terms\x12,\n\x0ftimeout_seconds\x18\x07 \x01(\x01H\x00R\x0etimeoutSeconds\x88\x01\x01B\x12\n\x10_timeout_seconds"\xcc\x02\n\rStoredRequest\x12\x0e\n\x02id\x18\x01 \x01(\tR\x02id\x129\n\noccurrence\x18\x02 \x01(\x0b2\x19.answerseal.v1.OccurrenceR\noccurrence\x123\n\x08question\x18\x03 \x01(\x0b2\x17.answerseal.v1.QuestionR\x08question\x12+\n\x04call\x18\x04 \x01(\x0b2\x17.answerseal.v1.ToolCallR\x04call\x12*\n\x05terms\x18\x05 \x01(\x0b2\x14.answerseal.v1.TermsR\x05terms\x12\x1d\n\ncreated_at\x18\x06 \x01(\x03R\tcreatedAt\x12\x1f\n\x08deadline\x18\x07 \x01(\x03H\x00R\x08deadline\x88\x01\x01\x12\x15\n\x06is_new\x18\x08 \x01(\x08R\x05isNewB\x0b\n\t_deadline"l\n\x0bRequestList\x128\n\x08requests\x18\x01 \x03(\x0b2\x1c.answerseal.v1.StoredRequestR\x08requests\x12\x19\n\x05after\x18\x02 \x01(\x03H\x00R\x05after\x88\x01\x01B\x08\n\x06_after"\xee\x02\n\x06Report\x126\n\x07request\x18\x01 \x01(\x0b2\x1c.answerseal.v1.StoredRequestR\x07request\x12\x1b\n\x06record\x18\x02 \x01(\tH\x00R\x06record\x88\x01\x01\x12\x1a\n\x08approves\x18\x03 \x01(\x08R\x08approves\x12-\n\x10edited_args_json\x18\x04 \x01(\tH\x01R\x0eeditedArgsJson\x88\x01\x01\x12\x14\n\x05votes\x18\x05 \x03(\tR\x05votes\x12\x1c\n\twithdrawn\x18\x06 \x01(\x08R\twithdrawn\x12\x18\n\x07claimed\x18\x07 \x01(\x08R\x07claimed\x12\x17\n\x04void\x18\x08 \x01(\tH\x02R\x04void\x88\x01\x01\x12$\n\x0bresult_json\x18\t \x01(\tH\x03R\nresultJson\x88\x01\x01B\t\n\x07_recordB\x13\n\x11_edited_args_jsonB\x07\n\x05_voidB\x0e\n\x0c_result_json"=\n\nReportList\x12/\n\x07reports\x18\x01 \x03(\x0b2\x15.answerseal.v1.ReportR\x07reports"N\n\x11OccurrenceRequest\x129\n\noccurrence\x18\x01 \x01(\x0b2\x19.answerseal.v1.OccurrenceR\noccurrence"\x89\x01\n\x10GetReportRequest\x129\n\noccurrence\x18\x01 \x01(\x0b2\x19.answerseal.v1.OccurrenceR\noccurrence\x12\x12\n\x04kind\x18\x02 \x01(\tR\x04kind\x12&\n\x0fwith_stop_cause\x18\x03 \x01(\x08R\rwithStopCause"\x8d\x01\n\x11GetReportResponse\x12-\n\x06report\x18\x01 \x01(\x0b2\x15.answerseal.v1.ReportR\x06report\x12\x16\n\x06purged\x18\x02 \x01(\x08R\x06purged\x12"\n\nstop_cause\x18\x03 \x01(\tH\x00R\tstopCause\x88\x01\x01B\r\n\x0b_stop_cause"\xb3\x01\n\x0fListOpenRequest\x12 \n\ttenant_id\x18\x01 \x01(\tH\x01R\x08tenantId\x88\x01\x01\x12\x17\n\x06run_id\x18\x02 \x01(\tH\x00R\x05runId\x12)\n\x0fconversation_id\x18\x03 \x01(\tH\x00R\x0econversationId\x12\x19\n\x05after\x18\x04 \x01(\x03H\x02R\x05after\x88\x01\x01B\x07\n\x05ownerB\x0c\n\n_tenant_idB\x08\n\x06_after"v\n\x14ListQuestionsRequest\x12 \n\ttenant_id\x18\x01 \x01(\tH\x00R\x08tenantId\x88\x01\x01\x12\x15\n\x06run_id\x18\x02 \x01(\tR\x05runId\x12\x17\n\x07turn_id\x18\x03 \x01(\tR\x06turnIdB\x0c\n\n_tenant_id";\n\x14GetStopCauseResponse\x12\x19\n\x05cause\x18\x01 \x01(\tH\x00R\x05cause\x88\x01\x01B\x08\n\x06_cause"\x82\x01\n\x0cClaimRequest\x129\n\noccurrence\x18\x01 \x01(\x0b2\x19.answerseal.v1.OccurrenceR\noccurrence\x12\x18\n\x07attempt\x18\x02 \x01(\x0cR\x07attempt\x12\x1d\n\nexpires_at\x18\x03 \x01(\x03R\texpiresAt"p\n\x12StoreResultRequest\x129\n\noccurrence\x18\x01 \x01(\x0b2\x19.answerseal.v1.OccurrenceR\noccurrence\x12\x1f\n\x0bresult_json\x18\x02 \x01(\tR\nresultJson"p\n\x17WaitUntilSettledRequest\x12;\n\x0boccurrences\x18\x01 \x03(\x0b2\x19.answerseal.v1.OccurrenceR\x0boccurrences\x12\x18\n\x07seconds\x18\x02 \x01(\x01R\x07seconds"V\n\rGetRunRequest\x12 \n\ttenant_id\x18\x01 \x01(\tH\x00R\x08tenantId\x88\x01\x01\x12\x15\n\x06run_id\x18\x02 \x01(\tR\x05runIdB\x0c\n\n_tenant_id"S\n\x0eGetRunResponse\x12\x19\n\x05state\x18\x01 \x01(\tH\x00R\x05state\x88\x01\x01\x12\x1c\n\tcancelled\x18\x02 \x01(\x08R\tcancelledB\x08\n\x06_state"\xa0\x01\n\x10ChangeRunRequest\x12-\n\x06holder\x18\x01 \x01(\x0b2\x15.answerseal.v1.HolderR\x06holder\x12 \n\ttenant_id\x18\x02 \x01(\tH\x00R\x08tenantId\x88\x01\x01\x12\x15\n\x06run_id\x18\x03 \x01(\tR\x05runId\x12\x16\n\x06change\x18\x04 \x01(\tR\x06changeB\x0c\n\n_tenant_id"5\n\x11ChangeRunResponse\x12\x17\n\x04held\x18\x01 \x01(\x08H\x00R\x04held\x88\x01\x01B\x07\n\x05_held"\x7f\n\x11KeepLeasesRequest\x12-\n\x06holder\x18\x01 \x01(\x0b2\x15.answerseal.v1.HolderR\x06holder\x12;\n\x0boccurrences\x18\x02 \x03(\x0b2\x19.answerseal.v1.OccurrenceR\x0boccurrences"_\n\x06Resume\x12\x0e\n\x02id\x18\x01 \x01(\tR\x02id\x12\x15\n\x06run_id\x18\x02 \x01(\tR\x05runId\x12 \n\ttenant_id\x18\x03 \x01(\tH\x00R\x08tenantId\x88\x01\x01B\x0c\n\n_tenant_id"\x80\x01\n\x15WaitForResumesRequest\x12 \n\ttenant_id\x18\x01 \x01(\tH\x00R\x08tenantId\x88\x01\x01\x12\x1d\n\nany_tenant\x18\x02 \x01(\x08R\tanyTenant\x12\x18\n\x07seconds\x18\x03 \x01(\x01R\x07secondsB\x0c\n\n_tenant_id"=\n\nResumeList\x12/\n\x07resumes\x18\x01 \x03(\x0b2\x15.answerseal.v1.ResumeR\x07resumes"\x85\x01\n\x0bTakeRequest\x12-\n\x06holder\x18\x01 \x01(\x0b2\x15.answerseal.v1.HolderR\x06holder\x12-\n\x06resume\x18\x02 \x01(\x0b2\x15.answerseal.v1.ResumeR\x06resume\x12\x18\n\x07attempt\x18\x03 \x01(\x0cR\x07attempt2\x8d\x08\n\rWorkerService\x12>\n\x04Open\x12\x1a.answerseal.v1.OpenRequest\x1a\x1a.answerseal.v1.RequestList\x12A\n\x08Withdraw\x12 .answerseal.v1.OccurrenceRequest\x1a\x13.answerseal.v1.Flag\x12N\n\tGetReport\x12\x1f.answerseal.v1.GetReportRequest\x1a .answerseal.v1.GetReportResponse\x12F\n\x08ListOpen\x12\x1e.answerseal.v1.ListOpenRequest\x1a\x1a.answerseal.v1.RequestList\x12O\n\rListQuestions\x12#.answerseal.v1.ListQuestionsRequest\x1a\x19.answerseal.v1.ReportList\x12U\n\x0cGetStopCause\x12 .answerseal.v1.OccurrenceRequest\x1a#.answerseal.v1.GetStopCauseResponse\x129\n\x05Claim\x12\x1b.answerseal.v1.ClaimRequest\x1a\x13.answerseal.v1.Flag\x12E\n\x0bStoreResult\x12!.answerseal.v1.StoreResultRequest\x1a\x13.answerseal.v1.Flag\x12O\n\x10WaitUntilSettled\x12&.answerseal.v1.WaitUntilSettledRequest\x1a\x13.answerseal.v1.Flag\x12E\n\x06GetRun\x12\x1c.answerseal.v1.GetRunRequest\x1a\x1d.answerseal.v1.GetRunResponse\x12N\n\tChangeRun\x12\x1f.answerseal.v1.ChangeRunRequest\x1a .answerseal.v1.ChangeRunResponse\x12C\n\nKeepLeases\x12 .answerseal.v1.KeepLeasesRequest\x1a\x13.answerseal.v1.Flag\x12Q\n\x0eWaitForResumes\x12$.answerseal.v1.WaitForResumesRequest\x1a\x19.answerseal.v1.ResumeList\x127\n\x04Take\x12\x1a.answerseal.v1.TakeRequest\x1a\x13.answerseal.v1.Flagb\x06proto3',
     [
         control_plane_pb.desc(),
     ],

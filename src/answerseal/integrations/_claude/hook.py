@@ -6,6 +6,7 @@ request that it stops waiting for is withdrawn: nobody is left to act on its app
 
 import asyncio
 import logging
+import os
 from collections import deque
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -20,8 +21,9 @@ from answerseal._gate.steps import Step, because
 from answerseal._model import Occurrence, Question, fields
 from answerseal._rules import claude
 from answerseal._rules.demands import Refusal
+from answerseal._threads import on_thread
 from answerseal._wire.values import RequestContext
-from answerseal._worker import BaseAsyncWorker, BaseWorker, arguments
+from answerseal._worker import BaseAsyncWorker, BaseWorker, arguments, outages
 
 log = logging.getLogger("answerseal.integrations")
 
@@ -55,6 +57,7 @@ class PreToolUse:
         claude.check_names(self._gate.judge.rules)
         # A call that a rules file allows asks the store nothing, so aborts are remembered here.
         self._stopped: deque[tuple[object, object]] = deque(maxlen=1000)
+        self._sessions_in_project: deque[object] = deque(maxlen=1000)
 
     async def decide(self, event: Mapping[str, Any]) -> dict[str, Any]:
         """The hook's output, which is empty where we have no say. Every failure is raised."""
@@ -65,7 +68,7 @@ class PreToolUse:
         args = fields.instance("tool_input", event.get("tool_input"), dict)
         turn = event.get("session_id"), event.get("prompt_id")
         if not asks and turn not in self._stopped:
-            verdict = await asyncio.to_thread(gate.judge.settles_alone, name, args, event)
+            verdict = await on_thread(gate.judge.settles_alone, name, args, event)
             if verdict is not None:
                 return refuse(verdict) if isinstance(verdict, Refusal) else {}
         at, settled = self._occurrence(event), False
@@ -74,7 +77,8 @@ class PreToolUse:
         try:
             if asks:
                 review = partial(gate.ask, place, _questions(args))
-            result = await gate.settle_async(place, review, self._wait)
+            with outages.within(self._wait + _SPARE_SECONDS / 2):
+                result = await gate.settle_async(place, review, self._wait)
             settled = result.status != "pending"
         except TurnAbortedError as error:
             settled = True
@@ -97,6 +101,18 @@ class PreToolUse:
         reason = f"Approved in answerseal, at occurrence {at.id}."
         return _output("allow", reason, updatedInput=result.call.args, **note)
 
+    def check_project(self, event: Mapping[str, Any]) -> None:
+        """A host's own folder must not pass for that of an agent which it starts elsewhere."""
+        rules, session = self._gate.judge.rules, event.get("session_id")
+        if not rules.project_is_assumed or session in self._sessions_in_project:
+            return
+        if os.path.realpath(claude.cwd_of(event) or rules.project) != os.path.realpath(
+            rules.project
+        ):
+            problem = "is not the folder in which the agent works; give that folder to load_rules"
+            raise InvalidInputError("project", problem)
+        self._sessions_in_project.append(session)
+
     def _occurrence(self, event: Mapping[str, Any]) -> Occurrence:
         def text(name: str) -> str:
             return arguments.identifier(name, event.get(name))
@@ -113,7 +129,8 @@ class PreToolUse:
 
     async def _withdraw(self, at: Occurrence) -> None:
         try:
-            await asyncio.to_thread(self._gate.withdraw, at)
+            with outages.within(0):
+                await on_thread(self._gate.withdraw, at)
         except AnswersealError as error:
             log.info("the request at %s was not withdrawn, and will time out: %s", at.id, error)
 

@@ -16,6 +16,7 @@ from langgraph.prebuilt import ToolNode
 from langgraph.types import interrupt
 
 from answerseal._gate.steps import Pause
+from answerseal._threads import on_thread
 
 
 class PatientToolNode(ToolNode):
@@ -42,7 +43,7 @@ class PatientToolNode(ToolNode):
         return super().invoke(input, config, **kwargs)
 
     async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
-        await asyncio.to_thread(self._wait_for_all, input, config)
+        await on_thread(self._wait_for_all, input, config)
         return await super().ainvoke(input, config, **kwargs)
 
     def _wait_for_all(self, input: Any, config: RunnableConfig | None) -> None:

@@ -13,7 +13,6 @@ import asyncio
 import contextvars
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, TypeAlias, Unpack
 
@@ -25,6 +24,7 @@ from answerseal._gate.options import GateOptions, Place
 from answerseal._gate.steps import Step, Tell
 from answerseal._model import Occurrence, Question, ToolCall, fields
 from answerseal._model.tool_call import Args
+from answerseal._threads import Lane, Twin, awaitable, submit
 from answerseal._worker import BaseAsyncWorker, BaseWorker
 
 Call: TypeAlias = ToolCall | tuple[str, Args]
@@ -157,13 +157,25 @@ class Gate(_Gate):
         """Take back a call's open request, or its open questions. False if none was open."""
         return self._core.withdraw(at)
 
-    def withdraw_all(self, conversation_id: str, tenant_id: str = "") -> int:
-        """Take back what is open for this gate's tools, as on a new user message, and count it."""
+    def withdraw_all(self, conversation_id: str, tenant_id: str | None = None) -> int:
+        """Take back what is open for this gate's tools, as on a new user message, and count it.
+
+        Among named tenants, it needs `tenant_id` unless the default tenant has the conversation.
+        """
         return self._core.withdraw_all(conversation_id, tenant_id)
 
 
-class AsyncGate(_Gate):
+class AsyncGate(_Gate, Twin[Gate]):
     """`Gate` for asyncio. No method blocks the loop, and each plain tool gets a thread."""
+
+    def __init__(
+        self, worker: BaseWorker | BaseAsyncWorker, **options: Unpack[GateOptions]
+    ) -> None:
+        Twin.__init__(self, Gate(worker, **options), Lane(self, width=64))
+        self._core = self._blocking._core
+
+    withdraw = awaitable(Gate.withdraw)
+    withdraw_all = awaitable(Gate.withdraw_all)
 
     async def run(
         self,
@@ -218,18 +230,8 @@ class AsyncGate(_Gate):
         """As `Gate.ask`."""
         return await self._core.settle_async(*self._asking(at, questions, caller), wait)
 
-    async def withdraw(self, at: Occurrence) -> bool:
-        """As `Gate.withdraw`."""
-        return await asyncio.to_thread(self._core.withdraw, at)
-
-    async def withdraw_all(self, conversation_id: str, tenant_id: str = "") -> int:
-        """As `Gate.withdraw_all`."""
-        return await asyncio.to_thread(self._core.withdraw_all, conversation_id, tenant_id)
-
 
 async def _on_its_own_thread(work: Callable[[], Any]) -> Any:
-    """Slow tools must not fill the loop's shared pool. The work goes on if the caller leaves."""
-    pool = ThreadPoolExecutor(1, "answerseal-tool")
-    running = pool.submit(contextvars.copy_context().run, work)
-    pool.shutdown(wait=False)
+    """A slow tool must hold up no other call. The work goes on if the caller leaves."""
+    running = submit(Lane(work), partial(contextvars.copy_context().run, work))
     return await asyncio.shield(asyncio.wrap_future(running))

@@ -36,6 +36,7 @@ from answerseal._gate.options import GuardOptions
 from answerseal._gate.steps import because
 from answerseal._model import Occurrence, ToolCall, fields
 from answerseal._rules.demands import Refusal
+from answerseal._threads import on_thread
 from answerseal._wire.values import RequestContext
 from answerseal._worker import BaseAsyncWorker, BaseWorker, arguments
 from answerseal.integrations._mcp.attempts import Attempts
@@ -136,7 +137,7 @@ class Guard:
         params, caller = _without_our_input(exchange.params), exchange.caller
         if isinstance(args := params.get("arguments") or {}, dict):
             given = params["name"], args, caller and caller.name
-            verdict = await asyncio.to_thread(self._gate.judge.settles_alone, *given)
+            verdict = await on_thread(self._gate.judge.settles_alone, *given)
             if isinstance(verdict, Refusal):
                 return refusal(steps.refused(verdict).text)
             if verdict is not None:
@@ -187,7 +188,7 @@ class Guard:
 
     async def _request(self, attempts: Attempts, held: "_Held") -> tuple[Occurrence, GateResult]:
         """Join the latest request unless it is finished, or else make the next."""
-        count = await asyncio.to_thread(attempts.count, self._gate)
+        count = await on_thread(attempts.count, self._gate)
         if count and not self._warned.get((at := attempts.at(count - 1)).id):
             # A record that does not verify must not bar this call for ever.
             with suppress(VerificationError):
@@ -202,7 +203,7 @@ class Guard:
         """After a purge, an identical call is a new one, unless its caller is owed a reply."""
         if result.status != "unknown" or at.id in self._runs or self._untold.get(at.id):
             return False
-        return (await asyncio.to_thread(self._gate.situation, at)).purged
+        return (await on_thread(self._gate.situation, at)).purged
 
     async def _decision(
         self, at: Occurrence, held: "_Held", page: str | None, result: GateResult
@@ -211,12 +212,17 @@ class Guard:
         elicitation = None
         if page and exchange.opens_urls and not exchange.modern:
             elicitation = asyncio.create_task(_elicit(exchange, held.call, page, at.id))
+        waiting = "Waiting for approval" + (f" at {page}" if page else ".")
+        if self._wait:
+            await held.progress(waiting)
+        # The beats go on through an outage, in which one round of the loop can last a minute.
+        beats = asyncio.create_task(held.beat(waiting))
         try:
             while result.status == "pending" and (left := deadline - time.monotonic()) > 0:
-                await held.progress("Waiting for approval" + (f" at {page}" if page else "."))
                 self._untold.put(at.id, True)
                 result = await held.claim(at, min(left, BEAT_SECONDS))
         finally:
+            beats.cancel()
             if elicitation:
                 elicitation.cancel()
         if elicitation and result.status != "pending":
@@ -297,6 +303,12 @@ class _Held:
             # MCP gives a server no way to end the turn, so the model is asked to.
             told = "Not run: a person aborted. Stop this task." + because(error.reason)
             return GateResult("refused", told)
+
+    async def beat(self, message: str) -> None:
+        with suppress(Exception):  # If the client has gone, its call is cancelled anyway.
+            while True:
+                await asyncio.sleep(BEAT_SECONDS)
+                await self.progress(message)
 
     async def progress(self, message: str) -> None:
         # Progress must rise, and the tool's own follows ours, so ours stays close to 0.

@@ -1,6 +1,5 @@
 """One guarded tool of the OpenAI Agents SDK, and the turn ids that it keeps in the context."""
 
-import asyncio
 import copy
 import inspect
 import json
@@ -37,6 +36,7 @@ from answerseal._gate.scope import Guard
 from answerseal._gate.steps import Approved, Exempt, Pause, Replay, Step, Stop, Tell
 from answerseal._model import Occurrence, ToolCall
 from answerseal._model.tool_call import Args
+from answerseal._threads import on_thread
 
 _TURNS = "answerseal"
 # The text that the model wrote in each run's latest step.
@@ -91,12 +91,12 @@ class Guarded:
         self, context: RunContextWrapper[Any], call_id: str, args: Args
     ) -> Step:
         """The guarded copy has lost the tool's own `needs_approval`, so the gate is told of it."""
-        step = await asyncio.to_thread(self.review, context, call_id, args)
+        step = await on_thread(self.review, context, call_id, args)
         if not (isinstance(step, Exempt) and await self._asks_by_itself(context, call_id, args)):
             return step
         tool = replace(self._parameters, needs_approval=True)
         place = self._place(context, call_id)
-        return await asyncio.to_thread(self.gate.review, place, self.name, args, tool)
+        return await on_thread(self.gate.review, place, self.name, args, tool)
 
     async def _asks_by_itself(
         self, context: RunContextWrapper[Any], call_id: str, args: Args

@@ -11,7 +11,6 @@ calls before each model step, and each override of it. Beneath a protected agent
 A protected agent's hooks are the second check. They stop a run in which the wrapper was bypassed.
 """
 
-import asyncio
 import copy
 import uuid
 from contextlib import suppress
@@ -39,6 +38,7 @@ from answerseal._gate import scope
 from answerseal._gate.core import GateCore
 from answerseal._gate.judging import Judge
 from answerseal._gate.scope import Guard
+from answerseal._threads import on_thread
 from answerseal.integrations._openai.tools import SAID, Guarded, beneath, is_agent, member
 
 # The rules of the protected agents that each run has been through. They outlast a handoff.
@@ -116,7 +116,7 @@ class TurnHooks(AgentHooks[Any]):
         # A resumed run's input ends in a tool's result, and a handoff's run has spoken before.
         if context not in SAID and input_items and member(input_items[-1], "role") == "user":
             conversation_id = member(context.context, "conversation_id")
-            await asyncio.to_thread(self.gate.on_new_message, context, conversation_id)
+            await on_thread(self.gate.on_new_message, context, conversation_id)
 
     async def on_tool_start(self, context: RunContextWrapper[Any], agent: Any, tool: Tool) -> None:
         if any(map(self.gate.judge.chooses, names_of(tool))) and not Guarded.of(tool):

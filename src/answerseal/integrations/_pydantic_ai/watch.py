@@ -11,7 +11,6 @@ goes through. The wrapper runs the tool in a scope, and ends the run if:
 An output function is no tool, so a second wrapper stops a delegate's that is chosen.
 """
 
-import asyncio
 import json
 import re
 from collections.abc import AsyncIterator
@@ -28,6 +27,7 @@ from answerseal._errors import InvalidInputError
 from answerseal._gate import scope
 from answerseal._gate.core import GateCore
 from answerseal._gate.scope import Guard
+from answerseal._threads import on_thread
 
 
 class Gated(AbstractCapability[Any]):
@@ -58,7 +58,7 @@ async def beneath(ctx: RunContext[Any]) -> AsyncIterator[None]:
         yield
         if inner.pauses and inner.error is None:
             for at, gate in list(inner.pauses.items()):
-                await asyncio.to_thread(gate.withdraw, at)
+                await on_thread(gate.withdraw, at)
             problem = (
                 "paused inside a tool, which took the pause for a result, so its requests are "
                 "withdrawn. Run a delegate with `await approvals.run(delegate, ...)`, which waits"

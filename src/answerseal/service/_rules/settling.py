@@ -21,7 +21,7 @@ class Candidate(NamedTuple, Generic[Key]):
     turn: Hashable
     event: Event
     aborts: bool = False
-    counted_at: int | None = None  # for a record made from votes, the change that was counted
+    read_at: int | None = None  # the change whose rules and votes the record rests on
 
 
 class Current(NamedTuple):
@@ -62,7 +62,7 @@ def judge(batch: Iterable[Candidate[Key]], found: Mapping[Key, Current], now: in
 
 
 def _wins(record: Candidate[Key], current: Current, stopped: bool, now: int) -> bool:
-    if record.counted_at not in (None, current.changed):
+    if record.read_at not in (None, current.changed):
         return False
     standing = current.standing
     if stopped:

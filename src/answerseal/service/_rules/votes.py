@@ -7,6 +7,7 @@ date. Otherwise it is settled when the threshold of different approvers has appr
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from answerseal import _limits
 from answerseal._model import Verdict
 
 
@@ -26,6 +27,19 @@ def count(votes: Iterable[Vote]) -> list[Vote]:
         if vote.approver not in latest or _rank(vote) >= _rank(latest[vote.approver]):
             latest[vote.approver] = vote
     return list(latest.values())
+
+
+def live(votes: Iterable[Vote], now: int) -> list[Vote]:
+    """The votes that count now. Only an approval lapses."""
+    return count(vote for vote in votes if vote.verdict != "approve" or now < vote.expires_at)
+
+
+def kept(votes: list[Vote], now: int) -> list[Vote]:
+    """What is stored: the votes that count, after each approval that lapsed or was taken back."""
+    counted = live(votes, now)
+    approving = {vote.approver for vote in counted if vote.verdict == "approve"}
+    past = count(v for v in votes if v.verdict == "approve" and v.approver not in approving)
+    return [*past, *counted][-_limits.VOTES :]
 
 
 def _rank(vote: Vote) -> tuple[bool, int]:

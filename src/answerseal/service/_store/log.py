@@ -4,11 +4,34 @@ from collections.abc import Sequence
 
 from answerseal._format.log import PURGE_OPENING
 from answerseal._worker.values import Kind
+from answerseal.service._store.database import Part
 from answerseal.service._store.sql import Sql
 
 SIZE = """coalesce((
     SELECT position + 1 FROM answerseal_log WHERE tenant_key = ? ORDER BY position DESC LIMIT 1
 ), 0)"""
+
+
+class Log(Part):
+    def size(self, tenant: bytes) -> int:
+        return self._database.read(lambda sql: size(sql, tenant))
+
+    def entries(self, tenant: bytes, start: int, end: int) -> list[bytes]:
+        statement = """SELECT entry FROM answerseal_log
+            WHERE tenant_key = ? AND position >= ? AND position < ? ORDER BY position"""
+        return [entry for (entry,) in self._database.select(statement, tenant, start, end)]
+
+    def has_purge(self, tenant: bytes, start: int) -> bool:
+        """Whether any entry from `start` on is a purge."""
+        statement = """SELECT 1 FROM answerseal_log
+            WHERE tenant_key = ? AND position >= ? AND substr(entry, 1, ?) = ? LIMIT 1"""
+        opening = len(PURGE_OPENING), PURGE_OPENING
+        return bool(self._database.select(statement, tenant, start, *opening))
+
+    def indices(self, occurrence_id: bytes) -> dict[Kind, int | None]:
+        """The number of the entry of each request at an occurrence, or None for one with none."""
+        statement = "SELECT kind, log_index FROM answerseal_requests WHERE occurrence_id = ?"
+        return dict(self._database.select(statement, occurrence_id))
 
 
 def size(sql: Sql, tenant: bytes) -> int:
@@ -26,28 +49,3 @@ def append(sql: Sql, tenant: bytes, start: int, entries: Sequence[bytes]) -> Non
     )
     # The mark tells the next checkpoint where to look. Only the first since the last one writes.
     sql.defer("INSERT INTO answerseal_grown_logs VALUES (?) ON CONFLICT DO NOTHING", [(tenant,)])
-
-
-def entries(sql: Sql, tenant: bytes, start: int, end: int) -> list[bytes]:
-    found = sql.execute(
-        """SELECT entry FROM answerseal_log
-        WHERE tenant_key = ? AND position >= ? AND position < ? ORDER BY position""",
-        (tenant, start, end),
-    )
-    return [entry for (entry,) in found.fetchall()]
-
-
-def has_purge(sql: Sql, tenant: bytes, start: int) -> bool:
-    """Whether any entry from `start` on is a purge."""
-    found = sql.execute(
-        """SELECT 1 FROM answerseal_log
-        WHERE tenant_key = ? AND position >= ? AND substr(entry, 1, ?) = ? LIMIT 1""",
-        (tenant, start, len(PURGE_OPENING), PURGE_OPENING),
-    )
-    return found.fetchone() is not None
-
-
-def indices(sql: Sql, occurrence_id: bytes) -> dict[Kind, int | None]:
-    """The number of the entry of each request at an occurrence, or None for one without any."""
-    statement = "SELECT kind, log_index FROM answerseal_requests WHERE occurrence_id = ?"
-    return dict(sql.execute(statement, (occurrence_id,)).fetchall())

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from answerseal._worker.values import Kind
 from answerseal.service._store import keys
+from answerseal.service._store.database import Part
 from answerseal.service._store.requests import select
 from answerseal.service._store.rows import Columns
-from answerseal.service._store.sql import Sql
 
 PAGE_BYTES = 4 * 1024 * 1024
 
@@ -50,101 +50,77 @@ class Due(NamedTuple):
     kind: Kind = "approval"
 
 
-def opened(sql: Sql, scope: Scope, after: int, until: int, limit: int) -> Page:
-    """Open requests, oldest first."""
-    where = f"{scope.column} = ? AND {_OPEN} AND opened > ? AND opened <= ?"
-    return _page(sql, scope, where, [scope.key, after, until], "opened", limit, until)
+class Pages(Part):
+    def opened(self, scope: Scope, after: int, until: int, limit: int) -> Page:
+        """Open requests, oldest first."""
+        where = f"{scope.column} = ? AND {_OPEN} AND opened > ? AND opened <= ?"
+        return self._page(scope.kind, where, [scope.key, after, until], "opened", limit, until)
 
+    def opened_in_run(self, tenant_id: str, run_id: str, after: int, limit: int) -> Page:
+        where, key = f"run_key = ? AND {_OPEN} AND opened > ?", keys.run(tenant_id, run_id)
+        return self._page(None, where, [key, after], "opened", limit, after)
 
-def changed(sql: Sql, scope: Scope, after: int, until: int, limit: int) -> Page:
-    """Requests in the order of their latest change."""
-    where, values = _changes(scope)
-    where += " AND changed > ? AND changed <= ?"
-    return _page(sql, scope, where, [*values, after, until], "changed", limit, until)
+    def changed(self, scope: Scope, after: int, until: int, limit: int) -> Page:
+        """Requests in the order of their latest change."""
+        where = "tenant_key = ? AND changed > ? AND changed <= ?"
+        values: list[object] = [keys.tenant(scope.tenant_id), after, until]
+        if scope.conversation_id is not None:
+            where, values = f"{where} AND conversation_key = ?", [*values, scope.key]
+        return self._page(scope.kind, where, values, "changed", limit, until)
 
+    def settled(self, scope: Scope, before: int, limit: int) -> Page:
+        """Settled requests, the latest first."""
+        where = f"{scope.column} = ? AND changed < ? AND settlement IS NOT NULL"
+        return self._page(scope.kind, where, [scope.key, before], "changed DESC", limit, 0)
 
-def settled(sql: Sql, scope: Scope, before: int, limit: int) -> Page:
-    """Settled requests, the latest first."""
-    where = f"{scope.column} = ? AND changed < ? AND settlement IS NOT NULL"
-    return _page(sql, scope, where, [scope.key, before], "changed DESC", limit, 0)
+    def has_any(self, scope: Scope) -> bool:
+        """Whether a request was ever made in the tenant, or in the conversation."""
+        statement = f"SELECT 1 FROM answerseal_requests WHERE {scope.column} = ? LIMIT 1"
+        return bool(self._database.select(statement, scope.key))
 
+    def questions_in(self, tenant_id: str, run_id: str, turn_id: str) -> list[Columns]:
+        where = "run_key = ? AND turn_key = ? AND kind = 'question' ORDER BY opened"
+        values = keys.run(tenant_id, run_id), keys.turn_key(tenant_id, turn_id)
+        return self._database.read(lambda sql: select(sql, where, *values))
 
-def _changes(scope: Scope) -> tuple[str, list[object]]:
-    if scope.conversation_id is None:
-        return "tenant_key = ?", [scope.key]
-    return "tenant_key = ? AND conversation_key = ?", [keys.tenant(scope.tenant_id), scope.key]
+    def tenants_with_due(self, since: int, now: int) -> list[bytes]:
+        """The keys of the tenants with an unsettled request that fell due in this span of time."""
+        statement = f"""SELECT DISTINCT tenant_key FROM answerseal_requests
+            WHERE {_UNSETTLED} AND deadline BETWEEN ? AND ?"""
+        return [key for (key,) in self._database.select(statement, since, now)]
 
+    def due(self, tenant: bytes, now: int, after: Due, limit: int, closed_only: bool) -> list[Due]:
+        """A tenant's overdue and closed requests."""
+        statement = f"""SELECT deadline, occurrence_id, kind FROM answerseal_requests
+            WHERE tenant_key = ? AND {_UNSETTLED} AND deadline <= ?
+            AND (deadline, occurrence_id, kind) > (?, ?, ?) {"AND ending IS NOT NULL" * closed_only}
+            ORDER BY deadline, occurrence_id, kind LIMIT ?"""
+        return list(map(Due._make, self._database.select(statement, tenant, now, *after, limit)))
 
-def _page(
-    sql: Sql, scope: Scope, where: str, values: list[object], order: str, limit: int, end: int
-) -> Page:
-    # Sizes are read first, so that a page of large calls is cut before it is loaded.
-    if scope.kind is not None:
-        where, values = where + " AND kind = ?", [*values, scope.kind]
-    column = order.split()[0]
-    sizes = sql.execute(
-        f"SELECT {column}, size FROM answerseal_requests WHERE {where} ORDER BY {order} LIMIT ?",
-        (*values, limit + 1),
-    ).fetchall()
-    count = total = 0
-    while count < min(len(sizes), limit) and total < PAGE_BYTES:
-        total += sizes[count][1]
-        count += 1
-    if not count:
-        return Page([], end, False)
-    last, more = sizes[count - 1][0], count < len(sizes)
-    span = sorted((sizes[0][0], last))
-    found = select(sql, f"{where} AND {column} BETWEEN ? AND ? ORDER BY {order}", *values, *span)
-    return Page(found, last if more else end, more)
+    def backlog(self) -> tuple[int, int | None]:
+        """How many requests are unsettled in all tenants, and when the oldest was made."""
+        statement = f"SELECT count(*), min(created_at) FROM answerseal_requests WHERE {_UNSETTLED}"
+        [(count, oldest)] = self._database.select(statement)
+        return count, oldest
 
-
-def open_in_run(sql: Sql, tenant_id: str, run_id: str) -> list[Columns]:
-    return select(sql, f"run_key = ? AND {_OPEN} ORDER BY opened", keys.run(tenant_id, run_id))
-
-
-def open_in_conversation(sql: Sql, tenant_id: str, conversation_id: str) -> list[Columns]:
-    key = keys.conversation(tenant_id, conversation_id)
-    return select(sql, f"conversation_key = ? AND {_OPEN} ORDER BY opened", key)
-
-
-def has_open(sql: Sql, tenant_id: str, run_id: str) -> bool:
-    """Whether a run has a request that is neither settled nor closed."""
-    statement = f"SELECT 1 FROM answerseal_requests WHERE run_key = ? AND {_OPEN} LIMIT 1"
-    return sql.execute(statement, (keys.run(tenant_id, run_id),)).fetchone() is not None
-
-
-def questions_in(sql: Sql, tenant_id: str, run_id: str, turn_id: str) -> list[Columns]:
-    where = "run_key = ? AND turn_key = ? AND kind = 'question' ORDER BY opened"
-    return select(sql, where, keys.run(tenant_id, run_id), keys.turn_key(tenant_id, turn_id))
-
-
-def turns_of_run(sql: Sql, tenant_id: str, run_id: str) -> list[keys.Turn]:
-    statement = "SELECT conversation_key, turn_key FROM answerseal_requests WHERE run_key = ?"
-    found = sql.execute(statement, (keys.run(tenant_id, run_id),)).fetchall()
-    return list(dict.fromkeys(map(keys.Turn._make, found)))
-
-
-def tenants_with_due(sql: Sql, since: int, now: int) -> list[bytes]:
-    """The keys of the tenants with an unsettled request that fell due in this span of time."""
-    statement = f"""SELECT DISTINCT tenant_key FROM answerseal_requests
-        WHERE {_UNSETTLED} AND deadline BETWEEN ? AND ?"""
-    return [key for (key,) in sql.execute(statement, (since, now)).fetchall()]
-
-
-def due(sql: Sql, tenant: bytes, now: int, after: Due, limit: int, closed_only: bool) -> list[Due]:
-    """A tenant's overdue and closed requests."""
-    found = sql.execute(
-        f"""SELECT deadline, occurrence_id, kind FROM answerseal_requests
-        WHERE tenant_key = ? AND {_UNSETTLED} AND deadline <= ?
-        AND (deadline, occurrence_id, kind) > (?, ?, ?) {"AND ending IS NOT NULL" * closed_only}
-        ORDER BY deadline, occurrence_id, kind LIMIT ?""",
-        (tenant, now, *after, limit),
-    )
-    return list(map(Due._make, found.fetchall()))
-
-
-def backlog(sql: Sql) -> tuple[int, int | None]:
-    """How many requests are unsettled in all tenants, and when the oldest was made."""
-    statement = f"SELECT count(*), min(created_at) FROM answerseal_requests WHERE {_UNSETTLED}"
-    count, oldest = sql.execute(statement).fetchone()
-    return count, oldest
+    def _page(
+        self, kind: Kind | None, where: str, values: list[object], order: str, limit: int, end: int
+    ) -> Page:
+        # Sizes are read first, so that a page of large calls is cut before it is loaded.
+        if kind is not None:
+            where, values = where + " AND kind = ?", [*values, kind]
+        column = order.split()[0]
+        statement = f"SELECT {column}, size FROM answerseal_requests WHERE {where} ORDER BY {order}"
+        sizes = self._database.select(f"{statement} LIMIT ?", *values, limit + 1)
+        count = total = 0
+        while count < min(len(sizes), limit) and total < PAGE_BYTES:
+            total += sizes[count][1]
+            count += 1
+        if not count:
+            return Page([], end, False)
+        last, more = sizes[count - 1][0], count < len(sizes)
+        span, where = sorted((sizes[0][0], last)), f"{where} AND {column} BETWEEN ? AND ?"
+        found = self._database.read(
+            lambda sql: select(sql, f"{where} ORDER BY {order}", *values, *span)
+        )
+        return Page(found, last if more else end, more)

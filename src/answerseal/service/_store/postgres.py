@@ -8,6 +8,7 @@
 """
 
 import contextlib
+import math
 import os
 import threading
 import time
@@ -23,7 +24,7 @@ from psycopg.pq import TransactionStatus
 from answerseal._encoding.display import printable
 from answerseal._errors import InvalidInputError
 from answerseal._worker.errors import StoreError
-from answerseal.service._store import base, schema
+from answerseal.service._store import database, postgres_place, schema
 from answerseal.service._store.changes import POLL_SECONDS, split
 from answerseal.service._store.postgres_pool import SIZE, Connection, Pool
 from answerseal.service._store.postgres_settings import settings_for
@@ -42,16 +43,17 @@ _FOR_MIGRATING = """
 """
 
 
-class PostgresStore(base.Store):
+class Postgres(database.Database):
     def __init__(self, url: PostgresUrl) -> None:
         super().__init__()
         self._settings = settings_for(url)
         self._watchdog = Watchdog()
         self._writers: WeakValueDictionary[bytes, threading.Semaphore] = WeakValueDictionary()
+        self._checked_under: str | None = None  # the place's sign, when a write last checked it
         try:
             # The pool would retry for a while and hide the cause, so the first connection is ours.
             with self._connect() as connection:
-                with self._watched(connection, time.monotonic() + base.READ_SECONDS):
+                with self._watched(connection, time.monotonic() + database.READ_SECONDS):
                     self._pooled = _is_pooled(connection) if url.pooled is None else url.pooled
                     current = _is_current(Statements(connection))
                 if not current:
@@ -68,9 +70,22 @@ class PostgresStore(base.Store):
 
     def _migrate(self, connection: Connection) -> None:
         statements = Statements(connection)
-        statements.begin(schema.LOCK, setup(local=True) + _FOR_MIGRATING)
-        schema.migrate(statements, "BYTEA")
+        statements.begin(database.WHOLE_STORE, setup(local=True) + _FOR_MIGRATING)
+        found = schema.migrate(statements, "BYTEA")
+        if found < schema.FIRST_WITH_A_PLACE <= schema.version(statements):
+            postgres_place.note(statements)
         statements.commit(self._sender)
+        self.is_new = not found
+
+    def check_original(self) -> None:
+        self.read(postgres_place.check)
+
+    def adopt(self, work: Callable[[Sql], T]) -> T:
+        self._check_usable()
+        return self._use(partial(self._commit, database.WHOLE_STORE, work, adopts=True), math.inf)
+
+    def scrub(self) -> None:
+        """Old row versions and the write-ahead log are the database server's to reclaim."""
 
     @contextlib.contextmanager
     def _watched(self, connection: Connection, deadline: float) -> Iterator[None]:
@@ -118,18 +133,29 @@ class PostgresStore(base.Store):
     def _transact(self, tenant_key: bytes, work: Callable[[Sql], T], deadline: float) -> T:
         # One writes and one waits in the database, so a busy tenant cannot use up the pool.
         turn = self._writers.setdefault(tenant_key, threading.Semaphore(2))
-        if not turn.acquire(timeout=base.seconds_until(deadline)):
+        if not turn.acquire(timeout=database.seconds_until(deadline)):
             raise self._failure("timed out behind the tenant's other writes")
         try:
             return self._use(partial(self._commit, tenant_key, work), deadline)
         finally:
             turn.release()
 
-    def _commit(self, tenant_key: bytes, work: Callable[[Sql], T], statements: Statements) -> T:
+    def _commit(
+        self,
+        tenant_key: bytes,
+        work: Callable[[Sql], T],
+        statements: Statements,
+        adopts: bool = False,
+    ) -> T:
         try:
-            statements.begin(tenant_key, self._setup)
+            sign = statements.begin(tenant_key, self._setup)
+            if adopts:
+                postgres_place.note(statements)
+            elif sign != self._checked_under:
+                postgres_place.confirm(statements)
             result = work(statements)
             statements.commit(self._sender)
+            self._checked_under = sign
         except BaseException:
             statements.roll_back()
             if statements.committing:
@@ -138,7 +164,7 @@ class PostgresStore(base.Store):
             raise
         finally:
             if statements.committing:
-                self._changes.publish(statements.topics)
+                self.changes.publish(statements.topics)
         return result
 
     def _probe(self, sql: Sql) -> None:
@@ -146,19 +172,19 @@ class PostgresStore(base.Store):
             raise ReadOnlySqlTransaction("the database is read-only")
 
     def _listen(self) -> None:
-        while self._changes.wanted():
+        while self.changes.wanted():
             if not self._pooled:
                 # The waiters' own reads report what is wrong.
                 with contextlib.suppress(psycopg.Error, StoreError), self._connect() as connection:
                     return self._hear(connection)
-                self._changes.set_hearing(False)
-            self._changes.stopped.wait(POLL_SECONDS)
+                self.changes.set_hearing(False)
+            self.changes.stopped.wait(POLL_SECONDS)
         return None
 
     def _hear(self, connection: Connection) -> None:
         """Publish other processes' notices until nobody wants them."""
         heartbeat = 0.0
-        while self._changes.wanted():
+        while self.changes.wanted():
             if time.monotonic() >= heartbeat:
                 self._renew_listening(connection)
                 heartbeat = time.monotonic() + _HEARTBEAT_SECONDS
@@ -166,7 +192,7 @@ class PostgresStore(base.Store):
                 with contextlib.suppress(ValueError):  # Any program may notify on the channel.
                     sender, *topics = split(bytes.fromhex(notice.payload))
                     if sender != self._sender:
-                        self._changes.publish(topics)
+                        self.changes.publish(topics)
 
     def _renew_listening(self, connection: Connection) -> None:
         """Silence could also mean that the server is paused, or is no longer the primary."""
@@ -176,7 +202,7 @@ class PostgresStore(base.Store):
                 self._pool.retire_all()
                 raise ReadOnlySqlTransaction
             statements.execute(f"LISTEN {CHANNEL}")
-        self._changes.set_hearing(True)
+        self.changes.set_hearing(True)
 
     def _release(self) -> None:
         self._watchdog.end_all_by(time.monotonic() + _CLOSE_SECONDS)
@@ -188,8 +214,8 @@ class PostgresStore(base.Store):
             line = line.replace(password, "***")
         return StoreError("store_unavailable", f"PostgreSQL: {printable(line)}")
 
-    def __repr__(self) -> str:
-        return "<Store postgresql>"
+    def __str__(self) -> str:
+        return "postgresql"
 
 
 def _is_pooled(connection: Connection) -> bool:

@@ -15,7 +15,7 @@ from weakref import WeakKeyDictionary
 import psycopg
 from psycopg_pool import ConnectionPool, PoolTimeout
 
-from answerseal.service._store import base
+from answerseal.service._store import database
 from answerseal.service._store.postgres_statements import Statements, is_read_only, setup
 from answerseal.service._store.watchdog import Watchdog
 
@@ -52,7 +52,7 @@ class Pool:
         if self._pooled:
             connection.prepare_threshold = None
         else:
-            self._watchdog.watch(connection, start + base.READ_SECONDS)
+            self._watchdog.watch(connection, start + database.READ_SECONDS)
             try:
                 connection.execute(setup(local=False).encode(), prepare=False)
                 if is_read_only(Statements(connection)):
@@ -64,7 +64,7 @@ class Pool:
     def take(self, deadline: float, check_usable: Callable[[], None]) -> Connection:
         now, retired_at = time.monotonic(), self._retired_at
         give_up = min(deadline, now + WAIT_SECONDS)
-        while seconds := base.seconds_until(give_up):
+        while seconds := database.seconds_until(give_up):
             check_usable()
             # The pool stops reconnecting after a while, and only a new request starts it again.
             with contextlib.suppress(PoolTimeout):

@@ -27,6 +27,7 @@ def settings_for(url: PostgresUrl) -> dict[str, Any]:
         raise InvalidInputError("url", _fault(url))
     if "," in given.get("host", ""):
         given.setdefault("target_session_attrs", "read-write")
+        given.setdefault("connect_timeout", 3)  # for each host, so that a call outlasts a hung one
     # Without an encoding, psycopg gives the text of an SQL_ASCII database as bytes.
     return {**_DEFAULTS, **given, "client_encoding": "UTF8", "autocommit": True}
 

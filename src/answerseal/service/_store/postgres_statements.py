@@ -9,11 +9,18 @@ from typing import Any
 import psycopg
 
 from answerseal.service._store.changes import TOPIC_BYTES, shorten
+from answerseal.service._store.postgres_place import SIGN
 from answerseal.service._store.sql import Cursor, Sql, Values
 
 CHANNEL = "answerseal"
 _NOTIFY = f"SELECT pg_notify('{CHANNEL}', ?)"
 _WRITE = re.compile(r"\s*(?:UPDATE|INSERT INTO) (\w+)")
+_PLAIN = re.compile(
+    r"(?P<insert>INSERT INTO [^?]*) VALUES \([?, ]*\)(?P<conflict>(?:\s+ON CONFLICT DO NOTHING)?)"
+    r"|UPDATE [^()]*WHERE [^()]*"
+)
+_FEWEST_AS_ARRAYS = 4
+_TYPES = {bytes: "bytea", int: "bigint", str: "text"}
 _MOST_JOINED = 8
 _NOTICE_BYTES = 400 * TOPIC_BYTES  # In hex, this stays under PostgreSQL's limit of 8,000.
 
@@ -21,13 +28,14 @@ _NOTICE_BYTES = 400 * TOPIC_BYTES  # In hex, this stays under PostgreSQL's limit
 def setup(*, local: bool) -> str:
     """The statements that make our settings, for one transaction or for the session.
 
-    A commit must be on disk before it is acknowledged, and a frozen replica must not keep a
-    tenant's lock. A plan that scans a small table would be kept while the table grows, so scans are
-    a last resort. PostgreSQL then takes them to be costly, and would compile them if it could.
+    A commit must be on disk, and on any synchronous standby, before it is acknowledged. A frozen
+    replica must not keep a tenant's lock. A plan that scans a small table would be kept while the
+    table grows, so scans are a last resort. PostgreSQL then takes them to be costly, and would
+    compile them if it could.
     """
     return f"""
         SELECT set_config('synchronous_commit', 'on', {local})
-        WHERE current_setting('synchronous_commit') = 'off';
+        WHERE current_setting('synchronous_commit') IN ('off', 'local');
         SELECT set_config('idle_in_transaction_session_timeout', '15s', {local}),
             set_config('lock_timeout', '30s', {local}),
             set_config('enable_seqscan', 'off', {local}), set_config('jit', 'off', {local});
@@ -49,12 +57,17 @@ class Statements:
         self.topics: set[bytes] = set()
         self.committing = False  # From then on, a failure leaves the outcome unknown.
 
-    def begin(self, tenant_key: bytes, first: str) -> None:
-        """Begin a transaction, run `first`, and wait for the tenant's lock."""
+    def begin(self, tenant_key: bytes, first: str) -> str:
+        """Begin a transaction, run `first`, and wait for the tenant's lock. Gives the `SIGN`."""
         # Under READ COMMITTED, each later statement sees what the lock's last holder wrote.
         lock = int.from_bytes(tenant_key[:7]) ^ 0x616E_7377_6572_7365
-        text = f"BEGIN ISOLATION LEVEL READ COMMITTED; {first} SELECT pg_advisory_xact_lock({lock})"
+        text = f"""BEGIN ISOLATION LEVEL READ COMMITTED; {first}
+            SELECT {SIGN}, pg_advisory_xact_lock({lock})"""
         self._cursor.execute(text.encode(), prepare=False)
+        while self._cursor.nextset():
+            pass
+        sign: str = self._cursor.fetchall()[0][0]
+        return sign
 
     def commit(self, sender: bytes) -> None:
         packed = b"".join(self.topics)
@@ -90,7 +103,7 @@ class Statements:
     def _flush(self) -> None:
         if not self._deferred:
             return
-        writes = [(statement, values) for statement, rows in self._deferred for values in rows]
+        writes = [write for pair in self._deferred for write in _as_few(*pair)]
         self._deferred = []
         if len(writes) <= _MOST_JOINED and (joined := _join(*(each for each, _ in writes))):
             self._cursor.execute(joined, [value for _, values in writes for value in values])
@@ -98,6 +111,27 @@ class Statements:
             with self._connection.pipeline():
                 for statement, values in writes:
                     self._cursor.execute(_placeholders(statement), values)
+
+
+def _as_few(statement: str, rows: Sequence[Values]) -> list[tuple[str, Values]]:
+    """A plain write of many rows becomes one statement, over an array for each value.
+
+    Each statement that is sent hands the interpreter to another thread, which costs more than it.
+    """
+    if len(rows) < _FEWEST_AS_ARRAYS or not (plain := _PLAIN.fullmatch(statement)):
+        return [(statement, values) for values in rows]
+    names, types, arrays = [], {}, []
+    for number, column in enumerate(zip(*rows, strict=True)):
+        kind = next((_TYPES[type(value)] for value in column if value is not None), None)
+        names.append(f"value{number}" if kind else "NULL")
+        if kind:
+            types[names[-1]] = f"?::{kind}[]"
+            arrays.append(list(column))
+    given = f"FROM unnest({', '.join(types.values())}) AS given ({', '.join(types)})"
+    if plain["insert"]:
+        return [(f"{plain['insert']} SELECT {', '.join(names)} {given}{plain['conflict']}", arrays)]
+    named = statement.replace("?", "{}").format(*names)
+    return [(named.replace("WHERE", f"{given} WHERE"), arrays)]
 
 
 @lru_cache(maxsize=256)
@@ -120,4 +154,5 @@ def _join(*statements: str) -> bytes | None:
 
 @lru_cache(maxsize=256)
 def _placeholders(statement: str) -> bytes:
-    return statement.replace("%", "%%").replace("?", "%s").encode()
+    """An array, which alone is cast, travels in binary."""
+    return statement.replace("%", "%%").replace("?::", "%b::").replace("?", "%s").encode()

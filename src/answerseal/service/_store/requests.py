@@ -15,6 +15,7 @@ from answerseal._worker.values import Kind, Request
 from answerseal.service._rules.requests import Standing
 from answerseal.service._rules.settling import Current
 from answerseal.service._store import keys, log, rows, runs
+from answerseal.service._store.database import Part
 from answerseal.service._store.rows import Columns, Identity
 from answerseal.service._store.sql import Sql
 
@@ -48,18 +49,40 @@ class Snapshot(NamedTuple):
     log_size: int
 
 
-class Claim(NamedTuple):
-    standing: Standing
-    void: str | None
+class Requests(Part):
+    def get(self, identity: Identity) -> Columns | None:
+        found = self._database.read(lambda sql: select(sql, _ONE, *identity))
+        return found[0] if found else None
+
+    def get_all(self, identities: Sequence[Identity]) -> list[Columns | None]:
+        return self._database.read(lambda sql: get_all(sql, identities)) if identities else []
+
+    def starting_with(self, tenant_id: str, kind: Kind, prefix: bytes) -> list[Columns]:
+        """The tenant's requests whose occurrence ids start with `prefix`."""
+        values = prefix, prefix.ljust(32, b"\xff"), kind, keys.tenant(tenant_id)
+        # The coalesce keeps planners from reading the tenant's whole index in place of the range.
+        where = (
+            "occurrence_id BETWEEN ? AND ? AND kind = ? AND coalesce(tenant_key, tenant_key) = ?"
+        )
+        return self._database.read(lambda sql: select(sql, where, *values))
+
+    def head(self, tenant_id: str) -> int:
+        """The number of the tenant's latest change."""
+        return self._database.read(lambda sql: head(sql, tenant_id))
+
+    def head_and_store(self, tenant_id: str) -> tuple[int, str]:
+        """`head`, and the id of the store that numbered it."""
+        statement = f"SELECT {_HEAD}, id FROM answerseal_store"
+        [(number, store_id)] = self._database.select(statement, keys.tenant(tenant_id))
+        return number, store_id
+
+    def standings(self, occurrence_id: bytes) -> list[Standing]:
+        found = self._database.read(lambda sql: standings(sql, occurrence_id))
+        return [standing for standing, _ in found.values()]
 
 
 def select(sql: Sql, where: str, *values: object) -> list[Columns]:
     return list(map(Columns._make, sql.execute(f"{SELECT} WHERE {where}", values).fetchall()))
-
-
-def get(sql: Sql, identity: Identity) -> Columns | None:
-    found = select(sql, _ONE, *identity)
-    return found[0] if found else None
 
 
 def get_all(sql: Sql, identities: Sequence[Identity]) -> list[Columns | None]:
@@ -69,16 +92,7 @@ def get_all(sql: Sql, identities: Sequence[Identity]) -> list[Columns | None]:
     return list(map(named.get, identities))
 
 
-def starting_with(sql: Sql, tenant_id: str, kind: Kind, prefix: bytes) -> list[Columns]:
-    """The tenant's requests whose occurrence ids start with `prefix`."""
-    span = prefix, prefix.ljust(32, b"\xff")
-    # The coalesce keeps planners from reading the tenant's whole index in place of the id's range.
-    where = "occurrence_id BETWEEN ? AND ? AND kind = ? AND coalesce(tenant_key, tenant_key) = ?"
-    return select(sql, where, *span, kind, keys.tenant(tenant_id))
-
-
 def head(sql: Sql, tenant_id: str) -> int:
-    """The number of the tenant's latest change."""
     number: int = sql.execute(f"SELECT {_HEAD}", (keys.tenant(tenant_id),)).fetchone()[0]
     return number
 
@@ -155,20 +169,18 @@ def settle(sql: Sql, settled: Sequence[Settled], now: int) -> None:
         sql.wake(each.identity.occurrence_id, *_watched(each.request))
 
 
-def mark_resumed(sql: Sql, identity: Identity) -> None:
-    sql.defer(f"UPDATE answerseal_requests SET resumed = 1 WHERE {_ONE}", [identity])
-
-
 def put_votes(sql: Sql, request: Request, votes: str, change: int) -> None:
     statement = f"UPDATE answerseal_requests SET votes = ?, changed = ? WHERE {_ONE}"
     sql.defer(statement, [(votes, change, *rows.identity_of(request))])
     sql.wake(*_watched(request))
 
 
-def put_policy(sql: Sql, request: Request, policy: str, change: int) -> None:
+def rewrite(sql: Sql, new: New, change: int) -> None:
+    request, text, policy = new
     statement = f"""UPDATE answerseal_requests
-        SET size = size - length(policy) + ?, policy = ?, changed = ? WHERE {_ONE}"""
-    sql.defer(statement, [(len(policy), policy, change, *rows.identity_of(request))])
+        SET request = ?, policy = ?, size = ?, changed = ? WHERE {_ONE}"""
+    size = len(text) + len(policy or "")
+    sql.defer(statement, [(text, policy, size, change, *rows.identity_of(request))])
     sql.wake(*_watched(request))
 
 
@@ -196,54 +208,6 @@ def void_calls(sql: Sql, reason: str, now: int) -> tuple[int, int]:
         (rows.dump(reason), now),
     ).rowcount
     return sql.execute(f"UPDATE answerseal_requests SET voided = 1 WHERE {where}").rowcount, closed
-
-
-def claim_of(sql: Sql, occurrence_id: bytes) -> Claim | None:
-    found = sql.execute(
-        f"""SELECT {PHASE}, deadline, CASE WHEN result IS NULL THEN attempt END, coalesce((
-            SELECT cause FROM answerseal_stopped_turns AS turn
-            WHERE turn.conversation_key = this.conversation_key AND turn.turn_key = this.turn_key
-        ), CASE WHEN voided = 1 THEN 'voided' END) FROM answerseal_requests AS this WHERE {_ONE}""",
-        (occurrence_id, "approval"),
-    ).fetchone()
-    return None if found is None else Claim(Standing(*found[:3]), found[3])
-
-
-def put_claim(sql: Sql, occurrence_id: bytes, attempt: bytes, now: int) -> None:
-    statement = f"UPDATE answerseal_requests SET claimed_at = ?, attempt = ? WHERE {_ONE}"
-    sql.defer(statement, [(now, attempt, occurrence_id, "approval")])
-
-
-def result(sql: Sql, occurrence_id: bytes) -> str | None:
-    statement = f"SELECT result FROM answerseal_requests WHERE {_ONE}"
-    text: str | None = sql.execute(statement, (occurrence_id, "approval")).fetchone()[0]
-    return text
-
-
-def put_result(sql: Sql, occurrence_id: bytes, text: str) -> None:
-    statement = f"UPDATE answerseal_requests SET result = ? WHERE {_ONE}"
-    sql.defer(statement, [(text, occurrence_id, "approval")])
-
-
-def purge(sql: Sql, tenant_id: str, after: int, until: int, before: int) -> list[int | None]:
-    """Empty the settled requests in a range of changes, but for those of unfinished runs.
-
-    Gives the index of each one's entry in the log.
-    """
-    where = """tenant_key = ? AND changed > ? AND changed <= ? AND decided_at <= ?
-        AND request IS NOT NULL AND NOT EXISTS (
-            SELECT 1 FROM answerseal_runs AS run
-            WHERE run.run_key = answerseal_requests.run_key AND state != 'ended'
-        )"""
-    values = keys.tenant(tenant_id), after, until, before
-    found = sql.execute(f"SELECT log_index FROM answerseal_requests WHERE {where}", values)
-    if indices := [index for (index,) in found.fetchall()]:
-        sql.defer(
-            f"""UPDATE answerseal_requests SET request = NULL, settlement = NULL, result = NULL,
-            ending = NULL, policy = NULL, asker = NULL, run_key = NULL, size = 0 WHERE {where}""",
-            [values],
-        )
-    return indices
 
 
 def _watched(request: Request) -> tuple[bytes, bytes]:

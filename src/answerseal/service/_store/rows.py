@@ -1,21 +1,28 @@
 """A request as it is stored. People's text is kept only inside ASCII JSON."""
 
 import json
+import logging
 import operator
-from collections.abc import Sequence
+import time
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from answerseal._errors import VerificationError
+from answerseal._format import domains, envelope, payloads
+from answerseal._format.payloads import AnswerPayload, ApprovalPayload
 from answerseal._model import Decision, Occurrence, Question, Responder, ToolCall, stored
 from answerseal._wire.values import RequestContext
-from answerseal._worker.errors import damaged
+from answerseal._worker.errors import StoreError, damaged
 from answerseal._worker.values import Kind, Request
 from answerseal.policy import Policy
 from answerseal.service._rules.requests import Standing
 from answerseal.service._store import keys
 
 KINDS: tuple[Kind, Kind] = "question", "approval"
+
+_REPORT_SECONDS = 60
 
 dump = json.JSONEncoder(separators=(",", ":")).encode
 
@@ -61,9 +68,23 @@ class Settlement(NamedTuple):
         if proposed is None or not self.approves:
             return None
         edit = self.edited_args
+        return proposed if edit is None else stored.call(proposed.name, edit)
+
+    @property
+    def kid(self) -> str:
+        return self._claims()[0]
+
+    @property
+    def payload(self) -> AnswerPayload | ApprovalPayload:
+        """What the record says, unverified."""
+        return self._claims()[1]
+
+    def _claims(self) -> tuple[str, AnswerPayload | ApprovalPayload]:
         try:
-            return proposed if edit is None else stored.call(proposed.name, edit)
-        except (TypeError, ValueError):
+            domain, kid, payload = envelope.peek(self.record)
+            read = payloads.read_answer if domain == domains.ANSWER else payloads.read_approval
+            return kid.decode("latin-1"), read(payload)
+        except VerificationError:
             raise damaged() from None
 
     def encode(self) -> str:
@@ -84,14 +105,11 @@ class Row:
     resumed: bool  # whether its settlement queued its run
     ending: str | None  # once it is closed, the reason that its `cancelled` record will give
     votes: Sequence[str]  # those cast while it is open
+    approved_call: ToolCall | None
 
     @property
     def subject(self) -> Question | ToolCall:
         return subject_of(self.request)
-
-    @property
-    def approved_call(self) -> ToolCall | None:
-        return self.settlement.approved(self.request.call) if self.settlement else None
 
 
 class Purged:
@@ -114,7 +132,7 @@ def identity_of(request: Request) -> Identity:
 
 
 def encode(request: Request, siblings: int) -> str:
-    """All of a request but its policy, which can be replaced and so has a column of its own."""
+    """All of a request but its policy, which has a column of its own."""
     allowed = request.responders
     data = {
         "id": request.id,
@@ -148,7 +166,7 @@ def decode(columns: Columns) -> Row | Purged:
     if columns.request is None:
         return Purged()
     try:
-        data = json.loads(columns.request)
+        data = json.loads(columns.request.encode("ascii"))
         allowed, call, context = data["responders"], data.get("approval"), data.get("context")
         request = Request(
             id=data["id"],
@@ -164,6 +182,7 @@ def decode(columns: Columns) -> Row | Purged:
             context=None if context is None else RequestContext(**context),
             edit_schema=data.get("edit_schema"),
         )
+        settlement = None if columns.settlement is None else decode_settlement(columns.settlement)
         row = Row(
             identity_of(request),
             request,
@@ -171,18 +190,19 @@ def decode(columns: Columns) -> Row | Purged:
             columns.opened,
             columns.changed,
             Standing(columns.phase, columns.deadline),
-            None if columns.settlement is None else decode_settlement(columns.settlement),
+            settlement,
             bool(columns.resumed),
             None if columns.ending is None else Decision.cancel(json.loads(columns.ending)).reason,
             () if columns.votes is None else _artifacts(json.loads(columns.votes)),
+            settlement.approved(request.call) if settlement else None,
         )
     except (AttributeError, KeyError, RecursionError, TypeError, ValueError):
-        raise damaged() from None
+        raise damaged(columns.occurrence_id) from None
     if (request.question is None) == (request.call is None):
-        raise damaged()
+        raise damaged(columns.occurrence_id)
     # Otherwise a row copied from elsewhere would bring its valid record with it.
     if row.identity != (columns.occurrence_id, columns.kind):
-        raise damaged()
+        raise damaged(columns.occurrence_id)
     return row
 
 
@@ -202,3 +222,21 @@ def _artifacts(texts: list[str]) -> list[str]:
 def decode_all(found: Sequence[Columns]) -> list[Row]:
     """The rows that have not been purged."""
     return [row for row in map(decode, found) if isinstance(row, Row)]
+
+
+def decode_sound(found: Iterable[Columns | None]) -> Iterator[Row]:
+    """`decode_all`, for a listing. A damaged row is named in the log, and hides no other."""
+    for columns in filter(None, found):
+        try:
+            yield from decode_all([columns])
+        except StoreError as error:
+            report_damage(error)
+
+
+def report_damage(error: StoreError) -> None:
+    _report(error.detail, int(time.monotonic()) // _REPORT_SECONDS)
+
+
+@lru_cache(maxsize=1024)  # Sweeps and listings meet the same row again and again.
+def _report(detail: str, _period: int) -> None:
+    logging.getLogger("answerseal.service").error("%s, so it is left out", detail)

@@ -117,10 +117,20 @@ MIGRATIONS = (
     );
     CREATE INDEX answerseal_checkpoints_by_key ON answerseal_checkpoints (kid)
     """,
+    """
+    ALTER TABLE answerseal_edges ADD COLUMN suspended INTEGER;
+    ALTER TABLE answerseal_workers ADD COLUMN suspended INTEGER;
+    CREATE TABLE answerseal_signers (kid TEXT PRIMARY KEY, revoked INTEGER NOT NULL);
+    CREATE TABLE answerseal_place (
+        name TEXT NOT NULL,
+        timeline BIGINT NOT NULL,
+        synchronous INTEGER NOT NULL
+    )
+    """,
 )
 _BACKFILLS = {3: backfill.run}
 
-LOCK = bytes(32)  # no tenant's key
+FIRST_WITH_A_PLACE = 4
 
 
 def is_current(found: int) -> bool:
@@ -135,10 +145,11 @@ def version(sql: Sql) -> int:
     return found
 
 
-def migrate(sql: Sql, bytes_type: str) -> None:
-    """Bring the schema up to date, in a transaction that holds `LOCK`."""
+def migrate(sql: Sql, bytes_type: str) -> int:
+    """Bring the schema up to date, under the whole store's lock. Gives the version it had."""
     sql.execute("CREATE TABLE IF NOT EXISTS answerseal_schema (version INTEGER PRIMARY KEY)")
     clustered = "WITHOUT ROWID" if bytes_type == "BLOB" else ""
+    first = version(sql)
     while not is_current(found := version(sql)):
         script = MIGRATIONS[found].format(bytes=bytes_type, clustered=clustered)
         for statement in script.split(";"):
@@ -146,3 +157,4 @@ def migrate(sql: Sql, bytes_type: str) -> None:
         if fill := _BACKFILLS.get(found + 1):
             fill(sql)
         sql.execute("INSERT INTO answerseal_schema VALUES (?)", (found + 1,))
+    return first

@@ -63,9 +63,12 @@ class Connections:
             isolation_level=None,
             check_same_thread=False,
         )
+        # One damaged row must not fail the statement that reads it.
+        connection.text_factory = lambda stored: stored.decode(errors="replace")
         try:
             connection.execute("PRAGMA synchronous = FULL")
             connection.execute("PRAGMA fullfsync = ON")  # On macOS, fsync stops at the cache.
+            connection.execute("PRAGMA secure_delete = ON")  # Free pages keep no purged text.
             connection.execute("PRAGMA wal_autocheckpoint = 0")  # The store makes checkpoints.
             connection.execute(f"PRAGMA journal_size_limit = {WAL_BYTES}")
         except sqlite3.Error:

@@ -3,7 +3,29 @@
 import json
 
 from answerseal.service._store import keys, rows
+from answerseal.service._store.database import Part
 from answerseal.service._store.sql import Sql
+
+
+class Tenants(Part):
+    def ids(self) -> list[str]:
+        """Every tenant that has made a request."""
+        found = self._database.select("SELECT name FROM answerseal_tenants")
+        return sorted(json.loads(name) for (name,) in found)
+
+    def any_is_named(self) -> bool:
+        statement = "SELECT 1 FROM answerseal_tenants WHERE tenant_key != ? LIMIT 1"
+        return bool(self._database.select(statement, keys.tenant("")))
+
+    def id_of(self, tenant: bytes) -> str | None:
+        """None unless the stored id is the one that this key was made from."""
+        statement = "SELECT name FROM answerseal_tenants WHERE tenant_key = ?"
+        found = self._database.select(statement, tenant)
+        try:
+            tenant_id: str = json.loads(found[0][0])
+            return tenant_id if keys.tenant(tenant_id) == tenant else None
+        except (IndexError, TypeError, ValueError, OverflowError):
+            return None
 
 
 def note(sql: Sql, tenant_id: str) -> None:
@@ -11,20 +33,3 @@ def note(sql: Sql, tenant_id: str) -> None:
         "INSERT INTO answerseal_tenants (tenant_key, name) VALUES (?, ?) ON CONFLICT DO NOTHING",
         [(keys.tenant(tenant_id), rows.dump(tenant_id))],
     )
-
-
-def ids(sql: Sql) -> list[str]:
-    """Every tenant that has made a request."""
-    found = sql.execute("SELECT name FROM answerseal_tenants").fetchall()
-    return sorted(json.loads(name) for (name,) in found)
-
-
-def id_of(sql: Sql, tenant: bytes) -> str | None:
-    """None unless the stored id is the one that this key was made from."""
-    statement = "SELECT name FROM answerseal_tenants WHERE tenant_key = ?"
-    found = sql.execute(statement, (tenant,)).fetchone()
-    try:
-        tenant_id: str = json.loads(found[0])
-        return tenant_id if keys.tenant(tenant_id) == tenant else None
-    except (TypeError, ValueError, OverflowError):
-        return None

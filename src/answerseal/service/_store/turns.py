@@ -1,10 +1,56 @@
 """The table of stopped turns. A stopped turn takes no new request and no claim."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
+from answerseal.service._rules import runs as run_rules
+from answerseal.service._store import keys, requests, runs
+from answerseal.service._store.database import Part
 from answerseal.service._store.keys import Turn
 from answerseal.service._store.rows import Identity
 from answerseal.service._store.sql import Sql
+
+
+class Turns(Part):
+    def stop_cause(self, turn: Turn) -> str | None:
+        return self._database.read(lambda sql: stop_cause(sql, turn))
+
+    def has_requests(self, turn: Turn) -> bool:
+        statement = """SELECT 1 FROM answerseal_requests
+            WHERE conversation_key = ? AND turn_key = ? LIMIT 1"""
+        return bool(self._database.select(statement, *turn))
+
+    def closed_in(self, turn: Turn) -> list[Identity]:
+        """The turn's requests that await their `cancelled` record."""
+        found = self._database.select(
+            """SELECT occurrence_id, kind FROM answerseal_requests
+            WHERE conversation_key = ? AND turn_key = ?
+            AND ending IS NOT NULL AND settlement IS NULL""",
+            *turn,
+        )
+        return list(map(Identity._make, found))
+
+    def cancel(self, tenant_id: str, turn: Turn, reason: str, clock: Callable[[], int]) -> int:
+        """Gives the number of requests that it closed."""
+        return self._database.write(
+            keys.tenant(tenant_id), lambda sql: stop(sql, [turn], "cancelled", reason, clock())
+        )
+
+    def cancel_run(self, tenant_id: str, run_id: str, reason: str, clock: Callable[[], int]) -> int:
+        """End a run, and `cancel` each of its turns."""
+
+        def transaction(sql: Sql) -> int:
+            now, run = clock(), runs.get(sql, tenant_id, run_id)
+            if run is None:
+                runs.add(sql, run_rules.cancelled(tenant_id, run_id, now))
+                return 0
+            runs.put(sql, run_rules.cancel(run, now))
+            found = sql.execute(
+                "SELECT conversation_key, turn_key FROM answerseal_requests WHERE run_key = ?",
+                (keys.run(tenant_id, run_id),),
+            ).fetchall()
+            return stop(sql, list(dict.fromkeys(map(Turn._make, found))), "cancelled", reason, now)
+
+        return self._database.write(keys.tenant(tenant_id), transaction)
 
 
 def stop_cause(sql: Sql, turn: Turn) -> str | None:
@@ -15,18 +61,8 @@ def stop_cause(sql: Sql, turn: Turn) -> str | None:
     return None if found is None else str(found[0])
 
 
-def stop(sql: Sql, turns: Sequence[Turn], cause: str) -> None:
-    """A turn that is already stopped keeps its first cause."""
+def stop(sql: Sql, turns: Sequence[Turn], cause: str, reason: str, now: int) -> int:
+    """Close the turns' requests, and count them. A stopped turn keeps its first cause."""
     statement = "INSERT INTO answerseal_stopped_turns VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
     sql.defer(statement, [(*turn, cause) for turn in turns])
-
-
-def closed_in(sql: Sql, turn: Turn) -> list[Identity]:
-    """The turn's requests that await their `cancelled` record."""
-    found = sql.execute(
-        """SELECT occurrence_id, kind FROM answerseal_requests
-        WHERE conversation_key = ? AND turn_key = ?
-        AND ending IS NOT NULL AND settlement IS NULL""",
-        turn,
-    )
-    return list(map(Identity._make, found.fetchall()))
+    return requests.close_turns(sql, turns, reason, now)

@@ -109,7 +109,10 @@ def _counting(seed: str) -> Iterator[Json]:
     for name, vote in uncounted.items():
         yield _unmet(f"{name}-is-not-counted", _given([ann, vote], two))
         denial = vote if isinstance(vote, str) else vote.but(verdict="deny")
-        yield _met(f"{name}-cannot-refuse", _given([denial, ann, bob], two), "ann", "bob")
+        case = f"{name}-cannot-refuse", _given([denial, ann, bob], two)
+        # These two keep their released ids, though such a denial does refuse.
+        is_authentic = name in ("expired", "not-yet-valid")
+        yield _unmet(*case, "not_approved") if is_authentic else _met(*case, "ann", "bob")
     early = [ann, cy.but(issued_at=NOW + 61)]
     yield _met("leeway", _given(early, two, leeway=61), "ann", "cy")
     refusals: dict[str, list[Draft | str]] = {
@@ -118,6 +121,8 @@ def _counting(seed: str) -> Iterator[Json]:
         "denial-alone": [cy.but(verdict="deny")],
         "denial-after-own-approval": [ann, bob, bob.but(verdict="deny")],
         "denial-before-own-approval": [bob.but(verdict="deny", issued_at=NOW - 9), bob, ann],
+        "expired-abort": [ann, bob, cy.but(verdict="abort", issued_at=NOW - 300)],
+        "expired-denial-by-passkey": [bob, cy, ann.but(verdict="deny", issued_at=NOW - 90_000)],
     }
     for name, votes in refusals.items():
         yield _unmet(name, _given(votes, two), "not_approved")

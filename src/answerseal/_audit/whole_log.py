@@ -4,9 +4,10 @@ The first line holds a checkpoint, and each later line one entry. An export pass
 
 1. the lines hold entries 0 to size - 1 in order, and those hash to the checkpoint's root;
 2. the first entries hash to the root of the checkpoint that the auditor kept;
-3. each record that is there is the one that its entry logs (`_log_check` checks that);
+3. each record that is there is the one that its entry logs (`entries` checks that);
 4. each record that is not there is before `start`, or was purged and is old enough;
-5. no request is decided twice.
+5. no request is decided twice;
+6. each tool that the policy is to cover has a record, since a misspelt name checks nothing.
 
 Rules 4 and 5 compare entries that lie far apart. So a few bytes of each entry go into a temporary
 database, which SQLite keeps on disk and deletes when it is closed.
@@ -14,11 +15,16 @@ database, which SQLite keeps on disk and deletes when it is closed.
 
 import sqlite3
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
-from answerseal._format import merkle
-from answerseal.cli._log_check import Batch, Fault
+from answerseal import InvalidInputError, VerificationError, _limits
+from answerseal._audit.entries import Batch, Fault
+from answerseal._audit.lines import Line
+from answerseal._encoding.display import quoted
+from answerseal._format import log, merkle
+from answerseal._model import fields
 from answerseal.log import KeptCheckpoint, VerifiedCheckpoint
 
 FAULTS_KEPT = 20
@@ -42,13 +48,17 @@ class Expectations:
     kept: KeptCheckpoint | None
     start: int
     purged_before: float | None
+    tenant_id: str | None
+    tools: frozenset[str]
 
 
 class Audit:
     """Takes an export's batches in order. After `finish`, the export passes if it has no faults."""
 
     def __init__(self, checkpoint: VerifiedCheckpoint, expected: Expectations) -> None:
+        _check_expectations(checkpoint, expected)
         self.checkpoint, self.expected = checkpoint, expected
+        self._tools_unseen = set(expected.tools)
         self.faults: list[Fault] = []  # the earliest ones, in order, and then any of a root
         self.fault_count = 0
         self.counts: Counter[str] = Counter()
@@ -86,6 +96,7 @@ class Audit:
             with_unchecked_votes=batch.with_unchecked_votes,
         )
         self.quorums.update(batch.quorums)
+        self._tools_unseen -= batch.tools
 
     def finish(self) -> None:
         size = self.checkpoint.size
@@ -97,6 +108,12 @@ class Audit:
             self._check_absent_records()
             for entry, line, first in self._database.execute(_REPEATED):
                 self._fault(entry, line, "repeated", f"entry {first} decided this request already")
+        for tool in [] if self.faults else sorted(self._tools_unseen):
+            problem = (
+                f"no record is of the tool {quoted(tool)}, so no quorum of it was checked. Correct "
+                "--tool, or leave it out if that tool was not called"
+            )
+            self._fault(0, 0, "unknown_tool", problem)
 
     def __enter__(self) -> Self:
         return self
@@ -163,3 +180,34 @@ class Audit:
         faults = [*self.faults, Fault(entry, line, code, message)]
         in_lines = sorted(fault for fault in faults if fault.line)[:FAULTS_KEPT]
         self.faults = in_lines + [fault for fault in faults if not fault.line]
+
+
+def opening_checkpoint(lines: Iterator[Line]) -> str:
+    """The text of the checkpoint with which an export opens."""
+    line = next(lines, None)
+    try:
+        members = {} if line is None else line.parse()
+    except InvalidInputError as error:
+        raise VerificationError("malformed", f"the first line {error.problem}") from None
+    if list(members) != ["checkpoint"] or not isinstance(members["checkpoint"], str):
+        problem = "the file does not open with a checkpoint, as `answerseal log export` writes it"
+        raise VerificationError("malformed", problem)
+    return members["checkpoint"]
+
+
+def _check_expectations(checkpoint: VerifiedCheckpoint, expected: Expectations) -> None:
+    tenant_id = expected.tenant_id
+    if tenant_id is not None and not is_of_tenant(checkpoint.origin, tenant_id):
+        raise VerificationError("wrong_log", "the log is of another tenant than --tenant")
+    kept_size = expected.kept.size if expected.kept else 0
+    for size, name in (kept_size, "the kept checkpoint's"), (expected.start, "--from"):
+        if checkpoint.size < size:
+            problem = (
+                f"the export's size is {checkpoint.size:,} and {name} is {size:,}, "
+                "so the export is an old one or the store was rolled back"
+            )
+            raise VerificationError("not_consistent", problem)
+
+
+def is_of_tenant(origin: str, tenant_id: str) -> bool:
+    return origin.endswith(log.tenant_digest(fields.text("--tenant", tenant_id, _limits.ID_BYTES)))

@@ -4,17 +4,24 @@ import asyncio
 import contextlib
 import time
 from collections.abc import AsyncGenerator, Callable, Generator
+from functools import cached_property
 from typing import Any, Generic, Self
 
 from connectrpc.errors import ConnectError
 
 from answerseal._errors import VerificationError
 from answerseal._model import Answer, Decision, Occurrence, Responder, fields
+from answerseal._threads import Lane, Twin, on_thread
 from answerseal._verification.verifier import Verifier
 from answerseal._wire.generated import control_plane_pb as pb
 from answerseal._wire.values import ApprovalPrompt, Outcome, QuestionPrompt
 from answerseal.dialer import _requests
-from answerseal.dialer._connection import AsyncConnection, Connection, pass_on_cancellation
+from answerseal.dialer._connection import (
+    CALLS_AT_ONCE,
+    AsyncConnection,
+    Connection,
+    pass_on_cancellation,
+)
 from answerseal.dialer._errors import CallError
 from answerseal.dialer._protocol import PromptT, Protocol
 from answerseal.dialer._requests import EdgeSigning, Listing
@@ -22,7 +29,7 @@ from answerseal.dialer._settings import Settings
 from answerseal.dialer._watch import STALE, Watch
 
 
-class _Dialer(Generic[PromptT]):
+class EdgeDialer(Generic[PromptT]):
     _service: Callable[[Verifier | None], Protocol[PromptT]]
 
     def __init__(
@@ -44,18 +51,10 @@ class _Dialer(Generic[PromptT]):
         """
         self._settings = Settings(address, bearer, timeout, retries, allow_plain_http, ca_cert)
         self._protocol: Protocol[PromptT] = type(self)._service(verifier)
-        self._connect()
-
-    def _connect(self) -> None:
-        raise NotImplementedError
+        self._connection = Connection(self._settings, self._protocol.client)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self._settings.address}>"
-
-
-class SyncDialer(_Dialer[PromptT]):
-    def _connect(self) -> None:
-        self._connection = Connection(self._settings, self._protocol.client)
 
     def list_pending(
         self,
@@ -174,104 +173,45 @@ class SyncDialer(_Dialer[PromptT]):
         self.close()
 
 
-class AsyncDialer(_Dialer[PromptT]):
-    """It checks replies off the loop, as calls can be large and a key set may wait for a key."""
+class AsyncEdgeDialer(Twin[EdgeDialer[PromptT]]):
+    _twin_of: type[EdgeDialer[PromptT]]
 
-    def _connect(self) -> None:
-        self._connection = AsyncConnection(self._settings, self._protocol.async_client)
-
-    async def list_pending(
+    def __init__(
         self,
+        address: str,
         *,
-        conversation_id: str | None,
-        tenant_id: str | None = None,
-        limit: int | None = None,
-        after: str | None = None,
-    ) -> list[PromptT]:
-        """What a conversation waits on, oldest first, with fresh tokens. None: the tenant.
-
-        To page, pass `limit`, and the last prompt's `cursor` as `after`.
-        """
-        return await self._list("list_pending", Listing(conversation_id, tenant_id, limit, after))
-
-    async def list_settled(
-        self,
-        *,
-        conversation_id: str | None,
-        tenant_id: str | None = None,
-        limit: int = 100,
-        before: str | None = None,
-    ) -> list[PromptT]:
-        """What has been settled, the latest first. Pass the last `cursor` as `before` for more."""
-        return await self._list("list_settled", Listing(conversation_id, tenant_id, limit, before))
-
-    async def find(self, token: str, *, tenant_id: str | None = None) -> PromptT | None:
-        """The prompt that a token of either form is for, or None. It changes nothing."""
-        return await self._look_up("find", _requests.find(token, tenant_id))
-
-    async def get(
-        self, occurrence: Occurrence | str, *, tenant_id: str | None = None
-    ) -> PromptT | None:
-        """The prompt at an occurrence: open, with fresh tokens, or settled, with its record.
-
-        It takes an `Occurrence` or its `id`. None if there is no such request.
-        """
-        return await self._look_up("get", _requests.get(occurrence, tenant_id))
-
-    async def reply(
-        self,
-        prompt: PromptT,
-        choice: Answer | Decision,
-        *,
-        responder: Responder | None = None,
-        edge_signer: EdgeSigning | None = None,
-        submission_id: str | None = None,
-    ) -> Outcome:
-        """Reply to a prompt that was shown, however long ago.
-
-        `edge_signer`, an `EdgeSigner`, signs a responder assertion, or a vote if the call has a
-        policy. If the prompt's token has run out, a fresh one is fetched for the same request.
-        """
-        if not fields.instance("prompt", prompt, self._protocol.prompt_class).is_open:
-            return _too_late(prompt)
-        request = _requests.reply(prompt, choice, responder, edge_signer, submission_id)
-        try:
-            return await self._send(request, choice)
-        except CallError as error:
-            if error.code not in STALE:
-                raise
-        fresh = await self.get(prompt.occurrence)
-        if fresh is None or not fresh.is_open:
-            return _too_late(fresh)
-        request.token = _token_for_the_same(prompt, fresh)
-        return await self._send(request, choice)
-
-    async def _list(self, name: str, listing: Listing) -> list[PromptT]:
-        prompts: list[PromptT] = []
-        while True:
-            response = await self._connection.call(name, listing.request)
-            prompts += await asyncio.to_thread(self._protocol.prompts, response, listing.request)
-            if not listing.turn_page(response):
-                return prompts
-
-    async def _look_up(self, name: str, request: Any) -> PromptT | None:
-        response = await self._connection.call(name, request)
-        return await asyncio.to_thread(self._protocol.found, response, request)
-
-    async def _send(self, request: Any, choice: Answer | Decision | None) -> Outcome:
-        is_vote = isinstance(request, pb.VoteRequest)
-        response = await self._connection.call("vote" if is_vote else "respond", request)
-        return await asyncio.to_thread(
-            self._protocol.outcome, response, request, None if is_vote else choice
+        bearer: str | None,
+        verifier: Verifier | None = None,
+        timeout: float = 10.0,
+        retries: int = 3,
+        allow_plain_http: bool = False,
+        ca_cert: bytes | None = None,
+    ) -> None:
+        blocking: Any = self._twin_of(
+            address,
+            bearer=bearer,
+            verifier=verifier,
+            timeout=timeout,
+            retries=retries,
+            allow_plain_http=allow_plain_http,
+            ca_cert=ca_cert,
         )
+        super().__init__(blocking, Lane(blocking, width=CALLS_AT_ONCE, abandoned=True))
+
+    @cached_property
+    def _connection(self) -> AsyncConnection:
+        return AsyncConnection(self._blocking._settings, self._blocking._protocol.async_client)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self._blocking._settings.address}>"
 
     async def watch(
         self, *, conversation_id: str | None, tenant_id: str | None = None, after: str | None = None
     ) -> AsyncGenerator[PromptT, None]:
         """As the blocking dialer's `watch`, for `async for`."""
-        request = _requests.watch(conversation_id, tenant_id, after)
-        watch = Watch(self._protocol, self._settings, request)
-        dial, options = self._connection.method("watch"), self._settings.stream_options()
+        request, blocking = _requests.watch(conversation_id, tenant_id, after), self._blocking
+        watch = Watch(blocking._protocol, blocking._settings, request)
+        dial, options = self._connection.method("watch"), blocking._settings.stream_options()
         while not self._connection.closed:
             broke = None
             try:
@@ -281,7 +221,8 @@ class AsyncDialer(_Dialer[PromptT]):
                             return
                         watch.begin_batch()
                         for message in batch.prompts:
-                            if prompt := await asyncio.to_thread(watch.receive, message):
+                            # Calls can be large, and a key set may wait for a key.
+                            if prompt := await on_thread(watch.receive, message, lane=self._lane):
                                 yield prompt
                         request.cursor = batch.cursor
             except ConnectError as error:
@@ -291,6 +232,7 @@ class AsyncDialer(_Dialer[PromptT]):
 
     async def aclose(self) -> None:
         """Close the connections."""
+        self._blocking.close()
         await self._connection.aclose()
 
     async def __aenter__(self) -> Self:

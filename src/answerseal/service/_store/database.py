@@ -1,19 +1,18 @@
 """What a database must provide: reads, serial writes for each tenant, and word of changes.
 
-    store._read(lambda sql: sql.execute("SELECT ...", values).fetchone())
-    store._write(tenant_key, lambda sql: sql.execute("UPDATE ...", values).rowcount)
+    database.read(lambda sql: sql.execute("SELECT ...", values).fetchone())
+    database.write(tenant_key, lambda sql: sql.execute("UPDATE ...", values).rowcount)
 
 A write is acknowledged only when it is on disk. Every call has a deadline, and raises `StoreError`
-when that passes.
+when that passes. A copy of the store, such as a backup, takes no write until it is adopted.
 """
 
-import math
 import os
 import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Self, TypeVar
+from typing import Any, TypeVar
 
 from answerseal._worker.errors import StoreError
 from answerseal.service._store.changes import TOPIC_BYTES, Changes
@@ -26,32 +25,40 @@ Item = TypeVar("Item")
 READ_SECONDS = 10.0
 WRITE_SECONDS = 30.0
 READY_SECONDS = 3.0
-READY_KEY = b"\xff" * 32  # no tenant's key
+# Neither is a tenant's key.
+WHOLE_STORE, READY_KEY = bytes(32), b"\xff" * 32
 
 
 def seconds_until(deadline: float) -> float:
     return min(max(deadline - time.monotonic(), 0), threading.TIMEOUT_MAX)
 
 
-class Store(ABC):
-    """The database that workers and control planes share. Get one from `open_store`.
+def needs_restore(cause: str) -> StoreError:
+    return StoreError(
+        "needs_restore",
+        f"{cause}. Calls in it may have run since, so run `answerseal restore --in-place`. If "
+        "the store was stopped and moved here with nothing lost, run `answerseal restore --moved`",
+    )
 
-    It is safe to share between threads and event loops. A forked child must open its own.
-    """
 
+class Database(ABC):
     def __init__(self) -> None:
         self._pid = os.getpid()
         self._closed = False
-        self._changes = Changes(self._listen, self._check_usable)
+        self.changes = Changes(self._listen, self._check_usable)
         self._sender = os.urandom(TOPIC_BYTES)  # By this the listener knows our own wake-ups.
         self._shared = SharedCommits()
+        self.is_new = False  # whether this opening made the store
 
-    def _read(self, work: Callable[[Sql], T]) -> T:
+    def select(self, statement: str, *values: object) -> list[Any]:
+        return self.read(lambda sql: sql.execute(statement, values).fetchall())
+
+    def read(self, work: Callable[[Sql], T]) -> T:
         """Run `work`, each of whose statements sees all that was committed before it."""
         self._check_usable()
         return self._query(work, time.monotonic() + READ_SECONDS)
 
-    def _write(self, tenant_key: bytes, work: Callable[[Sql], T]) -> T:
+    def write(self, tenant_key: bytes, work: Callable[[Sql], T]) -> T:
         """Run `work` in a durable transaction, alone among the tenant's writers.
 
         An exception rolls it back. `work` may be run again if its first run was rolled back.
@@ -59,15 +66,10 @@ class Store(ABC):
         self._check_usable()
         return self._transact(tenant_key, work, time.monotonic() + WRITE_SECONDS)
 
-    def _write_at_length(self, tenant_key: bytes, work: Callable[[Sql], T]) -> T:
-        """Like `_write`, but with no deadline. It is for an operator's work on the whole store."""
-        self._check_usable()
-        return self._transact(tenant_key, work, math.inf)
-
-    def _write_shared(
+    def write_shared(
         self, tenant_key: bytes, work: Callable[[Sql, list[Item]], list[T]], item: Item
     ) -> T:
-        """Like `_write`, but threads that pass the same tenant and `work` share a transaction.
+        """Like `write`, but threads that pass the same tenant and `work` share a transaction.
 
         `work` is given their items, and returns a result for each, in order.
         """
@@ -81,10 +83,22 @@ class Store(ABC):
         result: T = self._shared.submit((tenant_key, work), commit, item, deadline)
         return result
 
-    def _check_ready(self) -> None:
+    def check_ready(self) -> None:
         """Raise `StoreError` unless the store can take a write now."""
         self._check_usable()
         self._transact(READY_KEY, self._probe, time.monotonic() + READY_SECONDS)
+
+    @abstractmethod
+    def check_original(self) -> None:
+        """Raise `StoreError` if this is a copy of the store."""
+
+    @abstractmethod
+    def adopt(self, work: Callable[[Sql], T]) -> T:
+        """Run `work` with no deadline, in a transaction that makes this copy the store itself."""
+
+    @abstractmethod
+    def scrub(self) -> None:
+        """Leave nothing of what was deleted in the database's files, as far as a client can."""
 
     @abstractmethod
     def _query(self, work: Callable[[Sql], T], deadline: float) -> T: ...
@@ -98,7 +112,7 @@ class Store(ABC):
 
     @abstractmethod
     def _listen(self) -> None:
-        """Tell `_changes` of other processes' commits, for as long as it is wanted."""
+        """Tell `changes` of other processes' commits, for as long as it is wanted."""
 
     @abstractmethod
     def _release(self) -> None: ...
@@ -110,14 +124,14 @@ class Store(ABC):
             raise StoreError("store_closed", "a store cannot cross a fork; open it in the child")
 
     def close(self) -> None:
-        """Close the connections. Later calls, and waits under way, raise `StoreError`."""
         if not self._closed and os.getpid() == self._pid:
             self._closed = True
-            self._changes.stop()
+            self.changes.stop()
             self._release()
 
-    def __enter__(self) -> Self:
-        return self
 
-    def __exit__(self, *_: object) -> None:
-        self.close()
+class Part:
+    """Some of the store's methods."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database

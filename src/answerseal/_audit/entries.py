@@ -2,7 +2,7 @@
 
     {"index": 0, "entry": BASE64, "record": LINE or null, "votes": [VOTE, ...]}
 
-`LINE` is a line of `verify --records`. What needs the whole file is in `_log_audit`.
+`LINE` is a line of `verify --records`. What needs the whole file is in `whole_log`.
 """
 
 from collections.abc import Callable
@@ -11,14 +11,14 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from answerseal import AuditedDecision, InvalidInputError, ToolCall, VerificationError, _limits
+from answerseal._audit.findings import Finding
+from answerseal._audit.lines import TOO_LARGE_FOR_MEMORY, Line
+from answerseal._audit.records import Passed, RecordChecker
 from answerseal._encoding.display import quoted
+from answerseal._files import trim
 from answerseal._format import log
 from answerseal._format.checkpoint import decode_base64
 from answerseal._model import fields
-from answerseal.cli._findings import Finding
-from answerseal.cli._input import trim
-from answerseal.cli._json_lines import TOO_LARGE_FOR_MEMORY, Line
-from answerseal.cli._record_check import Passed, RecordChecker
 
 if TYPE_CHECKING:
     from answerseal.policy import Policy
@@ -54,6 +54,8 @@ class Batch:
     # The tool of each approval whose quorum holds.
     quorums: list[str] = field(default_factory=list)
     with_unchecked_votes: int = 0
+    # Those of the policy's tools that have a record, whatever its verdict.
+    tools: set[str] = field(default_factory=set)
 
 
 @dataclass(slots=True)
@@ -112,6 +114,8 @@ class LogChecker:
         if log.evidence_digest(assertion and trim(assertion), votes) != entry.evidence_digest:
             raise VerificationError("wrong_request", "the entry logs other votes or assertion")
 
+        if isinstance(result, AuditedDecision) and result.proposed.name in self.tools:
+            batch.tools.add(result.proposed.name)
         if isinstance(result, AuditedDecision) and self._has_quorum(result, approved, votes):
             batch.quorums.append(result.proposed.name)
         elif votes:

@@ -1,41 +1,26 @@
 """`server.questions` and `server.approvals`: what an edge can do with each kind of request."""
 
-import functools
-from collections.abc import AsyncGenerator, Callable, Coroutine, Generator, Mapping
+from collections.abc import AsyncGenerator, Generator, Mapping
 from contextlib import aclosing
 from functools import partial
-from typing import Any, ClassVar, Concatenate, Generic, ParamSpec, TypeVar, cast
+from typing import ClassVar, Generic, TypeVar, cast
 
 from answerseal._model import Answer, Decision, Occurrence, Responder
+from answerseal._threads import Twin, awaitable
 from answerseal._verification.edge import EdgePublicKey
 from answerseal._wire.values import ApprovalPrompt, Outcome, QuestionPrompt
 from answerseal._worker.values import Kind
 from answerseal.service import _answering, _listing, _replying, _voting, _watching
-from answerseal.service._hooks import on_thread
-from answerseal.service._plane import Plane
+from answerseal.service._parts import Parts
 from answerseal.service._replying import Reply
 
-P = ParamSpec("P")
-T = TypeVar("T")
 PromptT = TypeVar("PromptT", QuestionPrompt, ApprovalPrompt)
 
 
-def awaitable(
-    method: Callable[Concatenate[Any, P], T],
-) -> Callable[Concatenate[Any, P], Coroutine[Any, Any, T]]:
-    """The awaitable form of a blocking method. Its class has the same attributes as the twin."""
-
-    @functools.wraps(method)
-    async def wrapper(self: Any, /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return await on_thread(self._plane.threads, partial(method, self, *args, **kwargs))
-
-    return wrapper
-
-
-class _Side(Generic[PromptT]):
+class _Prompts(Generic[PromptT]):
     _kind: ClassVar[Kind]
 
-    def __init__(self, plane: Plane) -> None:
+    def __init__(self, plane: Parts) -> None:
         self._plane = plane
 
     def list_pending(
@@ -92,7 +77,7 @@ class _Side(Generic[PromptT]):
         yield from cast(Generator[PromptT, None, None], _watching.watch(self._plane, scope, after))
 
 
-class Questions(_Side[QuestionPrompt]):
+class Questions(_Prompts[QuestionPrompt]):
     _kind = "question"
 
     def respond(
@@ -110,8 +95,8 @@ class Questions(_Side[QuestionPrompt]):
         `VerificationError` for a bad token, `InvalidInputError` for an answer that the question
         disallows, and `NotAllowedError` for a responder who may not give it.
         """
-        reply = Reply(occurrence, answer, token, responder, submission_id)
-        return _replying.respond(self._plane, "question", reply)
+        reply = Reply("question", occurrence, answer, token, responder, submission_id)
+        return _replying.respond(self._plane, reply)
 
     def answer(
         self,
@@ -135,7 +120,7 @@ class Questions(_Side[QuestionPrompt]):
         return _answering.answer(self._plane, first, answers, responder)
 
 
-class Approvals(_Side[ApprovalPrompt]):
+class Approvals(_Prompts[ApprovalPrompt]):
     _kind = "approval"
 
     def respond(
@@ -154,8 +139,10 @@ class Approvals(_Side[ApprovalPrompt]):
         In process, `responder` is taken on trust. With an `assertion` and the `edge_key` that
         signed it, it is verified, and both are kept. Otherwise this is as `questions.respond`.
         """
-        reply = Reply(occurrence, decision, token, responder, submission_id, assertion, edge_key)
-        return _replying.respond(self._plane, "approval", reply)
+        reply = Reply(
+            "approval", occurrence, decision, token, responder, submission_id, assertion, edge_key
+        )
+        return _replying.respond(self._plane, reply)
 
     def vote(self, occurrence: Occurrence, vote: str, token: str) -> Outcome:
         """Count one person's vote on a call that has a policy. It is safe to repeat.
@@ -166,12 +153,7 @@ class Approvals(_Side[ApprovalPrompt]):
         return _voting.vote(self._plane, occurrence, vote, token)
 
 
-class _AsyncSide(Generic[PromptT]):
-    _kind: ClassVar[Kind]
-
-    def __init__(self, plane: Plane) -> None:
-        self._plane = plane
-
+class _AsyncPrompts(Twin[_Prompts[PromptT]]):
     async def watch(
         self, *, conversation_id: str | None, tenant_id: str = "", after: str | None = None
     ) -> AsyncGenerator[PromptT, None]:
@@ -179,15 +161,14 @@ class _AsyncSide(Generic[PromptT]):
 
         Pass the last prompt's `cursor` as `after` to go on from there and miss nothing.
         """
-        scope = _listing.scope(self._kind, conversation_id, tenant_id)
-        async with aclosing(_watching.watch_async(self._plane, scope, after)) as prompts:
+        plane, lane = self._blocking._plane, self._lane_of(tenant_id)
+        scope = _listing.scope(self._blocking._kind, conversation_id, tenant_id)
+        async with aclosing(_watching.watch_async(plane, scope, after, lane)) as prompts:
             async for prompt in prompts:
                 yield cast(PromptT, prompt)
 
 
-class AsyncQuestions(_AsyncSide[QuestionPrompt]):
-    _kind = "question"
-
+class AsyncQuestions(_AsyncPrompts[QuestionPrompt]):
     list_pending = awaitable(Questions.list_pending)
     list_settled = awaitable(Questions.list_settled)
     get = awaitable(Questions.get)
@@ -196,9 +177,7 @@ class AsyncQuestions(_AsyncSide[QuestionPrompt]):
     answer = awaitable(Questions.answer)
 
 
-class AsyncApprovals(_AsyncSide[ApprovalPrompt]):
-    _kind = "approval"
-
+class AsyncApprovals(_AsyncPrompts[ApprovalPrompt]):
     list_pending = awaitable(Approvals.list_pending)
     list_settled = awaitable(Approvals.list_settled)
     get = awaitable(Approvals.get)

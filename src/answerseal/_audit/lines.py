@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from answerseal import InvalidInputError
 from answerseal._encoding.jcs import parse_document
-from answerseal.cli._input import trim
+from answerseal._files import trim
 
 # Room for a proposed and an approved call of 8 MiB each, with every byte as a six-character escape.
 LINE_CHARS = 100 * 1024 * 1024

@@ -18,12 +18,12 @@ from answerseal import (
     VerificationError,
     Verifier,
 )
+from answerseal._audit.findings import Finding
+from answerseal._audit.lines import TOO_LARGE_FOR_MEMORY, Line
 from answerseal._encoding.display import quoted
+from answerseal._files import trim
 from answerseal._model import fields
 from answerseal._model.value import Value
-from answerseal.cli._findings import Finding
-from answerseal.cli._input import trim
-from answerseal.cli._json_lines import TOO_LARGE_FOR_MEMORY, Line
 
 _KINDS: dict[str, type[Value]] = {
     "occurrence": Occurrence,
@@ -45,7 +45,6 @@ _OPERATIONS = tuple(_EXPECTS)
 _REQUIRED = {operation: ("operation", "artifact", *names) for operation, names in _EXPECTS.items()}
 _EVIDENCE = ("approved_call", "assertion", "edge_key")
 
-EDITS_UNCHECKED = "the record approves edited arguments, which were not given and so not checked"
 _ASSERTION_UNCHECKED = "the record names an edge, whose assertion was not given and so not checked"
 
 
@@ -115,7 +114,10 @@ class RecordChecker:
         # The server's signature over the kid is what makes the line's own key worth trusting.
         if key is not None and key.kid != audited.edge_kid:
             raise VerificationError("unknown_key", "edge_key is not the key that the record names")
-        notes = [EDITS_UNCHECKED] if audited.edited and approved is None else []
+        if audited.edited and approved is None:  # The line would pass for an approval of `call`.
+            problem = "the record approves edited arguments, and the line lacks its approved_call"
+            raise VerificationError("wrong_request", problem)
+        notes = []
         if assertion is not None:
             self._check_assertion(assertion, key, audited, approved)
         elif audited.edge_kid is not None:
@@ -132,8 +134,6 @@ class RecordChecker:
         # A record that names an edge has a responder, so only a missing key gets past here.
         if key is None or record.responder is None:
             raise InvalidInputError("edge_key", "is needed to check the assertion")
-        if record.edited and approved is None:
-            raise InvalidInputError("approved_call", "is needed to check an edit's assertion")
         args = None if approved is None else approved.args_json
         decision = Decision(record.verdict, args=args, reason=record.reason)
         then = EdgeVerifier(key, clock=lambda: record.issued_at, leeway=self.leeway)

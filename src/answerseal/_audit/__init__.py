@@ -1,0 +1,1 @@
+"""The audit of an export. It needs public keys, and neither a store nor the network."""
