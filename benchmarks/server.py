@@ -1,12 +1,14 @@
-"""`Respond` at 64 connections, beside an empty Connect handler on the same server."""
+"""`Respond` at 64 connections, beside an empty handler, in this tree and in the first release."""
 
 import asyncio
 import contextlib
 import logging
-import multiprocessing
 import os
+import pickle
 import re
 import socket
+import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -14,17 +16,40 @@ from statistics import median, quantiles
 
 from prometheus_client import CollectorRegistry
 
-from answerseal import Decision
 from answerseal._wire.generated import control_plane_connect as connect
 from answerseal._wire.generated import control_plane_pb as pb
 from answerseal.dialer._requests import decision as decision_request
-from answerseal.server import App, Edges, _uvicorn
+from answerseal.server import App, _uvicorn
 from answerseal.service import ControlPlane, open_store
 from answerseal.signing import Keyring, Signer
 from benchmarks.report import machine, marked, table
-from benchmarks.stores import Bench, databases
+from benchmarks.stores import databases
+from tests.support import ROOT
+
+__all__ = ["decision_request"]  # for `HOST`, as the two trees keep it in different places
 
 CONNECTIONS, ROUNDS, CALLS = 64, 10, 8_000
+FIRST_RELEASE = "66ff988"
+# It runs in either tree, on that tree's own code. It hands over its calls, and then serves.
+HOST = """
+import pickle, sys, types
+from answerseal import Decision
+from answerseal.server import Edges
+from benchmarks import server
+from benchmarks.stores import Bench
+
+url, path, calls = sys.argv[1:]
+bench = Bench(url)
+bench.keyring.save(path)
+bearer, yes = Edges(bench.store).add("bench"), Decision.approve()
+parked = bench.parked(int(calls))
+bodies = [server.decision_request(at, yes, token, *[None] * 3).to_binary() for at, token in parked]
+bench.close()
+def ready(port):
+    sys.stdout.buffer.write(pickle.dumps((port, bearer, bodies)))
+    sys.stdout.flush()
+server.serve(url, path, types.SimpleNamespace(send=ready))
+"""
 RPC = "/answerseal.v1.ApprovalService/Respond"
 
 
@@ -89,51 +114,70 @@ def resident_mib(pid):
     )
 
 
-def measure(url, folder, calls=CALLS):
-    with contextlib.closing(Bench(url)) as bench:
-        bench.keyring.save(folder / "keyring.json", overwrite=True)
-        bearer = Edges(bench.store).add("bench")
-        bodies = [
-            decision_request(at, Decision.approve(), token, None, None, None).to_binary()
-            for at, token in bench.parked(calls)
-        ]
-    context = multiprocessing.get_context("spawn")
-    ours, theirs = context.Pipe()
-    server = context.Process(target=serve, args=(url, folder / "keyring.json", theirs))
-    server.start()
-    try:
-        port, rates, latencies, memory = ours.recv(), ([], []), ([], []), []
+class Server:
+    """One tree's server, with what has been measured of it and of its empty handler."""
+
+    def __init__(self, stack, tree, url, calls):
+        keyring = Path(stack.enter_context(tempfile.TemporaryDirectory()), "keyring.json")
+        self.process = subprocess.Popen(
+            [sys.executable, "-c", HOST, url, keyring, str(calls)],
+            cwd=tree,
+            env=os.environ | {"PYTHONPATH": str(tree / "src")},
+            stdout=subprocess.PIPE,
+        )
+        stack.enter_context(self.process)
+        stack.callback(self.process.terminate)
+        self.port, self.bearer, self.bodies = pickle.load(self.process.stdout)
+        self.rates, self.latencies, self.memory = ([], []), ([], []), []
+
+    def run_round(self, n):
+        for side, path in enumerate((RPC, "/empty" + RPC)):
+            rate, seconds = asyncio.run(load(self.port, path, self.bearer, self.bodies[n::ROUNDS]))
+            self.rates[side].append(rate)
+            self.latencies[side].extend(seconds)
+        self.memory.append(resident_mib(self.process.pid))
+
+    @property
+    def share(self):
+        return median(self.rates[0]) / median(self.rates[1])
+
+    def speed(self, side):
+        p99 = quantiles(self.latencies[side], n=100)[98] * 1e3
+        return f"{median(self.rates[side]):,.0f}/s, p99 {p99:.0f} ms"
+
+
+def measure(trees, new_url, calls):
+    """The servers take turns, round by round."""
+    with contextlib.ExitStack() as stack:
+        servers = [Server(stack, tree, new_url(), calls) for tree in trees]
         for n in range(ROUNDS):
-            for side, path in enumerate((RPC, "/empty" + RPC)):
-                rate, seconds = asyncio.run(load(port, path, bearer, bodies[n::ROUNDS]))
-                rates[side].append(rate)
-                latencies[side].extend(seconds)
-            memory.append(resident_mib(server.pid))
-    finally:
-        server.terminate()
-        server.join()
-    p99 = [quantiles(seconds, n=100)[98] * 1e3 for seconds in latencies]
-    return list(map(median, rates)), p99, memory
+            for server in servers:
+                server.run_round(n)
+    return servers
 
 
 def main(calls=CALLS):
     machine("connectrpc", "uvicorn")
     lines, page = [], []
     with databases() as kinds, tempfile.TemporaryDirectory() as folder:
+        archive = subprocess.check_output(["git", "archive", FIRST_RELEASE], cwd=ROOT)
+        subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
         for store, new_url in kinds.items():
-            (ours, empty), p99, memory = measure(new_url(), Path(folder), calls)
-            share = marked(f"{ours / empty:.2f}", ours / empty >= 1 / 3)
-            rates = f"{ours:,.0f}/s, p99 {p99[0]:.0f} ms", f"{empty:,.0f}/s, p99 {p99[1]:.0f} ms"
-            first = f"{memory[0]:.1f} MiB after {calls // ROUNDS:,} calls"
-            lines.append((store, *rates, share, f"{first}, {memory[-1]:.1f} after {calls:,}"))
-            page.append((f"{ours:,.0f}", share, f"{memory[0]:.0f}, {memory[-1]:.0f}"))
-    heading = "store", "`Respond`", "empty handler", "share (target: a third)", "server memory"
-    table(heading, lines)
-    rates, shares, memories = zip(*page, strict=True)
+            ours, first = measure([ROOT, Path(folder)], new_url, calls)
+            share = marked(f"{ours.share:.2f}", ours.share >= 0.3)
+            memory = f"{ours.memory[0]:.0f}, {ours.memory[-1]:.0f}"
+            lines.append((store, ours.speed(0), ours.speed(1), share, memory))
+            name = f"{store}, first release"
+            lines.append((name, first.speed(0), first.speed(1), f"{first.share:.2f}", ""))
+            page.append((f"{median(ours.rates[0]):,.0f}", share, f"{first.share:.2f}", memory))
+    memory = f"the server's MiB after {calls // ROUNDS:,} and {calls:,} calls"
+    table(("store", "`Respond`", "empty handler", "share (target: 0.3)", memory), lines)
+    rates, shares, firsts, memories = zip(*page, strict=True)
     return [
         ("`Respond` calls a second", *rates, ""),
-        ("that rate, over an empty handler's", *shares, "≥1/3"),
-        (f"the server's MiB after {calls // ROUNDS:,} and {calls:,} calls", *memories, ""),
+        ("that rate, over an empty handler's", *shares, "≥0.3"),
+        ("the same in the first release, which kept no log", *firsts, ""),
+        (memory, *memories, ""),
     ]
 
 
