@@ -190,6 +190,38 @@ def test_pg_restore_over_the_same_database_stops_a_running_worker(
             Worker(store, verifier, clock=clock).claim(APPROVED, call)
 
 
+def test_a_database_that_is_swapped_for_its_clone_stops_a_running_worker(
+    postgres, story, verifier, clock, call
+):
+    url = postgres.url.removesuffix("postgres") + (name := postgres.new_database())
+    with open_store(url) as store:
+        story.before(store)
+    postgres.execute(f"CREATE DATABASE {name}_clone TEMPLATE {name}")
+    with open_store(url) as store:
+        story.after(store)
+        postgres.execute(f"DROP DATABASE {name} WITH (FORCE)")
+        postgres.execute(f"ALTER DATABASE {name}_clone RENAME TO {name}")
+        with refused("needs_restore"):
+            Worker(store, verifier, clock=clock).claim(APPROVED, call)
+
+
+@pytest.mark.parametrize("way", ["--in-place", "--moved"])
+def test_a_restore_that_names_no_store_leaves_the_live_one_alone(live, story, way):
+    story.before(live)
+    result = run("restore", way)
+    assert (result.exit_code, "--store: is needed" in result.stderr) == (2, True)
+    assert not Edges(live).list()[0].suspended
+    assert run("edges", "keep", "bot").exit_code == 2
+
+
+@pytest.mark.parametrize("command", ["restore --in-place", "restore --moved", "export"])
+def test_an_empty_database_is_not_taken_for_a_store(postgres, command):
+    url = postgres.url.removesuffix("postgres") + postgres.new_database()
+    for _ in range(2):
+        result = run(*command.split(), "--store", url)
+        assert (result.exit_code, "holds no answerseal store" in result.stderr) == (2, True)
+
+
 def test_a_restore_suspends_each_secret_until_it_is_kept(live, signer, verifier):
     edges = {name: Edges(live).add(name) for name in ("sound", "leaked", "revoked")}
     worker_secret = Workers(live).add("agent")
@@ -321,7 +353,7 @@ def test_a_backup_of_answerseal_0_1_is_known_though_it_has_no_mark(monkeypatch):
         ("backup kept.db", "never overwritten"),
         ("backup answerseal.db", "never overwritten"),
         ("backup missing/a.db", "cannot write"),
-        ("backup a.db --store sqlite:///missing.db", "cannot copy missing.db"),
+        ("backup a.db --store sqlite:///missing.db", "there is no missing.db"),
         ("backup a.db --store postgresql://u:hunter2@127.0.0.1/d", "pg_dump"),
         ("restore kept.db", "answerseal.db exists"),
         ("restore kept.db --store sqlite:///crashed.db", "crashed.db-wal exists"),

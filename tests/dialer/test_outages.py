@@ -1,6 +1,7 @@
 """A worker outlasts its server's absence, and each way of failing names its cause."""
 
 import asyncio
+import socket
 import subprocess
 import sys
 import time
@@ -216,3 +217,14 @@ def test_workers_that_were_forked_from_one_hold_their_own_leases_and_load_no_sig
     given = site.url, site.worker_bearer, keyring.public_keys().to_json()
     printed = subprocess.check_output([sys.executable, "-c", program, *given], text=True)
     assert printed.split() == ["held", "lease_lost", "[]"]
+
+
+def test_a_wait_that_is_overdue_makes_no_further_try_at_a_silent_server(verifier, at):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url = f"http://127.0.0.1:{silent.getsockname()[1]}"
+        with RemoteWorker(url, bearer="asw_x", verifier=verifier, timeout=0.3) as worker:
+            assert worker.wait([at], timeout=0.1) is False
+        silent.setblocking(False)
+        silent.accept()[0].close()
+        with pytest.raises(BlockingIOError):
+            silent.accept()

@@ -7,14 +7,14 @@ from dataclasses import replace
 
 import pytest
 
-from answerseal import Decision, InvalidInputError, ToolCall
+from answerseal import Decision, InvalidInputError, ToolCall, _threads
 from answerseal.dialer import RemoteWorker
 from answerseal.integrations import AsyncGate, TurnAbortedError
 from answerseal.server import App, Workers
 from answerseal.service import purge
 from answerseal.service._restoring import restore
 from tests.integrations.test_gate import ANN, AT, BOB, Shop
-from tests.support.servers import hosted
+from tests.support.servers import hosted, until
 
 REFUND = ToolCall("refund", {"amount": 100})
 
@@ -87,7 +87,8 @@ def test_a_call_that_is_cancelled_at_its_claim_runs_once_on_a_retry(
         go_on.set()
 
     monkeypatch.setattr(owner, step, held)
-    asyncio.run(cancel())  # It waits for the abandoned thread.
+    asyncio.run(cancel())
+    until(lambda: not any(lane.work is worker for lane in list(_threads._pool._lines)))
     assert worker.get_approval(AT).claimed is (retry_first or step == "claim")
     assert ([app.refund().status for _ in range(2)], app.runs) == (["done", "done"], [100])
 

@@ -59,3 +59,16 @@ def test_a_damaged_run_holds_up_no_other(site, call):
         decide(site.plane, at)
     sql(site.store, """UPDATE answerseal_runs SET names = 'junk' WHERE names LIKE '%"a"%'""")
     assert site.worker.next_resume(timeout=0).run_id == "c"
+
+
+def test_a_damaged_run_holds_up_no_time_out(site, clock, call, caplog):
+    for at in BEFORE, AFTER:
+        site.worker.request_approval(at, call, run_id=at.call_id, timeout=5)
+        site.worker.park(run_id=at.call_id)
+    rows._report.cache_clear()
+    sql(site.store, "UPDATE answerseal_runs SET names = 'x' WHERE names LIKE ?", '%"a"%')
+    clock.now += 10
+    site.plane.expire()
+    assert [site.worker.get_approval(at).status for at in (BEFORE, AFTER)] == ["timed_out"] * 2
+    assert site.worker.get_run(run_id=AFTER.call_id).state == "queued"
+    assert "a stored run is not as answerseal wrote it" in caplog.text

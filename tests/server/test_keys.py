@@ -2,6 +2,8 @@
 
 import shutil
 
+import pytest
+
 from answerseal import Answer, Decision, KeySet, Verifier
 from answerseal.dialer import ApprovalDialer, QuestionDialer
 from answerseal.policy import Approver, Policy
@@ -107,12 +109,16 @@ def test_an_approval_lives_as_long_as_serve_is_told(tmp_path, at, call):
     assert approval.expires_at - approval.issued_at == 4 * 86400
 
 
-def test_a_revoked_edges_key_casts_no_vote_through_another_edge(site, clock, at, call):
+@pytest.mark.parametrize("successors", [0, 2])
+def test_a_revoked_edges_key_casts_no_vote_through_another_edge(site, clock, at, call, successors):
     key = EdgeKey.generate()
     site.edges.add("slack", public_key=key.public_key(), provider="slack", scope="T01")
     policy = Policy([Approver("alice", vouched=[(key.public_key(), ALICE)])], 1)
     site.worker.request_approval(at, call, policy=policy)
     site.edges.revoke("slack")
+    for _ in range(successors):
+        site.edges.revoke("slack")
+        site.edges.add("slack", public_key=EdgeKey.generate().public_key(), provider="slack")
     with ApprovalDialer(site.url, bearer=site.bearer) as dialer, refused("revoked_key"):
         signer = EdgeSigner(key, clock=clock)
         dialer.reply(dialer.get(at), Decision.approve(), responder=ALICE, edge_signer=signer)
@@ -128,3 +134,23 @@ def test_an_edge_with_no_provider_does_not_answer_for_a_named_person(site, quest
     with refused("not_allowed"):
         answer(site.bearer)
     assert answer(site.edges.add("slack", provider="slack", scope="T01")).persisted
+
+
+def test_a_keyring_that_follows_a_lost_one_keeps_its_history(tmp_path, at, call):
+    lost = Keyring.generate()
+    lost.revoke(leaked := lost.stage())
+    (tmp_path / "jwks.json").write_text(lost.public_keys().to_json())
+    with open_store(f"sqlite:///{tmp_path}/answerseal.db") as store:
+        Worker(store, Verifier(lost)).request_approval(at, call)
+        decide(ControlPlane(store, Signer(lost)), at)
+    run(tmp_path, "keygen", "plain.json")
+    publish = "keys", "publish", "--out", "jwks.json", "--keyring"
+    assert "keygen --after" in run(tmp_path, *publish, "plain.json").stderr
+    run(tmp_path, "keygen", "keyring.json", "--after", "jwks.json")
+    assert run(tmp_path, *publish, "keyring.json").returncode == 0
+    with serving(tmp_path) as server:
+        keys = published(server.url)
+    assert (keys.retired_kids, keys.revoked_kids) == ((lost.active_kid,), (leaked,))
+    records = run(tmp_path, "export").stdout
+    checked = run(tmp_path, "verify", "--records", "-", "--keys", "jwks.json", typed=records)
+    assert "1 verified" in checked.stdout

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 import pytest
 
 from answerseal import Decision
-from answerseal._worker import as_async
+from answerseal._worker import as_async, gating
 from answerseal.service import AsyncControlPlane, Worker
 from tests.service.helpers import decide, prompt_at, refused
 
@@ -124,3 +124,25 @@ def test_a_reply_cancelled_while_it_awaits_authorize_cancels_the_hook_and_record
 
     asyncio.run(main())
     assert decide(server, at, Decision.deny()).status == "recorded"
+
+
+@pytest.mark.parametrize("since", ["cancelled", "revoked", "expired"])
+def test_the_retry_of_a_cancelled_claim_neither_passes_nor_asks_anew_once_it_is_outdated(
+    keyring, worker, server, clock, at, call, parked, cancelled_in_its_write, since
+):
+    async def main():
+        async with cancelled_in_its_write(as_async(worker).claim(at, call)):
+            pass
+
+    decide(server, at)
+    asyncio.run(main())
+    if since == "cancelled":
+        server.cancel_turn(conversation_id=at.conversation_id, turn_id=at.turn_id)
+    elif since == "revoked":
+        worker._backend._store.signers.note([], [keyring.active_kid])
+    else:
+        clock.now += 2 * 86400
+    for _ in range(2):
+        with refused("already_claimed"):
+            worker.claim(at, call)
+    assert gating.situation(worker, at).claimed

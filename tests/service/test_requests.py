@@ -317,3 +317,18 @@ def test_a_cancellation_with_no_tenant_never_misses_in_silence(worker, server, c
     worker.request_approval(place("b"), call, run_id="r1")
     assert (server.cancel_turn(**turn), server.cancel_run(run_id="r1")) == (1, 0)
     assert worker.get_approval(place("a", tenant_id="acme")).status == "pending"
+
+
+def test_new_rules_that_were_merged_with_older_ones_undo_no_later_change(
+    store, worker, at, call, monkeypatch
+):
+    def overtaken(*args):
+        monkeypatch.undo()
+        worker.request_approval(at, call, responders=[ALICE])
+        return store.asking.amend(*args)
+
+    worker.request_approval(at, call)
+    monkeypatch.setattr(store.asking, "amend", overtaken)
+    worker.request_approval(at, call, allow_edits=True)
+    stored = worker.get_approval(at).request
+    assert (stored.responders, stored.allow_edits) == ((ALICE,), True)

@@ -111,7 +111,7 @@ class Audit:
         for tool in [] if self.faults else sorted(self._tools_unseen):
             problem = (
                 f"no record is of the tool {quoted(tool)}, so no quorum of it was checked. Correct "
-                "--tool, or leave it out if that tool was not called"
+                "--tool, or leave it out if that tool was not called or its records are purged"
             )
             self._fault(0, 0, "unknown_tool", problem)
 

@@ -60,7 +60,7 @@ def next_step(
         return Stop(at, state.decision.reason)
     if state is not None and state.request.call != proposed.call:
         return Tell(steps.CHANGED)
-    if situation.claimed or situation.purged:
+    if (situation.claimed and not situation.may_reclaim) or situation.purged:
         return replay(situation)
     if situation.voided and (state is None or state.status not in ("deny", "timed_out")):
         return Tell(steps.UNKNOWN, "unknown")  # The backup cannot say whether it ran later.

@@ -10,8 +10,8 @@ from answerseal._verification.results import VerifiedAnswer, VerifiedApproval
 
 CHANGED = "Not run: the call was changed after it was proposed, and nobody approved the change."
 UNKNOWN = (
-    "Outcome unknown: this call was started before and left no result, so it may have taken "
-    "effect. It was not run again. Check before you repeat it."
+    "Outcome unknown: this call may have taken effect, and no result of it is on record. "
+    "It was not run again. Check before you repeat it."
 )
 NO_ID = "Not run: the call has no id of its own in this step."
 REVOKED = "Not run: the key that signed the decision has been revoked. A new call will ask again."

@@ -22,8 +22,12 @@ def verify(
     verifier: Verifier,
     responders: Sequence[Responder] | None,
     quorum: PolicyVerifier | None,
+    takes_over: bool = False,
 ) -> VerifiedApproval:
-    """The approval of `call`, if the signed evidence meets the worker's own demands."""
+    """The approval of `call`, if the signed evidence meets the worker's own demands.
+
+    An attempt that `takes_over` another leaves it to the store to say whose the claim is.
+    """
     if report.request.call is None:
         raise damaged()
     if report.record is None:
@@ -31,7 +35,8 @@ def verify(
             raise ClaimError("not_approved", "the request was withdrawn")
         raise ClaimError("pending", "nobody has decided yet")
     try:
-        if report.claimed:  # A replay must learn this even after the approval has expired.
+        # A replay must learn this even after the approval has expired.
+        if report.claimed and not (takes_over and report.result_json is None):
             verifier.audit_decision(report.record, at, report.request.call, approved_call=call)
             raise already_claimed()
         approval = verifier.verify_approval(report.record, at, call)

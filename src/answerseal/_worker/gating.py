@@ -22,13 +22,15 @@ class Situation:
 
     `state` is None if there is no request, if it was `purged`, or if its record is under a key that
     was `revoked`. `voided` says that a restore has lost what became of it. `stopped` is "aborted"
-    or "cancelled" if its turn or its run was.
+    or "cancelled" if its turn or its run was. With `may_reclaim`, the claim may be one that this
+    worker began and gave back, and only another claim can tell.
     """
 
     state: ApprovalState | None = None
     purged: bool = False
     revoked: bool = False
     claimed: bool = False
+    may_reclaim: bool = False
     voided: bool = False
     stopped: str | None = None
 
@@ -53,11 +55,11 @@ def situation(worker: BaseWorker, at: Occurrence, run_id: str | None = None) -> 
         return Situation(purged=report == "purged", stopped=stopped)
     if report.request.occurrence != at:
         raise damaged()
-    if report.result_json is None and worker._attempts.any_given_back(at):
-        report = replace(report, claimed=False)
     found = Situation(claimed=report.claimed, voided=report.void == "voided", stopped=stopped)
+    is_unfinished = report.result_json is None and worker._attempts.any_given_back(at)
     try:
-        return replace(found, state=worker._approval_state(report))
+        state = worker._approval_state(report)
+        return replace(found, state=state, may_reclaim=is_unfinished and not stopped)
     except VerificationError as error:
         if error.code != "revoked_key":  # That one never verifies again, so it must not block.
             raise

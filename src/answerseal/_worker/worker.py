@@ -10,7 +10,6 @@ import json
 import os
 import uuid
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -249,7 +248,6 @@ class BaseWorker:
         policy: Policy | None,
         takes_over: bool,
     ) -> VerifiedApproval:
-        """An attempt that `takes_over` another leaves it to the store to say whose the claim is."""
         call = stored.checked(fields.instance("call", call, ToolCall))
         allowed = arguments.responders(responders)
         quorum = None if policy is None else PolicyVerifier(policy, clock=self._clock)
@@ -260,9 +258,8 @@ class BaseWorker:
             raise ClaimError("unknown_request", "no approval was requested at this occurrence")
         if not isinstance(report, Report):
             raise ClaimError("purged", "the request was decided long ago, and has been purged")
-        if takes_over:
-            report = replace(report, claimed=False)
-        return claiming.verify(report, occurrence, call, self._verifier, allowed, quorum)
+        demands = allowed, quorum
+        return claiming.verify(report, occurrence, call, self._verifier, *demands, takes_over)
 
     def store_result(self, occurrence: Occurrence, result: Any) -> None:
         """Keep a claimed call's result, any JSON value up to 8 MiB, for a replay to return.

@@ -60,7 +60,11 @@ def restore(file: str | None, in_place: bool, moved: bool, store_url: str | None
             store.accept_move()
         done = None if moved else _restoring.restore(store, int(time.time()))
     if done is None:
-        return emit({"ok": True, "moved": True}, "The store is in service here, as it was.")
+        return emit(
+            {"ok": True, "moved": True},
+            "The store is in service here, as it was.",
+            "Delete it in the old place, or a call that is approved could run in both.",
+        )
     suspended = {"edges": done.suspended_edges, "workers": done.suspended_workers}
     return emit(
         {"ok": True, **done._asdict()},
@@ -72,8 +76,22 @@ def restore(file: str | None, in_place: bool, moved: bool, store_url: str | None
             for kind, names in suspended.items()
             if names
         ),
-        "Cancellations and purges that came after the backup are not in it.",
+        "Repeat each key revocation, cancellation and purge that came after the backup.",
     )
+
+
+def _refuse_a_live_store(store: "OpenStore") -> None:
+    """A forgotten --store must not void the approvals of the store that is in service."""
+    from answerseal.service import StoreError
+
+    try:
+        store.check_original()
+    except StoreError as error:
+        if error.code != "needs_restore":
+            raise
+    else:
+        problem = "is needed, because the default store is not known to be a backup or a copy"
+        raise InvalidInputError("--store", problem)
 
 
 def _to_restore(file: str | None, store_url: str | None) -> "AbstractContextManager[OpenStore]":
@@ -85,7 +103,10 @@ def _to_restore(file: str | None, store_url: str | None) -> "AbstractContextMana
         return from_backup(file, _sqlite_file(store_url, remedy), replaces=False)
     if (path := urls.sqlite_path(chosen_url(store_url))) and sqlite_copy.is_backup(path):
         return from_backup(path, os.path.realpath(path), replaces=True)
-    return load_store(store_url)
+    store = load_store(store_url)
+    if store_url is None:
+        _refuse_a_live_store(store)
+    return store
 
 
 def _sqlite_file(store_url: str | None, remedy: str) -> str:

@@ -110,3 +110,7 @@ def refuse_an_older_keyring(keys: KeySet, published: KeySet, path: str) -> None:
         problem = f"is older than {_files.describe(path)}, which has key {min(revived)} revoked"
         remedy = "put the latest keyring back, or revoke that key in this one"
         raise InvalidInputError("keyring", f"{problem}; {remedy}")
+
+
+def all_kids(keys: KeySet) -> set[str]:
+    return {*keys.kids, *keys.retired_kids, *keys.revoked_kids}

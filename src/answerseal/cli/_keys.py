@@ -11,8 +11,10 @@ from typing import Any
 import click
 
 from answerseal import EdgePublicKey, InvalidInputError, KeySet, _files
+from answerseal._verification.key_set import current_keys
 from answerseal.cli._key_options import (
     F,
+    all_kids,
     keyring_is_configured,
     keyring_option,
     keys_option,
@@ -24,7 +26,7 @@ from answerseal.cli._key_options import (
 from answerseal.cli._output import counted, emit, json_option
 from answerseal.cli._store_options import DEFAULT_KEYS
 from answerseal.signing import EdgeKey, KeyInfo, Keyring, _rotation, _storage
-from answerseal.signing._keyring import followed_path, with_active_key_of
+from answerseal.signing._keyring import after, followed_path, with_active_key_of
 from answerseal.signing.aws import KmsBackend
 
 _PUBLISH = "Publish the change: answerseal keys publish"
@@ -72,6 +74,12 @@ def _new_key(source: str | None, aws_kms: str | None, no_compact_secret: bool) -
 @click.argument("path")
 @click.option("--edge", is_flag=True, help="Make an edge's key, for responder assertions.")
 @_source_options
+@click.option(
+    "--after",
+    "published",
+    metavar="PATH_OR_URL",
+    help="The public keys of a lost keyring. They are kept as retired, so history still verifies.",
+)
 @click.option("--overwrite", is_flag=True, help="Replace PATH, losing the keys that it holds.")
 @json_option
 def keygen(
@@ -80,6 +88,7 @@ def keygen(
     source: str | None,
     aws_kms: str | None,
     no_compact_secret: bool,
+    published: str | None,
     overwrite: bool,
 ) -> None:
     """Make a keyring, or an edge's key, in a new file of mode 0600."""
@@ -90,12 +99,16 @@ def keygen(
         raise InvalidInputError("path", f"{_files.describe(path)} exists; {remedy}")
     if not edge:
         keyring = _new_key(source, aws_kms, no_compact_secret)
+        if published is not None:
+            keyring = after(keyring, current_keys(load_keys(published)))
         keyring.save(path, overwrite=overwrite)
         kid, public = keyring.active_kid, keyring.public_keys().to_dict()
         what, command = "keyring", f"--keyring {shlex.quote(path)} --out jwks.json"
     else:
         if aws_kms is not None or no_compact_secret:
             raise InvalidInputError("--edge", "an edge's key is a file, and cannot be in AWS KMS")
+        if published is not None:
+            raise InvalidInputError("--after", "is for a keyring, and cannot go with --edge")
         key = EdgeKey.generate() if source is None else load_edge_key(source)
         key.save(path, overwrite=overwrite)
         kid, public = key.public_key().kid, key.public_key().to_dict()
@@ -220,8 +233,7 @@ def _published_beside(keyring: Keyring) -> str | None:
     except InvalidInputError:
         return None
     public = keyring.public_keys()
-    known = {*public.kids, *public.retired_kids, *public.revoked_kids}
-    is_ours = known.issuperset((*published.kids, *published.retired_kids))
+    is_ours = all_kids(published) <= all_kids(public)
     return path if is_ours and set(published.revoked_kids) <= set(public.revoked_kids) else None
 
 
@@ -251,6 +263,10 @@ def publish(keyring_path: str | None, edge: str | None, out: str | None) -> None
             raise InvalidInputError("--out", f"{_files.describe(out)} {problem}") from None
         if isinstance(public, KeySet) and isinstance(published, KeySet):
             refuse_an_older_keyring(public, published, out)
+            if lost := all_kids(published) - all_kids(public):
+                problem = f"has key {min(lost)}, which this keyring lacks, so it is left alone"
+                remedy = "If its keyring is lost, make the new one with `keygen --after`"
+                raise InvalidInputError("--out", f"{_files.describe(out)} {problem}. {remedy}")
     _storage.write_public(out, public.to_json())
     emit({"ok": True, "path": out}, f"Wrote {out}.")
 

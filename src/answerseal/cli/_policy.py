@@ -146,6 +146,9 @@ def _load(file: str) -> _Draft:
 
 def _without(old: _Draft, name: str) -> _Draft:
     """A policy that can be used stays so."""
+    if old.threshold == len(old.roster.approvers) > 1 and old.roster.approver(name):
+        problem = f"{_text(name)} can still vote, since too few would be left for the threshold"
+        raise InvalidInputError("name", f"{problem}. Add someone first, or lower the threshold")
     usable = old.threshold if old.threshold <= len(old.roster.approvers) else 1
     return old._replace(roster=Policy(old.roster.approvers, usable).without(name))
 

@@ -11,6 +11,7 @@ import click
 from answerseal import AnswersealError, InvalidInputError, KeySet, _limits
 from answerseal._wire.addresses import is_loopback
 from answerseal.cli._key_options import (
+    all_kids,
     keyring_is_configured,
     keyring_option,
     lifetime_option,
@@ -46,7 +47,9 @@ def _limit_option(name: str, default: int, most: int, meaning: str) -> Callable[
 @keyring_option
 @click.option("--tls-cert", type=_FILE, help="Serve HTTPS with this PEM chain.")
 @click.option("--tls-key", type=_FILE, help="Its private key, if that is a separate file.")
-@click.option("--new-key", is_flag=True, help="Serve a store whose own keyring is lost.")
+@click.option(
+    "--new-key", is_flag=True, help="Serve a store whose keyring and public keys are lost."
+)
 @lifetime_option("--token-ttl", _limits.DEFAULT_TOKEN_TTL, "How long a token lives.")
 @lifetime_option(
     "--approval-ttl",
@@ -173,10 +176,6 @@ def _new_local_keyring() -> "Keyring":
     return load_keyring(_DEFAULT_KEYRING)
 
 
-def _kids(keys: KeySet) -> set[str]:
-    return {*keys.kids, *keys.retired_kids, *keys.revoked_kids}
-
-
 class _Publisher:
     """Keeps jwks.json current, for workers in the same folder."""
 
@@ -186,8 +185,10 @@ class _Publisher:
         if os.path.lexists(DEFAULT_KEYS):
             with contextlib.suppress(InvalidInputError):
                 self._written = KeySet.load(DEFAULT_KEYS)
-            if self._written is None or not _kids(self._written) & _kids(public_keys()):
-                problem = f"is not {_DEFAULT_KEYRING}'s; move it away, or name a --keyring"
+            if self._written is None or not all_kids(self._written) & all_kids(public_keys()):
+                problem = (
+                    f"is not {_DEFAULT_KEYRING}'s; name its --keyring, or move it away and keep it"
+                )
                 raise InvalidInputError(DEFAULT_KEYS, problem)
         self._publish()
 

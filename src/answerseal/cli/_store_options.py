@@ -42,18 +42,14 @@ def chosen_url(store_url: str | None) -> str:
 
 def load_store(store_url: str | None, *, create: bool = False) -> "OpenStore":
     """The store, closed when the command ends."""
-    from answerseal.service import StoreError, open_store
-    from answerseal.service._store import check_store
+    from answerseal.service import StoreError
+    from answerseal.service._store import open_at
     from answerseal.service._store.urls import MEMORY, sqlite_path
 
     url = chosen_url(store_url)
     path = sqlite_path(url)
-    # In the wrong folder, an empty new store would look like one with nothing in it.
-    if not create and path and not os.path.exists(path):
-        problem = f"there is no {_files.describe(path)}; `answerseal serve` creates it"
-        raise InvalidInputError("store", problem)
     try:
-        store = check_store(open_store(url))
+        store = open_at(url, create=create)
     except StoreError as error:
         raise InvalidInputError("store", error.detail) from None
     if store.is_new and path != MEMORY:

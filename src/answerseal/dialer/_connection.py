@@ -16,6 +16,7 @@ from connectrpc.errors import ConnectError
 
 from answerseal import _threads
 from answerseal._errors import InvalidInputError
+from answerseal._worker import outages
 from answerseal._worker.outages import Outage
 from answerseal.dialer._errors import CallError
 from answerseal.dialer._settings import Settings, is_outage
@@ -43,6 +44,8 @@ class Tries:
         self.first_failed_at = min(self.first_failed_at, time.monotonic())
         if self._outage and is_outage(error) and (seconds := self._outage.pause()):
             return seconds
+        if error.code == Code.DEADLINE_EXCEEDED and outages.time_is_up():
+            return None  # Each further try could take as long again.
         return self._retry(error)
 
     def are_unwanted(self) -> bool:

@@ -30,7 +30,7 @@ _ABOUT_THE_CREDENTIAL = ("unauthenticated", "wrong_role", "wrong_tenant")
 class RemoteBackend:
     """A call outlasts an outage for `outage` seconds, once the server has answered any call.
 
-    Until then the address may be wrong, so only a wait, a claim and a result do.
+    Until then the address may be wrong, so only a wait and a result do.
     """
 
     def __init__(self, settings: Settings, outage: float) -> None:

@@ -56,4 +56,4 @@ def revoke(table: Credentials, name: str) -> None:
 def keep(table: Credentials, name: str) -> None:
     check_name(name)
     if not table.keep(name):
-        raise InvalidInputError("name", f"no {table.role} named {name} is suspended")
+        raise InvalidInputError("name", f"no {table.role} named {name} is suspended in this store")

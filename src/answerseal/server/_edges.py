@@ -61,6 +61,10 @@ class Edges:
             "public_key": public_key and public_key.to_dict(),
             "provider": provider,
             "scope": fields.text("scope", scope, _limits.TEXT_BYTES),
+            # The revoked edge of this name makes way, and its keys must stay revoked.
+            "former_keys": [
+                kid for old in self._table.every() if old.name == name for kid in _keys_of(old)
+            ],
         }
         return _credentials.add(self._table, name, "ase_", settings)
 
@@ -91,13 +95,23 @@ def read_edge(credential: Credential) -> Edge:
     )
 
 
+def _keys_of(credential: Credential) -> list[str]:
+    """The ids of an edge's key, and of those that edges of its name had before it."""
+    key, former = (
+        read_edge(credential).public_key,
+        json.loads(credential.settings).get("former_keys", []),
+    )
+    return [*former, key.kid] if key else former
+
+
 def refuse_a_revoked_edges_vote(store: Store, vote: str) -> None:
     """A policy may still list the key of an edge that was revoked, and another edge carry votes."""
     try:
         kid = envelope.peek(vote)[1].decode("latin-1")
     except VerificationError:  # It is a passkey's, or it will be refused anyway.
         return
-    edges = (read_edge(each) for each in check_store(store).edges.every() if kid in each.settings)
-    holders = [edge for edge in edges if edge.public_key and edge.public_key.kid == kid]
-    if holders and all(edge.revoked or edge.suspended for edge in holders):
+    every = check_store(store).edges.every()
+    holders = [read_edge(each) for each in every if kid in each.settings and kid in _keys_of(each)]
+    in_use = (edge.public_key for edge in holders if not (edge.revoked or edge.suspended))
+    if holders and not any(key and key.kid == kid for key in in_use):
         raise VerificationError("revoked_key", "the edge that signed the vote has been revoked")

@@ -80,6 +80,8 @@ def _under_new_rules(store: OpenStore, asker: str | None, row: Row, wanted: Requ
     if row.settlement is None and store.asking.amend(row, new, owner, wanted.created_at):
         return new
     latest = _same(store.requests.get(row.identity), wanted, row.siblings)
+    if latest.changed != row.changed:
+        return _under_new_rules(store, asker, latest, wanted)
     if not (same_demands or _stands_under(new, latest)):
         problem = "was decided in a way that these rules on edits, responders or votes do not allow"
         raise ConflictError("conflict", f"occurrence {old.occurrence.id} {problem}")

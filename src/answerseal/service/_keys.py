@@ -61,5 +61,6 @@ def refuse_a_stranger(store: OpenStore, keyring: Keyring | None) -> None:
         raise InvalidInputError(
             "keyring",
             f"the store is in use under key {min(in_use)}, and {which}. Name its keyring with "
-            "--keyring. If that is lost, `answerseal serve --new-key` goes on under another",
+            "--keyring. If that is lost, run `answerseal keygen keyring.json --after jwks.json`, "
+            "or give `serve` --new-key if the public keys are lost too",
         )

@@ -11,7 +11,7 @@ from answerseal._model import Occurrence, fields
 from answerseal._threads import Lane, on_thread
 from answerseal._worker import claiming, outages
 from answerseal._worker.backend import Draft, Holder, OpenRequests, Report, RunChange
-from answerseal._worker.errors import ClaimError, StoreError, voided
+from answerseal._worker.errors import ClaimError, StoreError, already_claimed, voided
 from answerseal._worker.values import Kind, Request, Resume, Run
 from answerseal.service import _asking, _tenants
 from answerseal.service._listing import LATEST, PAGE
@@ -104,12 +104,14 @@ class LocalBackend:
     def _refuse_what_a_worker_can_miss(self, at: Occurrence) -> None:
         """A worker verifies the record, but its keys may be old, or its code another's."""
         columns = self._store.requests.get(rows.identity(at, "approval"))
-        if columns is None or columns.phase != "settled":
+        if columns is None or columns.phase not in ("settled", "claimed"):
             return
         if isinstance(row := rows.decode(columns), Row) and row.settlement:
             if row.approved_call is None:
                 raise ClaimError("not_approved", "the record does not approve the call")
             if row.settlement.kid in self._store.signers.revoked():
+                if columns.phase == "claimed":
+                    raise already_claimed()
                 if self._store.claims.void(at) == "voided":
                     raise voided()
                 raise ClaimError("revoked_key", f"the record's key is revoked{claiming.ASK_ANEW}")

@@ -235,6 +235,19 @@ def with_active_key_of(keyring: Keyring) -> Keyring:
     return Keyring._starting_with(keyring._signing_key(), time.time)
 
 
+def after(keyring: Keyring, published: KeySet) -> Keyring:
+    """A new keyring's key, after the keys of a lost one. What those signed stays verifiable."""
+    now = int(time.time())
+    history = [
+        Slot(key.kid, "revoked", now)
+        if key.standing == "revoked"
+        else Slot(key.kid, "retired", now, key.public)
+        for key in published._entries.values()
+    ]
+    staged = _rotation.stage(tuple(history), keyring._signing_key(), now)
+    return Keyring._new(_rotation.activate(staged, None, now), time.time)
+
+
 def _by_public_key(backends: Sequence[SigningBackend]) -> dict[bytes, SigningBackend]:
     given = fields.sequence("backends", backends, _limits.KEYS)
     return {ExternalKey.from_backend(backend, None).public: backend for backend in given}

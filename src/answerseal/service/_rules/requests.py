@@ -56,10 +56,10 @@ def claim(
     """The request once `attempt` has claimed it. The worker has verified the approval already.
 
     `void` says why the approval no longer counts. The attempt that passed passes again, so that a
-    worker that never heard the reply can repeat it. Raises `ClaimError`.
+    worker that never heard the reply can repeat it, unless it is void by then. Raises `ClaimError`.
     """
     if standing.stored == "claimed":
-        if standing.attempt == attempt:
+        if standing.attempt == attempt and void is None:
             return standing
         raise already_claimed()
     if standing.stored == "purged":

@@ -4,10 +4,11 @@ No SQL leaves this package. A module's class holds the methods that the service 
 functions take `sql`, and are the statements that several transactions share.
 """
 
+import os
 from abc import ABC, abstractmethod
 from typing import NamedTuple, Self
 
-from answerseal import _limits
+from answerseal import _files, _limits
 from answerseal._errors import InvalidInputError
 from answerseal._model import fields
 from answerseal.service._store import credentials, requests, tree, urls
@@ -116,9 +117,16 @@ def open_store(url: str) -> Store:
     restored. Raises `InvalidInputError` for a bad URL, and `StoreError` for a database that cannot
     be reached or that a newer answerseal wrote.
     """
+    return open_at(url, create=True)
+
+
+def open_at(url: str, *, create: bool) -> OpenStore:
+    """Without `create`, a mistyped place is an error, and not an empty store."""
     if (path := urls.sqlite_path(fields.text("url", url, _limits.ID_BYTES))) is not None:
         from answerseal.service._store.sqlite import Sqlite
 
+        if not create and not os.path.exists(path):
+            raise urls.no_store(f"there is no {_files.describe(path)}")
         return OpenStore(Sqlite(path))
     if postgres := urls.postgres_url(url):
         try:
@@ -127,5 +135,5 @@ def open_store(url: str) -> Store:
             problem = "PostgreSQL needs psycopg; install answerseal with its [postgres] extra"
             raise InvalidInputError("url", problem) from None
 
-        return OpenStore(Postgres(postgres))
+        return OpenStore(Postgres(postgres, create=create))
     raise InvalidInputError("url", "must start with sqlite:/// or postgresql://")

@@ -45,19 +45,20 @@ class Asking(Part):
         return self._database.write(keys.tenant(at.tenant_id), transaction)
 
     def amend(self, row: Row, amended: Request, asker: str | None, now: int) -> bool:
-        """Give a request other rules. False if it is no longer open."""
+        """Give a request other rules. False if it has changed or closed since it was read."""
         tenant_id, (occurrence_id, kind) = amended.occurrence.tenant_id, row.identity
         text, policy = rows.encode(amended, row.siblings), rows.encode_policy(amended.policy)
 
         def transaction(sql: Sql) -> bool:
             standing, owner = requests.standings(sql, occurrence_id)[kind]
-            if rules.phase(standing, now) != "open":
+            found = requests.snapshot(sql, tenant_id, [row.identity])
+            is_as_read = found.requests[row.identity].changed == row.changed
+            if not is_as_read or rules.phase(standing, now) != "open":
                 return False
             if asker not in (None, owner):
                 problem = "another worker made this request, with other rules on who decides"
                 raise ConflictError("conflict", problem)
-            change = requests.head(sql, tenant_id) + 1
-            requests.rewrite(sql, requests.New(amended, text, policy), change)
+            requests.rewrite(sql, requests.New(amended, text, policy), found.head + 1)
             return True
 
         return self._database.write(keys.tenant(tenant_id), transaction)

@@ -45,9 +45,9 @@ class Credentials(Part):
         return self._update(change, now, name)
 
     def keep(self, name: str) -> bool:
-        """End a suspension. False if no credential has this name, or it was revoked."""
-        where = "name = ? AND (suspended = 1 OR revoked_at IS NULL)"
-        return self._update(f"revoked_at = NULL, suspended = NULL WHERE {where}", name)
+        """End a suspension. False if no suspended credential has this name."""
+        change = "revoked_at = NULL, suspended = NULL WHERE name = ? AND suspended = 1"
+        return self._update(change, name)
 
     def every(self) -> list[Credential]:
         return sorted(self._select("true"))

@@ -36,8 +36,8 @@ def seconds_until(deadline: float) -> float:
 def needs_restore(cause: str) -> StoreError:
     return StoreError(
         "needs_restore",
-        f"{cause}. Calls in it may have run since, so run `answerseal restore --in-place`. If "
-        "the store was stopped and moved here with nothing lost, run `answerseal restore --moved`",
+        f"{cause}. Calls in it may have run since, so run `answerseal restore --in-place --store "
+        "URL` with its URL. If the store was stopped and moved here with nothing lost, use --moved",
     )
 
 

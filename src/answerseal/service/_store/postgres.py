@@ -30,7 +30,7 @@ from answerseal.service._store.postgres_pool import SIZE, Connection, Pool
 from answerseal.service._store.postgres_settings import settings_for
 from answerseal.service._store.postgres_statements import CHANNEL, Statements, is_read_only, setup
 from answerseal.service._store.sql import Sql
-from answerseal.service._store.urls import PostgresUrl
+from answerseal.service._store.urls import PostgresUrl, no_store
 from answerseal.service._store.watchdog import Watchdog
 
 T = TypeVar("T")
@@ -44,7 +44,7 @@ _FOR_MIGRATING = """
 
 
 class Postgres(database.Database):
-    def __init__(self, url: PostgresUrl) -> None:
+    def __init__(self, url: PostgresUrl, *, create: bool = True) -> None:
         super().__init__()
         self._settings = settings_for(url)
         self._watchdog = Watchdog()
@@ -55,8 +55,10 @@ class Postgres(database.Database):
             with self._connect() as connection:
                 with self._watched(connection, time.monotonic() + database.READ_SECONDS):
                     self._pooled = _is_pooled(connection) if url.pooled is None else url.pooled
-                    current = _is_current(Statements(connection))
-                if not current:
+                    found = _version(Statements(connection))
+                if not (found or create):
+                    raise no_store("this database holds no answerseal store")
+                if not schema.is_current(found):
                     self._migrate(connection)
         except psycopg.Error as error:
             raise self._failure(error) from None
@@ -224,7 +226,7 @@ def _is_pooled(connection: Connection) -> bool:
     return bool(backend != connection.info.backend_pid)
 
 
-def _is_current(sql: Sql) -> bool:
+def _version(sql: Sql) -> int:
     """Looking first lets a role with no right to create tables open a store that is current."""
     [exists] = sql.execute("SELECT to_regclass('answerseal_schema') IS NOT NULL").fetchone()
-    return bool(exists) and schema.is_current(schema.version(sql))
+    return schema.version(sql) if exists else 0

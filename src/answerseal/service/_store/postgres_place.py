@@ -14,6 +14,7 @@ from answerseal.service._store.sql import Sql
 
 # While this stays the same, so does the place. It costs a write far less than `_HERE` would.
 SIGN = """concat_ws(' ', pg_postmaster_start_time(), pg_is_in_recovery(),
+    (SELECT oid FROM pg_database WHERE datname = current_database()),
     to_regclass('answerseal_requests')::oid, current_setting('synchronous_standby_names'))"""
 
 # Until its first checkpoint, a promoted standby has the new timeline only as its recovery's end.

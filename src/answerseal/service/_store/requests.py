@@ -11,6 +11,7 @@ these numbers are committed in order, and a watcher that follows them misses not
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from answerseal._worker.errors import StoreError
 from answerseal._worker.values import Kind, Request
 from answerseal.service._rules.requests import Standing
 from answerseal.service._rules.settling import Current
@@ -123,7 +124,11 @@ def snapshot(sql: Sql, tenant_id: str, identities: Sequence[Identity]) -> Snapsh
     ).fetchall()
     current = {}
     for _, _, occurrence_id, kind, phase, deadline, changed, unsettled, *run in found:
-        waiting = None if run[0] is None else runs.decode(run, blocked=True)
+        try:
+            waiting = None if run[0] is None else runs.decode(run, blocked=True)
+        except StoreError as error:  # A damaged run must not fail the rest of its batch.
+            rows.report_damage(error)
+            waiting = None
         standing = Standing(phase, deadline)
         current[Identity(occurrence_id, kind)] = Current(standing, changed, waiting, unsettled)
     return Snapshot(current, *(found[0][:2] if found else (0, 0)))

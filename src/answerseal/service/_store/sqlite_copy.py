@@ -14,6 +14,7 @@ from pathlib import Path
 
 from answerseal import _files
 from answerseal._errors import InvalidInputError
+from answerseal.service._store.urls import no_store
 
 _BACKUP = int.from_bytes(b"ASbk")  # a backup's `application_id`
 _HOLDS_A_STORE = "SELECT 1 FROM sqlite_master WHERE name = 'answerseal_schema'"
@@ -42,6 +43,8 @@ def is_read_only(path: str) -> bool:
 
 
 def back_up(source: str, target: str) -> None:
+    if not os.path.exists(source):
+        raise no_store(f"there is no {_files.describe(source)}")
     with _making(target, replaces=False) as scratch:
         copy(source, scratch)
         _finish(scratch, f"PRAGMA journal_mode = DELETE; PRAGMA application_id = {_BACKUP}")

@@ -48,3 +48,8 @@ def postgres_url(url: str) -> PostgresUrl | None:
         else:
             parameters.append(parameter)
     return PostgresUrl(f"postgresql://{match[1]}", parameters, pooled)
+
+
+def no_store(problem: str) -> InvalidInputError:
+    remedy = "name your store with --store, or make one with `answerseal serve`"
+    return InvalidInputError("store", f"{problem}; {remedy}")
