@@ -3,6 +3,7 @@
 It also counts how often the starter asks about the public calls of a coding agent.
 """
 
+import contextlib
 import json
 import os
 import select
@@ -15,10 +16,10 @@ from pathlib import Path
 from answerseal._rules import file
 from answerseal._rules.verdict import Allow, Ask, judge
 from answerseal._rules.when import Call
-from answerseal.signing import Keyring
 from benchmarks import report
 from benchmarks.guards import PYTHON, by_the_clock
 from benchmarks.timing import Job, interleave
+from tests.mcp.office import opened
 
 ANSWERSEAL = [PYTHON, "-m", "answerseal"]
 ALLOWED = "git status --short && git diff src/app.py | head -50"
@@ -46,11 +47,9 @@ def hook_row(rules, project):
         "tool_input": {"command": ALLOWED, "description": "Show what changed"},
         "tool_use_id": "toolu_01",
     }
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        environment = os.environ | {
-            "ANSWERSEAL_SERVER": f"http://127.0.0.1:{server.getsockname()[1]}",
-            "ANSWERSEAL_WORKER_BEARER": "unused",
-            "ANSWERSEAL_KEYS": Keyring.generate().public_keys().to_json(),
+    with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
+        office = stack.enter_context(opened(Path(folder)))
+        environment = office.environment() | {
             "CLAUDE_PROJECT_DIR": str(project),
             # Both sides start from bytecode, as an installed package does.
             "PYTHONDONTWRITEBYTECODE": "",
@@ -58,6 +57,9 @@ def hook_row(rules, project):
         }
         settings = [*ANSWERSEAL, "hook", "settings", "--rules", rules]
         hooks = json.loads(subprocess.check_output(settings, env=environment))["hooks"]
+        stack.close()  # From here on, the server's port only notes whether anything connects.
+        port = int(office.url.rpartition(":")[2])
+        server = stack.enter_context(socket.create_server(("127.0.0.1", port)))
 
         def run(*command):
             given = json.dumps(event).encode()

@@ -19,3 +19,9 @@ def event():
         "tool_input": {"command": f"git push origin {session}", "description": "Push"},
         "tool_use_id": "toolu_01ABC123",
     }
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    return tmp_path / "cache"

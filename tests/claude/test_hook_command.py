@@ -9,10 +9,12 @@ import sys
 
 import pytest
 
-from answerseal import Decision
+from answerseal import Decision, ToolCall
 from answerseal.cli import _hook, _hook_start
+from answerseal.server import Edges
 from answerseal.signing import Keyring
 from tests.cli.shell import run
+from tests.support.postgres import free_port
 from tests.support.servers import command
 
 HOOK = command("hook", "claude-code")
@@ -86,13 +88,57 @@ def test_an_abort_stops_the_turn(office, event):
 
 
 @pytest.mark.slow
-def test_an_edit_replaces_the_arguments_where_the_rules_file_allows_it(office, event, tmp_path):
-    (tmp_path / "rules.toml").write_text('[[approve]]\ntools = ["Bash"]\nallow_edits = true\n')
-    hook = start(office, event, ANSWERSEAL_RULES=str(tmp_path / "rules.toml"))
-    office.decide(event["session_id"], Decision.approve(args={"command": "git push -n"}))
-    allowed = output(hook)["hookSpecificOutput"]
-    assert allowed["updatedInput"] == {"command": "git push -n"}
-    assert "edited" in allowed["additionalContext"]
+def test_after_an_edit_only_a_call_with_the_new_arguments_is_allowed(office, event, tmp_path):
+    (rules := tmp_path / "rules.toml").write_text('[[approve]]\ntools = "Bash"\nallow_edits = true')
+    hook, edit = start(office, event, "--rules", rules), {"command": "git push -n"}
+    office.decide(event["session_id"], Decision.approve(args=edit))
+    verdict, reason = decision(hook)
+    assert (verdict, json.loads(reason[reason.index("{") :])) == ("deny", edit)
+    again = event | {"tool_input": edit, "tool_use_id": "toolu_2"}
+    assert decision(start(office, again, "--rules", rules))[0] == "allow"
+
+
+INPUTS = {
+    "Bash": {"command": "rm -r MARK", "description": "Tidy", "timeout": 120000},
+    "Monitor": {"command": "tail -f MARK", "description": "Watch", "persistent": False},
+    "PowerShell": {"command": "Remove-Item -Recurse MARK", "description": "Tidy"},
+    "Write": {"file_path": "/home/ann/MARK", "content": "a"},
+    "Edit": {"file_path": "/home/ann/MARK", "old_string": "a", "new_string": "b"},
+    "MultiEdit": {"file_path": "/home/ann/MARK", "edits": [{"old_string": "a", "new_string": "b"}]},
+    "NotebookEdit": {"notebook_path": "/home/ann/MARK.ipynb", "new_source": "1"},
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("tool", INPUTS)
+def test_each_tool_that_runs_commands_or_writes_files_is_held(office, event, tmp_path, tool):
+    given = json.loads(json.dumps(INPUTS[tool]).replace("MARK", event["session_id"]))
+    (starter := tmp_path / "rules.toml").write_text(run("rules", "init", "claude-code").stdout)
+    by_name = (*BASH, "--approve", "Write", "--approve", "*Edit")
+    for flags, decided in (by_name, Decision.approve()), (("--rules", starter), Decision.deny()):
+        use = {"tool_name": tool, "tool_input": given, "tool_use_id": decided.verdict}
+        hook = start(office, event | use, *flags, CLAUDE_PROJECT_DIR=str(tmp_path))
+        assert office.decide(event["session_id"], decided).call == ToolCall(tool, given)
+        assert decision(hook)[0] == {"approve": "allow", "deny": "deny"}[decided.verdict]
+
+
+def test_flags_do_not_drop_the_rules_file_of_the_environment(office, event):
+    hook = start(office, event, "--approve", "Write", ANSWERSEAL_RULES="rules.toml")
+    assert "would drop the file in ANSWERSEAL_RULES" in cause_of_block(hook)
+
+
+@pytest.mark.parametrize("slip", ["down", "edge", "tenant"])
+def test_settings_are_printed_only_if_the_server_takes_the_secret(office, monkeypatch, slip):
+    wrong = {
+        "down": {"ANSWERSEAL_SERVER": f"http://127.0.0.1:{free_port()}"},
+        "edge": {"ANSWERSEAL_WORKER_BEARER": Edges(office.store).add(f"edge-{slip}")},
+    }
+    for name, value in office.environment(**wrong.get(slip, {})).items():
+        monkeypatch.setenv(name, value)
+    result = run("hook", "settings", *BASH, "--tenant", "other" if slip == "tenant" else "")
+    assert (result.exit_code, result.stdout) == (1, "")
+    causes = {"down": "server_unreachable", "edge": "wrong_role", "tenant": "wrong_tenant"}
+    assert causes[slip] in result.stderr
 
 
 def test_it_denies_and_withdraws_when_nobody_decides(office, event):
@@ -104,7 +150,7 @@ def test_it_denies_and_withdraws_when_nobody_decides(office, event):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("signal", [2, 15], ids=["SIGINT", "SIGTERM"])
+@pytest.mark.parametrize("signal", [1, 2, 15], ids=["SIGHUP", "SIGINT", "SIGTERM"])
 def test_it_blocks_and_withdraws_when_it_is_stopped(office, event, signal):
     hook = start(office, event, *BASH)
     office.prompt(event["session_id"])

@@ -1,6 +1,7 @@
 """The SDK's hooks, held to the SDK's own types. No Claude program is started."""
 
 import asyncio
+import enum
 import typing
 from concurrent.futures import ThreadPoolExecutor
 
@@ -67,11 +68,55 @@ def test_the_hook_sees_every_tool_and_outlasts_its_wait(office):
     assert matcher == HookMatcher(None, matcher.hooks, timeout=130, on_failure="block")
 
 
-def test_an_edited_call_is_allowed_with_the_edit(start, office, event):
+EDIT = {"tool_input": {"command": "ls"}, "tool_use_id": "toolu_2"}
+
+
+@pytest.fixture
+def edited(start, office, event):
+    event["prompt_id"] = "p1"
     hook = start(event, allow_edits=True)
-    office.decide(event["session_id"], Decision.approve(args={"command": "ls"}))
-    assert hook.result()["permissionDecision"] == "allow"
-    assert hook.result()["updatedInput"] == {"command": "ls"}
+    office.decide(event["session_id"], Decision.approve(args=EDIT["tool_input"]))
+    return hook.result()
+
+
+def test_an_edit_is_denied_until_the_model_makes_it_and_then_runs_once(start, event, edited):
+    assert (edited["permissionDecision"], "updatedInput" in edited) == ("deny", False)
+    assert edited["permissionDecisionReason"].endswith('arguments: {"command":"ls"}')
+    results = [start(event | EDIT, allow_edits=True, wait=0).result() for _ in range(2)]
+    assert [each["permissionDecision"] for each in results] == ["allow", "deny"]
+    assert results[0]["updatedInput"] == EDIT["tool_input"]
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        {"cwd": "/srv"},
+        {"session_id": "s"},
+        {"prompt_id": "p2"},
+        {"tool_input": {"command": "ls /"}},
+    ],
+    ids=lambda other: next(iter(other)),
+)
+def test_an_edit_covers_no_other_call(start, event, edited, other):
+    result = start(event | EDIT | other, allow_edits=True, wait=0).result()
+    assert "nobody decided" in result["permissionDecisionReason"]
+
+
+def test_a_note_of_an_edit_approves_nothing(start, office, event, edited, cache):
+    hook = start(event | {"tool_use_id": "toolu_denied"})
+    office.decide(event["session_id"], Decision.deny())
+    hook.result()
+    [note] = cache.glob("answerseal/edits/*")
+    note.write_text("toolu_denied")
+    result = start(event | EDIT, allow_edits=True, wait=0).result()
+    assert "nobody decided" in result["permissionDecisionReason"]
+
+
+def test_names_may_be_members_of_an_enum(start, event):
+    tools = enum.StrEnum("Tools", {"SHELL": "Bash"})
+    for approve in tools, [tools.SHELL], {tools.SHELL: True}:
+        result = start(event | {"tool_use_id": str(id(approve))}, approve=approve, wait=0).result()
+        assert "nobody decided" in result["permissionDecisionReason"]
 
 
 def test_an_abort_stops_the_turn_and_the_prompts_other_calls(start, office, event):

@@ -4,7 +4,7 @@ import pytest
 
 from answerseal import InvalidInputError
 from answerseal._rules.check import faults
-from answerseal.cli._hook_start import check_set_up
+from answerseal.cli._hook_start import checked
 from answerseal.integrations import Gate
 from tests.rules.conftest import ASK_ALL, people, table
 
@@ -144,7 +144,7 @@ def test_an_allowance_for_a_tool_that_never_asks_stops_a_gate_at_set_up(project,
     ]
     for set_up in (
         lambda: Gate(worker, approve=project.rules),
-        lambda: check_set_up(project.rules, "x"),
+        lambda: checked(project.rules, "x"),
     ):
         with pytest.raises(InvalidInputError, match="'refund', but all the others would run"):
             set_up()

@@ -99,11 +99,11 @@ def test_a_hidden_pattern_in_a_mapping_is_refused_naming_both():
 
 @pytest.mark.parametrize("name", ["Edit|Write", "Bash(git:*)", "Bash "])
 def test_claude_codes_own_spellings_are_refused(project, name):
-    claude.check_names(project.load(ASK_ALL, table("deny", tools="mcp__Db-2__*")).rules)
+    claude.adapted(project.load(ASK_ALL, table("deny", tools="mcp__Db-2__*")).rules)
     with pytest.raises(InvalidInputError, match=r"^deny\[0\]: .* can match no tool of Claude's"):
-        claude.check_names(project.load(ASK_ALL, table("deny", tools=name)).rules)
+        claude.adapted(project.load(ASK_ALL, table("deny", tools=name)).rules)
     with pytest.raises(InvalidInputError, match=r"^approve: "):
-        claude.check_names(asking(name))
+        claude.adapted(asking(name))
 
 
 def test_only_a_full_path_is_an_events_working_folder():

@@ -49,12 +49,13 @@ def claude_code(flags: GuardFlags, wait: int) -> None:
     watchdog.daemon = True
     watchdog.start()
     # A host that stops the hook gets what Ctrl-C gives: the request is withdrawn on the way out.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for name in {"SIGTERM", "SIGHUP"} & set(dir(signal)):
+        signal.signal(getattr(signal, name), signal.default_int_handler)
 
     rules = flags.read_rules()
-    _hook_start.check_set_up(rules, flags.server)
+    adapted = _hook_start.checked(rules, flags.server)
     event = _hook_start.parse_event(sys.stdin.buffer.read(_hook_start.EVENT_BYTES + 1))
-    if isinstance(verdict := _hook_start.verdict_on(rules, event), Allow):
+    if isinstance(verdict := _hook_start.verdict_on(adapted, event), Allow):
         return
 
     import asyncio
@@ -96,10 +97,12 @@ def _give_up() -> None:
 def settings(flags: GuardFlags, wait: int) -> None:
     """Print the JSON for Claude Code's settings.json that installs the hook with these flags.
 
-    It checks the rules, the keys and the secret's file first. It never prints the secret.
+    It first checks the rules and the keys, and that the server takes the secret. It never prints
+    the secret.
     """
-    _hook_start.check_set_up(flags.read_rules(), flags.server)
-    flags.worker().close()
+    _hook_start.checked(flags.read_rules(), flags.server)
+    with flags.worker() as worker:  # Any read will do, and this one changes nothing.
+        worker.get_run(run_id="hook settings", tenant_id=flags.tenant)
 
     # Claude Code starts the hook in a project's folder. With -P, Python imports nothing from there.
     words = [sys.executable, "-P", "-m", "answerseal", "hook", "claude-code"]

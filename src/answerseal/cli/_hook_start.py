@@ -39,7 +39,7 @@ def run_hook(arguments: Sequence[str]) -> None:
             for flag in ("--rules", "--server", "--keys", "--bearer-file")
         )
         rules = read_rules(path, flags.get("--approve", []), keys, bearer_file, policies_later=True)
-        check_set_up(rules, server)
+        rules = checked(rules, server)
         data = sys.stdin.buffer.read(EVENT_BYTES + 1)
         if isinstance(verdict_on(rules, parse_event(data)), Allow):
             gc.freeze()  # Collecting at exit would take longer than all of the judging did.
@@ -81,11 +81,12 @@ def read_rules(
     return rules.protecting(keys or _files.setting("ANSWERSEAL_KEYS"), bearer_file)
 
 
-def check_set_up(rules: Rules, server: str | None) -> None:
-    """A hook that is not set up blocks every tool."""
-    claude.check_names(rules)
+def checked(rules: Rules, server: str | None) -> Rules:
+    """The rules as they apply to Claude's tools. A hook that is not set up blocks every tool."""
+    rules = claude.adapted(rules)
     rules.check_allowances()
     server_address(server)
+    return rules
 
 
 def rules_path(rules: str | None, approve: Sequence[str]) -> str | None:
@@ -93,6 +94,9 @@ def rules_path(rules: str | None, approve: Sequence[str]) -> str | None:
     if approve:
         if rules is not None:
             raise InvalidInputError("--approve", "cannot go with --rules; name the tools there")
+        if _files.setting("ANSWERSEAL_RULES"):
+            problem = "would drop the file in ANSWERSEAL_RULES; name the tools there, or unset that"
+            raise InvalidInputError("--approve", problem)
         return None
     if path := _files.setting("ANSWERSEAL_RULES") if rules is None else rules:
         return path

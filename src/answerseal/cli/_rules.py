@@ -12,7 +12,7 @@ from answerseal import InvalidInputError, _files, printable
 from answerseal._audit.lines import read_lines
 from answerseal._gate.parameters import as_sent
 from answerseal._model import fields
-from answerseal._rules import file
+from answerseal._rules import claude, file
 from answerseal._rules.check import faults
 from answerseal._rules.demands import Refusal
 from answerseal._rules.rules import DeadRuleError, Rules
@@ -72,7 +72,7 @@ def explain(path: str, project: str | None) -> None:
     Each line is a JSON object with the tool's "name", its "args", and optionally the "cwd" in which
     it would run. A line that cannot be read is named, and the exit code is then 2.
     """
-    loaded = file.read(path, project).protecting(_files.setting("ANSWERSEAL_KEYS"))
+    loaded = claude.widened(file.read(path, project)).protecting(_files.setting("ANSWERSEAL_KEYS"))
     totals: Counter[str] = Counter()
     asking: Counter[str] = Counter()
     with open_input("-", "calls") as calls:

@@ -9,27 +9,36 @@ import logging
 import os
 from collections import deque
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from answerseal._errors import AnswersealError, InvalidInputError
 from answerseal._gate import parameters, steps
+from answerseal._gate.choices import rules_of
 from answerseal._gate.core import GateCore
 from answerseal._gate.errors import TurnAbortedError
-from answerseal._gate.options import GuardOptions
-from answerseal._gate.steps import Step, because
-from answerseal._model import Occurrence, Question, fields
+from answerseal._gate.options import GuardOptions, Place
+from answerseal._gate.parameters import Parameters
+from answerseal._gate.steps import Approved, Step, Tell, because
+from answerseal._model import Occurrence, Question, ToolCall, fields
+from answerseal._model.tool_call import Args
 from answerseal._rules import claude
 from answerseal._rules.demands import Refusal
 from answerseal._threads import on_thread
 from answerseal._wire.values import RequestContext
 from answerseal._worker import BaseAsyncWorker, BaseWorker, arguments, outages
+from answerseal.integrations._claude import edits
 
 log = logging.getLogger("answerseal.integrations")
 
 ASK_USER_QUESTION = "AskUserQuestion"
 # A request outlives its hook's wait by this much, in case the hook is killed before it withdraws.
 _SPARE_SECONDS = 10
+_EDITED = (
+    "Not run: a person edited this call, and approved the edit. "
+    "To run it, call the tool again with exactly these arguments: "
+)
 
 
 class PreToolUse:
@@ -51,10 +60,10 @@ class PreToolUse:
             "cwd": claude.cwd_of,
             "ask_question": ask_question,
         }
+        options = {**options, "approve": claude.adapted(rules_of(options.get("approve", ())))}
         self._gate = GateCore(
             worker, options, GuardOptions.__annotations__, tools_are_known=False, defaults=defaults
         )
-        claude.check_names(self._gate.judge.rules)
         # A call that a rules file allows asks the store nothing, so aborts are remembered here.
         self._stopped: deque[tuple[object, object]] = deque(maxlen=1000)
         self._sessions_in_project: deque[object] = deque(maxlen=1000)
@@ -73,8 +82,11 @@ class PreToolUse:
                 return refuse(verdict) if isinstance(verdict, Refusal) else {}
         at, settled = self._occurrence(event), False
         place, tool = gate.settings.place(at, event), parameters.of_function(None, None)
-        review: Callable[[], Step] = partial(gate.review, place, name, args, tool)
+        review: Callable[[], Step] = partial(self._review, event, place, name, args, tool)
         try:
+            if not asks and (earlier := await on_thread(self._edited_to, event, at, name, args)):
+                place = gate.settings.place(earlier[0], event)
+                review = partial(gate.review, place, name, earlier[1].args, tool)
             if asks:
                 review = partial(gate.ask, place, _questions(args))
             with outages.within(self._wait + _SPARE_SECONDS / 2):
@@ -98,8 +110,35 @@ class PreToolUse:
         if result.approval is None:  # A rule exempts these arguments.
             return {}
         note = {"additionalContext": result.message} if result.message else {}
-        reason = f"Approved in answerseal, at occurrence {at.id}."
+        reason = f"Approved in answerseal, at occurrence {place.at.id}."
         return _output("allow", reason, updatedInput=result.call.args, **note)
+
+    def _review(
+        self, event: Mapping[str, Any], place: Place, name: str, args: Args, tool: Parameters
+    ) -> Step:
+        """The host may ignore new arguments and run the old. So the model must make the edit."""
+        step = self._gate.review(place, name, args, tool)
+        if not (isinstance(step, Approved) and step.edited):
+            return step
+        edits.note(_key(event, place.at, step.call), place.at.call_id)
+        return Tell(_EDITED + step.call.args_json + because(step.reason))
+
+    def _edited_to(
+        self, event: Mapping[str, Any], at: Occurrence, name: str, args: Args
+    ) -> tuple[Occurrence, ToolCall] | None:
+        """The request, and its call, of which a person has made this very call by an edit."""
+        try:
+            call = ToolCall(name, args)
+        except InvalidInputError:
+            return None
+        if (call_id := edits.take(_key(event, at, call))) is None:
+            return None
+        turn_id = at.turn_id if event.get("prompt_id") else call_id
+        found = self._gate.situation(earlier := replace(at, turn_id=turn_id, call_id=call_id))
+        proposed = None if found.state is None else found.state.request.call
+        return (
+            (earlier, proposed) if proposed and found.edit == call and not found.claimed else None
+        )
 
     def check_project(self, event: Mapping[str, Any]) -> None:
         """A host's own folder must not pass for that of an agent which it starts elsewhere."""
@@ -133,6 +172,11 @@ class PreToolUse:
                 await on_thread(self._gate.withdraw, at)
         except AnswersealError as error:
             log.info("the request at %s was not withdrawn, and will time out: %s", at.id, error)
+
+
+def _key(event: Mapping[str, Any], at: Occurrence, call: ToolCall) -> list[object]:
+    where = (event.get(name) for name in ("prompt_id", "agent_id", "cwd"))
+    return [at.tenant_id, at.conversation_id, *where, call.name, call.args_json]
 
 
 def refuse(refusal: Refusal) -> dict[str, Any]:
