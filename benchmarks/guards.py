@@ -1,22 +1,25 @@
-"""What the MCP proxy costs a tool that is not chosen."""
+"""What the MCP proxy costs a tool that is not chosen, and what an approved call costs in RPCs."""
 
 import contextlib
-import os
 import random
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from functools import partial
+from pathlib import Path
 
 from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters
 
-from answerseal.signing import Keyring
+from answerseal.server import App
 from benchmarks import report
 from benchmarks.timing import Timings
+from tests.mcp.office import opened
+from tests.support.servers import hosted
 
-ROUNDS, CALLS = 24, 10
+ROUNDS, CALLS, APPROVED_CALLS = 48, 10, 100
 SERVER = """
 import socket, sys, uvicorn
 from mcp.server import MCPServer
@@ -107,21 +110,45 @@ def proxy_rows(environment):
                     f"time / a direct call on {direct}",
                     timings.ratio(name, direct),
                     "at most",
-                    2.5,
+                    1.6,
                 )
+
+
+def rpcs_of_approved_calls(office):
+    """How many RPCs each of one caller's identical calls makes, through a proxy on stdio."""
+    app, paths, counts = App(office.plane), [], []
+
+    async def counting(scope, receive, send):
+        paths.append(scope["path"])
+        await app(scope, receive, send)
+
+    with hosted(counting, interface="asgi3") as url, start_blocking_portal() as portal:
+        command, *args = *PROXY, "--", PYTHON, "-c", SERVER
+        environment = office.environment(ANSWERSEAL_SERVER=url)
+        client = Client(StdioServerParameters(command=command, args=args, env=environment))
+        with portal.wrap_async_context_manager(client):
+            for _ in range(APPROVED_CALLS):
+                paths.clear()
+                call = portal.start_task_soon(client.call_tool, "refund", {"order": "A-1"})
+                office.decide()
+                assert call.result().content[0].text == "A-1"
+                counts.append(len(paths))
+    return counts
 
 
 def main():
     report.machine("mcp")
-    # A tool that is not chosen never reaches the control plane, so none is running.
-    environment = os.environ | {
-        "ANSWERSEAL_SERVER": "http://127.0.0.1:8420",
-        "ANSWERSEAL_WORKER_BEARER": "unused",
-        "ANSWERSEAL_KEYS": Keyring.generate().public_keys().to_json(),
-    }
-    proxied = list(proxy_rows(environment))
+    with tempfile.TemporaryDirectory() as folder, opened(Path(folder)) as office:
+        counts = rpcs_of_approved_calls(office)
+        proxied = list(proxy_rows(office.environment()))
     report.ratios(proxied)
-    return [report.line("a call through the MCP proxy, over a direct one", proxied)]
+    work = "RPCs for a caller's first approved call, and for its hundredth"
+    rpcs = report.marked(f"{counts[0]}, {counts[-1]}", counts[-1] <= counts[0])
+    print(f"{work}: {rpcs}. The most was {max(counts)}.\n")
+    return [
+        report.line("a call through the MCP proxy, over a direct one", proxied),
+        (work, rpcs, "no more"),
+    ]
 
 
 if __name__ == "__main__":

@@ -7,19 +7,22 @@ import httpx2
 import pytest
 from mcp import Client
 
-from answerseal import InvalidInputError, KeySet, Responder, ToolCall, Verifier
-from answerseal._gate.core import GateCore
+from answerseal import Decision, InvalidInputError, KeySet, Responder, ToolCall, Verifier
+from answerseal._worker import gating
+from answerseal._worker.backend import numbered
 from answerseal.dialer import RemoteWorker
 from answerseal.integrations import Rule
-from answerseal.integrations._mcp import guard, runs
-from answerseal.integrations._mcp.attempts import Attempts
+from answerseal.integrations._mcp import guard, results, runs
+from answerseal.integrations._mcp.attempts import series_of
 from answerseal.integrations._mcp.callers import Caller
+from answerseal.integrations._mcp.raw import Raw
+from answerseal.server import App
 from answerseal.service import Worker, open_store, purge
 from tests.mcp import office as offices
 from tests.mcp import shop
 from tests.mcp.hosts import LEGACY, MODERN, connected, gateway, guarded, on_http, over_http, text
 from tests.mcp.shop import entries
-from tests.support.servers import until
+from tests.support.servers import hosted, until
 
 both = pytest.mark.parametrize("kind", ["mcp", "fastmcp"])
 
@@ -145,11 +148,13 @@ def test_a_call_can_be_made_again_after_its_requests_were_purged(desk, tmp_path,
 
 def test_the_requests_for_one_call_are_counted(office, order):
     call = ToolCall("refund", {"order": order})
-    attempts = Attempts("shop", Caller.named("cy"), call, "")
-    gate = GateCore(office.worker, {"approve": ["refund"]}, ["approve"], tools_are_known=False)
+    series = series_of("shop", Caller.named("cy"), call, [], "")
+    remote = RemoteWorker(office.url, bearer=office.bearer, verifier=office.verifier)
+    assert gating.latest(remote, series) == (0, None)
     for number in range(18):
-        assert attempts.count(gate) == number
-        office.worker.request_approval(attempts.at(number), call)
+        office.worker.request_approval(at := numbered(series, number), call)
+        count, found = gating.latest(remote, series)
+        assert (count, found.state.request.occurrence) == (number + 1, at)
 
 
 def test_a_store_that_fails_runs_nothing(desk, office, ledger, tmp_path, order):
@@ -359,3 +364,80 @@ def test_the_gateway_says_when_the_server_is_down(office, ledger):
     with gateway(office.worker, url) as address:
         reply = httpx2.post(address, json=json.loads(body('"name":"look_up"')))
     assert (reply.status_code, reply.json()["id"]) == (502, 1)
+
+
+def test_an_approved_call_takes_a_few_rpcs_and_is_sent_once(
+    desk, office, order, monkeypatch, caplog
+):
+    async def counting(scope, receive, send):
+        paths.append(scope["path"].rpartition("/")[2])
+        await app(scope, receive, send)
+
+    monkeypatch.setattr(guard, "BEAT_SECONDS", 0.01)
+    app, paths = App(office.plane), []
+    with hosted(counting, interface="asgi3") as url:
+        remote = RemoteWorker(url, bearer=office.bearer, verifier=office.verifier)
+        with desk(remote) as cy:
+            for _ in range(9):
+                paths.clear()
+                call = cy.start("refund", order=order, amount=1, progress=(beats := []))
+                until(lambda beats=beats: len(beats) > 3)
+                office.decide(order)
+                assert text(call.result()) == "refunded 1"
+                assert (paths[:2], paths.count("Open")) == (["GetLatest", "Open"], 1)
+                assert len(paths) <= 8
+    assert "refused" not in caplog.text
+
+
+@both
+def test_an_edit_reaches_a_client_that_shows_only_structured_content(
+    kind, office, ledger, portal, order
+):
+    server = guarded(kind, office.worker, ledger, caller="cy")
+    with on_http(server) as url, connected(portal, over_http(url), MODERN) as cy:
+        call = cy.start("refund", order=order, amount=500)
+        office.decide(order, Decision.approve(args={"order": order, "amount": 5}))
+        shown = call.result().structured_content
+    assert (shown["result"], '"amount":5,' in shown[results.NOTE]) == ("refunded 5", True)
+
+
+@pytest.mark.parametrize(
+    ("schema", "is_edit", "members"),
+    [
+        (None, False, {"v", results.NOTE}),
+        ({"type": "object", "additionalProperties": True}, True, {"v", results.NOTE}),
+        ({"additionalProperties": False}, False, {"v"}),
+        ({"additionalProperties": {"type": "integer"}}, True, None),
+        ({"$ref": "#/$defs/a"}, True, None),
+    ],
+)
+def test_a_note_breaks_no_output_schema(schema, is_edit, members):
+    given = Raw('{"content": [ ], "structuredContent": {"v": 1.10}}')
+    noted = results.with_note(given, "Edited.", schema, is_edit=is_edit).text
+    result = json.loads(noted)
+    assert ("1.10" in noted, result["content"][-1]["text"][:7]) == (True, "Edited.")
+    assert (set(result.get("structuredContent", ())) or None) == members
+    assert result.get("isError", False) == (members is None)
+
+
+def test_another_version_of_a_fastmcp_tool_needs_another_approval(office, portal, order):
+    import fastmcp
+
+    from answerseal.integrations.fastmcp import ApprovalMiddleware
+
+    server = fastmcp.FastMCP("shop")
+    server.tool(lambda order: "first", name="refund", version="1")
+    server.tool(lambda order: "second", name="refund", version="2")
+    server.add_middleware(
+        ApprovalMiddleware(office.worker, name="shop", approve=["refund"], wait=0)
+    )
+
+    async def call(version):
+        async with fastmcp.Client(server) as client:
+            options = {"version": version, "raise_on_error": False}
+            return text(await client.call_tool("refund", {"order": order}, **options))
+
+    assert "Not run yet" in portal.call(call, "1")
+    assert office.decide(order).context.summary == """The tool's version is "1"."""
+    assert "Not run yet" in portal.call(call, "2")
+    assert portal.call(call, "1") == "first"

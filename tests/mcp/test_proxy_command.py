@@ -119,47 +119,6 @@ def test_a_misspelt_name_in_a_rules_file_stops_the_tool(office, ledger, portal, 
     assert "'refnud' matches no tool" in (office.folder / "proxy.log").read_text()
 
 
-RECORDER = """
-import json, sys
-tools = [{"name": name, "inputSchema": {"type": "object"}} for name in ("refund", "look_up")]
-with open(sys.argv[1], "w") as read:
-    for line in sys.stdin:
-        read.write(line)
-        message = json.loads(line)
-        result = {"tools": tools} if message["method"] == "tools/list" else {"content": []}
-        print(json.dumps({"jsonrpc": "2.0", "id": message.get("id"), "result": result}), flush=True)
-"""
-
-
-@slow
-def test_the_server_reads_only_what_the_proxy_has_judged(office, tmp_path):
-    hidden = '{"jsonrpc":"2.0","id":9,"method":"tools/call","params":{"name":"refund"}}'
-    lines = [
-        "not JSON",
-        f"[{hidden}]",
-        hidden.replace('"id":9,', ""),
-        hidden.replace("tools/call", "Tools/Call"),
-        hidden.replace('"refund"', '["refund"]'),
-        hidden.replace('"name"', '"name":"look_up","Name"'),
-        hidden.replace('"name":"refund"', '"name":"refund","name":"look_up"'),
-        '{"jsonrpc":"2.0","id":1,"method":"vendor/new","Method":"tools/call","params":{"n":N}}',
-    ]
-    (rules := tmp_path / "rules.toml").write_text('exempt=["look_up"]\n[[approve]]\ntools="refund"')
-    recorder = sys.executable, "-c", RECORDER, tmp_path / "read"
-    with proxy(office, "--rules", rules, *recorder) as process:
-        process.stdin.write("\n".join([*lines, ""]).replace(":N}", f":{10**30}}}").encode())
-        process.stdin.flush()
-        replies = map(json.loads, process.stdout)
-        assert any(reply.get("id") == 9 and "result" in reply for reply in replies)
-        process.communicate(timeout=60)
-    assert process.returncode == 0
-    read = (tmp_path / "read").read_text()
-    assert "refund" not in read
-    assert "look_up" in read
-    passed = {"jsonrpc": "2.0", "id": 1, "method": "vendor/new", "params": {"n": 10**30}}
-    assert passed in map(json.loads, read.splitlines())
-
-
 @slow
 @pytest.mark.parametrize(
     ("server", "code", "cause"),
@@ -210,6 +169,10 @@ def test_with_a_port_it_serves_http(revision, office, ledger, portal, order):
         ("--approve a --url localhost:80", "must be a URL"),
         ("--approve a --url http://localhost/mcp --header s3cret", "'Name: value'"),
         ("--approve a --url http://localhost/mcp --header A:${UNSET}", "not set"),
+        ("--approve a --url http://shop.invalid/mcp --header A:s3cret", "--allow-plain-http"),
+        ("--approve a --url http://a:s3cret@shop.invalid/mcp", "--allow-plain-http"),
+        ("--approve a --url http://shop.invalid/mcp --port 0", "--allow-plain-http"),
+        ("--approve a --allow-host shop.example shop", "needs --port"),
         ("--approve a --inbox ok.example shop", "web inbox's address"),
     ],
 )

@@ -71,11 +71,16 @@ class GateCore:
 
     # A call
 
-    def review(self, place: Place, name: str, args: Args, tool: Parameters) -> Step:
-        """Request approval if the call needs it, and say where it stands. It claims nothing."""
+    def review(
+        self, place: Place, name: str, args: Args, tool: Parameters, found: Situation | None = None
+    ) -> Step:
+        """Request approval if the call needs it, and say where it stands. It claims nothing.
+
+        `found` is the call's situation, if the caller has just read it.
+        """
         if self.judge.asks(name):
             return self._ask_for_the_model(place, args)
-        found = self.situation(place.at, place.run_id)
+        found = found or self.situation(place.at, place.run_id)
         proposed = self.judge.proposed(place, name, args, tool, was_requested=found.was_requested)
         edit = self.judge.edited(place, found.edit, tool) if found.edit else None
         step = next_step(place.at, place.run_id, proposed, found, edit)
@@ -221,6 +226,9 @@ class GateCore:
 
     def situation(self, at: Occurrence, run_id: str | None = None) -> Situation:
         return gating.situation(self._worker, at, run_id)
+
+    def latest(self, series: Occurrence) -> tuple[int, Situation | None]:
+        return gating.latest(self._worker, series)
 
     def edit_of(self, at: Occurrence, call: ToolCall) -> ToolCall | None:
         """What was approved in place of exactly this call, if it was edited."""

@@ -5,7 +5,7 @@ to repeat, because the RPC side repeats one whose reply was lost.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
 from answerseal import _limits
@@ -89,6 +89,11 @@ class OpenRequests(NamedTuple):
     after: int | None  # where the next page starts, if there is one
 
 
+def numbered(series: Occurrence, number: int) -> Occurrence:
+    """A series is the occurrences whose turn ids end in /0, /1 and so on, with no gap."""
+    return replace(series, turn_id=f"{series.turn_id}/{number}")
+
+
 class Backend(Protocol):
     def open(self, holder: Holder, draft: Draft) -> list[Request]:
         """Store the requests, or give the stored ones if they are the same."""
@@ -97,6 +102,11 @@ class Backend(Protocol):
 
     def look(self, at: Occurrence) -> tuple[Report | Literal["purged"] | None, str | None]:
         """A call's `report` and its `stop_cause`, in one round trip."""
+
+    def latest(
+        self, series: Occurrence
+    ) -> tuple[int, Report | Literal["purged"] | None, str | None]:
+        """How many calls the series has, purged ones too, and a `look` at the last."""
 
     def open_in_run(self, tenant_id: str, run_id: str, after: int) -> OpenRequests: ...
 

@@ -10,7 +10,7 @@ from answerseal._errors import VerificationError
 from answerseal._model import Occurrence, ToolCall
 from answerseal._verification.verifier import followed_path
 from answerseal._worker import arguments
-from answerseal._worker.backend import Report
+from answerseal._worker.backend import Report, numbered
 from answerseal._worker.errors import damaged
 from answerseal._worker.values import ApprovalState, Request
 from answerseal._worker.worker import BaseWorker, every_page
@@ -51,6 +51,25 @@ def situation(worker: BaseWorker, at: Occurrence, run_id: str | None = None) -> 
     if stopped is None and run_id is not None:
         run = worker.get_run(run_id=run_id, tenant_id=at.tenant_id)
         stopped = "cancelled" if run is not None and run.cancelled else None
+    return _situation(worker, at, report, stopped)
+
+
+def latest(worker: BaseWorker, series: Occurrence) -> tuple[int, Situation | None]:
+    """How many calls a series has, and the last one's situation.
+
+    That is None if its record does not verify, which must not bar the series for ever.
+    """
+    count, report, stopped = worker._backend.latest(series)
+    try:
+        found = _situation(worker, numbered(series, count - 1), report, stopped) if count else None
+    except VerificationError:
+        found = None
+    return count, found
+
+
+def _situation(
+    worker: BaseWorker, at: Occurrence, report: Report | str | None, stopped: str | None
+) -> Situation:
     if not isinstance(report, Report):
         return Situation(purged=report == "purged", stopped=stopped)
     if report.request.occurrence != at:

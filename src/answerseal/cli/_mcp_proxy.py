@@ -1,18 +1,24 @@
 """`answerseal mcp-proxy`: the guard, in front of any MCP server."""
 
+import asyncio
 import logging
 import os
 import re
+import sys
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 import click
 
 from answerseal import InvalidInputError, printable
+from answerseal._wire.addresses import is_loopback
 from answerseal.cli._guard_options import GuardFlags, guard_options
+from answerseal.cli._input import standard_input
 from answerseal.cli._output import REJECTED, needs_extra
+from answerseal.cli._server_options import dialing
+from answerseal.integrations._mcp import scopes
 
 if TYPE_CHECKING:
     from answerseal.integrations._mcp.gateway import Gateway
@@ -54,6 +60,19 @@ if TYPE_CHECKING:
 )
 @click.option("--port", type=click.IntRange(0, 65535), help="Serve --url over HTTP, not stdio.")
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address for --port.")
+@click.option(
+    "--allow-host",
+    "allowed_hosts",
+    multiple=True,
+    metavar="NAME",
+    help="A name, other than this machine's, under which clients reach --port. Repeatable.",
+)
+@click.option(
+    "--volatile",
+    multiple=True,
+    metavar="NAME",
+    help="A variable or a header that changes by itself, and tells no servers apart. Repeatable.",
+)
 @click.argument("command", nargs=-1, type=click.UNPROCESSED)
 def mcp_proxy(
     flags: GuardFlags,
@@ -68,6 +87,8 @@ def mcp_proxy(
     headers: tuple[str, ...],
     port: int | None,
     host: str,
+    allowed_hosts: tuple[str, ...],
+    volatile: tuple[str, ...],
     command: tuple[str, ...],
 ) -> None:
     """Hold an MCP server's chosen tools until a person approves, and pass on all else.
@@ -81,6 +102,8 @@ def mcp_proxy(
         raise click.UsageError("Give the MCP server as a COMMAND after --, or as --url.")
     if url is None and (headers or port is not None):
         raise click.UsageError("--header and --port need --url.")
+    if allowed_hosts and port is None:
+        raise click.UsageError("--allow-host needs --port.")
     if headers and port is not None:
         raise click.UsageError("--header cannot go with --port: each client sends its own.")
     options = {
@@ -91,52 +114,60 @@ def mcp_proxy(
         "timeout": timeout,
     }
     sent = _headers(headers)
+    # The server gets the environment that the client set for it, and none of our settings.
+    inherited = {k: v for k, v in os.environ.items() if not k.upper().startswith("ANSWERSEAL_")}
     if url is None:
-        # One command in two folders is two servers. Its arguments may be secret, so none is shown.
-        default_name, scope = os.path.basename(command[0]), [os.getcwd(), *command]
+        # One command in two folders or environments is two servers. Its arguments may be secret.
+        guessed = os.path.basename(command[0])
+        scope = [os.getcwd(), *command, *scopes.of_environment(inherited.items(), volatile)]
     else:
         # One URL under two credentials is two accounts, which must not share an approval.
-        default_name, scope = _host_of(url), [url, *sorted(map(": ".join, sent.items()))]
+        guessed = _host_of(url, has_secrets=bool(sent) or port is not None)
+        scope = [url, *sorted(map(": ".join, sent.items()))]
     with needs_extra("mcp"):
-        import anyio
-
-        from answerseal.integrations._mcp import relay
+        from answerseal.integrations._mcp import relay, servers
         from answerseal.integrations._mcp.callers import Caller
         from answerseal.integrations._mcp.gateway import Gateway
         from answerseal.integrations._mcp.guard import Guard
 
     _log_to_stderr()
     named = None if caller is None else Caller.named(caller)
-    guard = Guard(
-        flags.worker(), options, name=name or default_name, inbox=inbox, wait=wait, scope=scope
-    )
+    shown: dict[str, Any] = {"name": name or guessed, "is_guessed": not name}
+    guard = Guard(flags.worker(), options, **shown, inbox=inbox, wait=wait, scope=scope)
     if url is not None and port is not None:
-        return _serve(Gateway(guard, url, named), host, port, urlsplit(url).path)
-    server: relay.Transport
-    if url is not None:
-        server = relay.reached(url, sent)
-    else:
-        # The server gets the environment that the client set for it, and none of our settings.
-        inherited = {k: v for k, v in os.environ.items() if not k.upper().startswith("ANSWERSEAL_")}
-        server = relay.started(command, inherited)
-    return anyio.run(
-        lambda: relay.serve(
-            guard, named or Caller.local(), server, over_http=url is not None, on_lost=_exit
+        hosts = [_name_in(each) for each in (host, *allowed_hosts)]
+        gateway = Gateway(guard, url, named, allowed_hosts=hosts, volatile=volatile)
+        return _serve(gateway, host, port, urlsplit(url).path)
+
+    async def run() -> None:
+        server = (
+            servers.Session(url, sent) if url else await servers.Child.start(command, inherited)
         )
-    )
+        streams = standard_input(), sys.stdout.buffer
+        if not (is_orderly := await relay.serve(guard, named or Caller.local(), server, *streams)):
+            click.echo("Error: the MCP server has ended.", err=True)
+        os._exit(0 if is_orderly else REJECTED)  # A thread may be reading stdin, and never end.
+
+    return asyncio.run(run())
 
 
-def _exit() -> None:
-    click.echo("Error: the MCP server has ended.", err=True)
-    os._exit(REJECTED)  # A thread is reading stdin, and an orderly exit would wait for it.
-
-
-def _host_of(url: str) -> str:
+def _host_of(url: str, *, has_secrets: bool) -> str:
     with suppress(ValueError):
         parts = urlsplit(url)
-        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
-            return parts.hostname
+        if parts.scheme in ("http", "https") and (host := parts.hostname) and parts.port != 0:
+            is_exposed = parts.scheme == "http" and not is_loopback(host)
+            if is_exposed and (has_secrets or parts.username) and not dialing()["allow_plain_http"]:
+                problem = "must use https off loopback, or secrets cross the network in the clear"
+                raise click.UsageError(f"--url {problem}. If it is safe, give --allow-plain-http.")
+            return host
     raise InvalidInputError("--url", "must be a URL such as https://shop.example/mcp")
+
+
+def _name_in(given: str) -> str:
+    """A host, whether or not it was given with a scheme and a port."""
+    with suppress(ValueError):
+        return urlsplit(given if "//" in given else f"//{given}").hostname or given
+    return given
 
 
 def _headers(lines: Sequence[str]) -> dict[str, str]:
@@ -178,6 +209,7 @@ def _serve(app: "Gateway", host: str, port: int, path: str) -> None:
         log_config=None,
         access_log=False,
         server_header=False,
+        proxy_headers=False,
         timeout_graceful_shutdown=5,
     )
     with listen(host, port) as listener:

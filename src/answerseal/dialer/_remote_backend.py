@@ -77,6 +77,15 @@ class RemoteBackend:
         response = self._call("get_report", request)
         return _report_in(response), _stop_cause(optional(response, "stop_cause"))
 
+    def latest(
+        self, series: Occurrence
+    ) -> tuple[int, Report | Literal["purged"] | None, str | None]:
+        response = self._call(
+            "get_latest", pb.OccurrenceRequest(occurrence=write_occurrence(series))
+        )
+        last = response.last or pb.GetReportResponse()
+        return response.count, _report_in(last), _stop_cause(optional(last, "stop_cause"))
+
     def open_in_run(self, tenant_id: str, run_id: str, after: int) -> OpenRequests:
         return self._open_in(tenant_id, Oneof("run_id", run_id), after)
 

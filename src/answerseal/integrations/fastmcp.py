@@ -18,6 +18,7 @@ try:
     from fastmcp.server.providers.addressing import parse_hashed_backend_name
     from fastmcp.tools import FunctionTool
     from fastmcp.tools.base import InputRequiredToolResult, RawStructuredToolResult, ToolResult
+    from fastmcp.utilities.versions import VersionSpec
     from mcp import types
     from mcp.server.context import ServerRequestContext
     from pydantic import BaseModel
@@ -29,8 +30,9 @@ from answerseal._gate.options import GuardOptions
 from answerseal._gate.steps import CHANGED, UNKNOWN
 from answerseal._worker import BaseAsyncWorker, BaseWorker
 from answerseal.integrations._mcp.callers import Caller, CallerSetting, identify
-from answerseal.integrations._mcp.exchange import Json
 from answerseal.integrations._mcp.guard import Guard
+from answerseal.integrations._mcp.raw import member
+from answerseal.integrations._mcp.results import Json
 from answerseal.integrations._mcp.sessions import SessionExchange
 
 __all__ = ["ApprovalMiddleware"]
@@ -53,8 +55,7 @@ _started: ContextVar[_Started | None] = ContextVar("answerseal_started", default
 class ApprovalMiddleware(Middleware):
     """Holds each call to a chosen tool until a signed approval covers it, and runs it once.
 
-    Add it after every other middleware, so that nothing changes a call after its approval. It
-    takes the options of `answerseal.integrations.mcp.ApprovalMiddleware`. A `caller` function is
+    It takes the options of `answerseal.integrations.mcp.ApprovalMiddleware`. A `caller` function is
     given FastMCP's `Context`.
     """
 
@@ -89,7 +90,7 @@ class ApprovalMiddleware(Middleware):
             if nested and exchange.modern:
                 # A tool that calls this one would take `input_required` for its result.
                 exchange.opens_urls = False
-            return exchange.to_result(await self._guard.call(exchange))
+            return exchange.to_result(cast(Json, await self._guard.call(exchange)))
         finally:
             _started.reset(outer_claim)
             _inside_a_tool.reset(token)
@@ -147,8 +148,11 @@ class _Exchange(SessionExchange):
         self._returned: tuple[Json, ToolResult] | None = None
 
     async def tools(self) -> list[Json]:
-        tool = await self._ctx.fastmcp.get_tool(self.params["name"])
-        return [{"name": self.params["name"], "inputSchema": tool.parameters}] if tool else []
+        name, version = self.params["name"], member(self.params, "_meta", "fastmcp", "version")
+        pinned = VersionSpec(eq=version) if isinstance(version, str) else None
+        if (tool := await self._ctx.fastmcp.get_tool(name, version=pinned)) is None:
+            return []
+        return [{"name": name, "inputSchema": tool.parameters, "outputSchema": tool.output_schema}]
 
     async def run(self, params: Json) -> Json:
         ours = "inputResponses" in self.params and "inputResponses" not in params

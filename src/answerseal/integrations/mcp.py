@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import replace
 from functools import partial
-from typing import Any, Unpack
+from typing import Any, Unpack, cast
 
 from answerseal.integrations._errors import missing_extra
 
@@ -23,8 +23,9 @@ from answerseal._gate.options import GuardOptions
 from answerseal._gate.steps import CHANGED, UNKNOWN
 from answerseal._worker import BaseAsyncWorker, BaseWorker
 from answerseal.integrations._mcp.callers import Caller, CallerSetting, identify
-from answerseal.integrations._mcp.exchange import Json, list_tools, refusal, tool_name
+from answerseal.integrations._mcp.exchange import list_tools, tool_name
 from answerseal.integrations._mcp.guard import Guard
+from answerseal.integrations._mcp.results import Json, refusal
 from answerseal.integrations._mcp.sessions import SessionExchange
 
 __all__ = ["ApprovalMiddleware"]
@@ -32,8 +33,6 @@ __all__ = ["ApprovalMiddleware"]
 
 class ApprovalMiddleware:
     """Holds each call to a chosen tool until a signed approval covers it, and runs it once.
-
-    Put it last in the server's `middleware`, so that nothing changes a call after its approval.
 
     `name` names the server to approvers. Replicas share it, and no other server may.
     `caller` replaces the access token as the source of the caller's identity: it is a name, or a
@@ -68,7 +67,7 @@ class ApprovalMiddleware:
             return None
         over_http = ctx.request is not None
         caller = identify(self._caller, ctx, get_access_token(), over_http=over_http)
-        return await self._guard.call(_Exchange(ctx, call_next, caller))
+        return cast(Json, await self._guard.call(_Exchange(ctx, call_next, caller)))
 
 
 class _Exchange(SessionExchange):

@@ -47,6 +47,11 @@ def _worker_errors() -> Iterator[None]:
         raise as_connect_error(error) from None
 
 
+def _write_look(found: Report | str | None, cause: str | None) -> pb.GetReportResponse:
+    report = messages.write_report(found) if isinstance(found, Report) else None
+    return pb.GetReportResponse(report=report, purged=found == "purged", stop_cause=cause)
+
+
 class WorkerHandlers(connect.WorkerService):
     def __init__(self, plane: Parts, bearers: Bearers, streams: Streams) -> None:
         self._plane = plane
@@ -98,8 +103,14 @@ class WorkerHandlers(connect.WorkerService):
             kind: Kind = fields.one_of("kind", request.kind, get_args(Kind))
             at, looks = who.occurrence(request.occurrence), request.with_stop_cause
             found, cause = backend.look(at) if looks else (backend.report(at, kind), None)
-            report = messages.write_report(found) if isinstance(found, Report) else None
-            return pb.GetReportResponse(report=report, purged=found == "purged", stop_cause=cause)
+            return _write_look(found, cause)
+
+        return await self._serve(operation)
+
+    async def get_latest(self, request: pb.OccurrenceRequest, _: object, /) -> pb.GetLatestResponse:
+        def operation(who: Caller, backend: Backend) -> pb.GetLatestResponse:
+            count, found, cause = backend.latest(who.occurrence(request.occurrence))
+            return pb.GetLatestResponse(count=count, last=_write_look(found, cause))
 
         return await self._serve(operation)
 

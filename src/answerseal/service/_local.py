@@ -1,6 +1,7 @@
 """The local side of a worker's backend: each operation as a read or a transaction on the store."""
 
 import time
+from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -10,7 +11,7 @@ from answerseal._errors import InvalidInputError
 from answerseal._model import Occurrence, fields
 from answerseal._threads import Lane, on_thread
 from answerseal._worker import claiming, outages
-from answerseal._worker.backend import Draft, Holder, OpenRequests, Report, RunChange
+from answerseal._worker.backend import Draft, Holder, OpenRequests, Report, RunChange, numbered
 from answerseal._worker.errors import ClaimError, StoreError, already_claimed, voided
 from answerseal._worker.values import Kind, Request, Resume, Run
 from answerseal.service import _asking, _tenants
@@ -75,6 +76,18 @@ class LocalBackend:
         if isinstance(report, Report) and report.void in ("aborted", "cancelled"):
             cause = report.void
         return report, cause
+
+    def latest(
+        self, series: Occurrence
+    ) -> tuple[int, Report | Literal["purged"] | None, str | None]:
+        def is_free(number: int) -> bool:
+            return not self._store.requests.standings(keys.occurrence(numbered(series, number)))
+
+        low = high = 0
+        while not is_free(high):
+            low, high = high + 1, 2 * high + 1
+        count = bisect_left(range(high), True, low, key=is_free)
+        return (count, *self.look(numbered(series, count - 1))) if count else (0, None, None)
 
     def open_in_run(self, tenant_id: str, run_id: str, after: int) -> OpenRequests:
         return _open_requests(self._store.pages.opened_in_run(tenant_id, run_id, after, PAGE))

@@ -19,7 +19,7 @@ from connectrpc.server import ConnectASGIApplication, ConnectWSGIApplication, DE
 from protobuf import DescService
 
 from . import worker_pb
-from .worker_pb import ChangeRunRequest, ChangeRunResponse, ClaimRequest, Flag, GetReportRequest, GetReportResponse, GetRunRequest, GetRunResponse, GetStopCauseResponse, KeepLeasesRequest, ListOpenRequest, ListQuestionsRequest, OccurrenceRequest, OpenRequest, ReportList, RequestList, ResumeList, StoreResultRequest, TakeRequest, WaitForResumesRequest, WaitUntilSettledRequest
+from .worker_pb import ChangeRunRequest, ChangeRunResponse, ClaimRequest, Flag, GetLatestResponse, GetReportRequest, GetReportResponse, GetRunRequest, GetRunResponse, GetStopCauseResponse, KeepLeasesRequest, ListOpenRequest, ListQuestionsRequest, OccurrenceRequest, OpenRequest, ReportList, RequestList, ResumeList, StoreResultRequest, TakeRequest, WaitForResumesRequest, WaitUntilSettledRequest
 
 if TYPE_CHECKING:
     from collections.abc import AsyncGenerator, Iterable, Mapping
@@ -49,6 +49,13 @@ class WorkerService(Protocol):
     async def get_report(self, request: GetReportRequest, ctx: RequestContext[GetReportRequest, GetReportResponse], /) -> GetReportResponse:
         """
         What the store says of one request.
+        """
+        raise ConnectError(Code.UNIMPLEMENTED, 'Not implemented')
+
+    async def get_latest(self, request: OccurrenceRequest, ctx: RequestContext[OccurrenceRequest, GetLatestResponse], /) -> GetLatestResponse:
+        """
+        The last call of a series: the occurrences whose turn ids are this one's followed by "/0", "/1"
+        and so on, with no gap.
         """
         raise ConnectError(Code.UNIMPLEMENTED, 'Not implemented')
 
@@ -165,6 +172,17 @@ class WorkerServiceASGIApplication(ConnectASGIApplication[WorkerService]):
                         stream_type=StreamType.UNARY,
                     ),
                     function=svc.get_report,
+                ),
+                "/answerseal.v1.WorkerService/GetLatest": Endpoint.unary(
+                    method=MethodInfo(
+                        name="GetLatest",
+                        service_name="answerseal.v1.WorkerService",
+                        input=OccurrenceRequest,
+                        output=GetLatestResponse,
+                        idempotency_level=IdempotencyLevel.UNKNOWN,
+                        stream_type=StreamType.UNARY,
+                    ),
+                    function=svc.get_latest,
                 ),
                 "/answerseal.v1.WorkerService/ListOpen": Endpoint.unary(
                     method=MethodInfo(
@@ -367,6 +385,30 @@ class WorkerServiceClient(ConnectClient):
                 service_name="answerseal.v1.WorkerService",
                 input=GetReportRequest,
                 output=GetReportResponse,
+                idempotency_level=IdempotencyLevel.UNKNOWN,
+                stream_type=StreamType.UNARY,
+            ),
+            headers=headers,
+            timeout_ms=timeout_ms,
+        )
+    async def get_latest(
+        self,
+        request: OccurrenceRequest,
+        *,
+        headers: Headers | Mapping[str, str] | None = None, 
+        timeout_ms: int | None = None,
+    ) -> GetLatestResponse:
+        """
+        The last call of a series: the occurrences whose turn ids are this one's followed by "/0", "/1"
+        and so on, with no gap.
+        """
+        return await self.execute_unary(
+            request=request,
+            method=MethodInfo(
+                name="GetLatest",
+                service_name="answerseal.v1.WorkerService",
+                input=OccurrenceRequest,
+                output=GetLatestResponse,
                 idempotency_level=IdempotencyLevel.UNKNOWN,
                 stream_type=StreamType.UNARY,
             ),
@@ -646,6 +688,13 @@ class WorkerServiceSync(Protocol):
         """
         raise ConnectError(Code.UNIMPLEMENTED, 'Not implemented')
 
+    def get_latest(self, request: OccurrenceRequest, ctx: RequestContext[OccurrenceRequest, GetLatestResponse], /) -> GetLatestResponse:
+        """
+        The last call of a series: the occurrences whose turn ids are this one's followed by "/0", "/1"
+        and so on, with no gap.
+        """
+        raise ConnectError(Code.UNIMPLEMENTED, 'Not implemented')
+
     def list_open(self, request: ListOpenRequest, ctx: RequestContext[ListOpenRequest, RequestList], /) -> RequestList:
         """
         The open requests of a run or of a conversation, oldest first, a page at a time.
@@ -757,6 +806,17 @@ class WorkerServiceWSGIApplication(ConnectWSGIApplication):
                         stream_type=StreamType.UNARY,
                     ),
                     function=service.get_report,
+                ),
+                "/answerseal.v1.WorkerService/GetLatest": EndpointSync.unary(
+                    method=MethodInfo(
+                        name="GetLatest",
+                        service_name="answerseal.v1.WorkerService",
+                        input=OccurrenceRequest,
+                        output=GetLatestResponse,
+                        idempotency_level=IdempotencyLevel.UNKNOWN,
+                        stream_type=StreamType.UNARY,
+                    ),
+                    function=service.get_latest,
                 ),
                 "/answerseal.v1.WorkerService/ListOpen": EndpointSync.unary(
                     method=MethodInfo(
@@ -959,6 +1019,30 @@ class WorkerServiceClientSync(ConnectClientSync):
                 service_name="answerseal.v1.WorkerService",
                 input=GetReportRequest,
                 output=GetReportResponse,
+                idempotency_level=IdempotencyLevel.UNKNOWN,
+                stream_type=StreamType.UNARY,
+            ),
+            headers=headers,
+            timeout_ms=timeout_ms,
+        )
+    def get_latest(
+        self,
+        request: OccurrenceRequest,
+        *,
+        headers: Headers | Mapping[str, str] | None = None, 
+        timeout_ms: int | None = None,
+    ) -> GetLatestResponse:
+        """
+        The last call of a series: the occurrences whose turn ids are this one's followed by "/0", "/1"
+        and so on, with no gap.
+        """
+        return self.execute_unary(
+            request=request,
+            method=MethodInfo(
+                name="GetLatest",
+                service_name="answerseal.v1.WorkerService",
+                input=OccurrenceRequest,
+                output=GetLatestResponse,
                 idempotency_level=IdempotencyLevel.UNKNOWN,
                 stream_type=StreamType.UNARY,
             ),

@@ -2,21 +2,36 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Mapping
-from typing import Any, TypeAlias
+from collections.abc import Awaitable, Callable, Sequence
 
 from mcp import MCPError, types
 
 from answerseal.integrations._mcp.callers import Caller
-
-Json: TypeAlias = dict[str, Any]
+from answerseal.integrations._mcp.raw import member, members_of
+from answerseal.integrations._mcp.results import Json, Result
 
 _MOST_PAGES = 1000
+_USUAL = {"jsonrpc", "id", "method", "params", "tools/call", "name", "arguments", "_meta"}
+
+
+class UnstartedError(MCPError):
+    """A request that the server certainly did not act on."""
+
+    def __init__(self, problem: str) -> None:
+        super().__init__(types.CONNECTION_CLOSED, problem)
+
+
+class LostError(MCPError):
+    """A request that the server may have acted on, and will not answer."""
+
+    def __init__(self, problem: str) -> None:
+        super().__init__(types.CONNECTION_CLOSED, problem)
 
 
 class Exchange(ABC):
-    """`params` and results are plain JSON, as on the wire.
+    """`params` are JSON, as on the wire. At a proxy, all but the name and the arguments are `Raw`.
 
+    `scope` is whatever else may choose what the call acts on, so that an approval is bound to it.
     `modern` is true from revision 2026-07-28, where a server asks the client for something by
     answering `input_required`. Before that revision, it sends a request of its own.
     """
@@ -25,16 +40,17 @@ class Exchange(ABC):
     caller: Caller | None
     modern: bool
     opens_urls: bool
+    scope: Sequence[str] = ()
 
     @abstractmethod
     async def tools(self) -> list[Json]:
         """The tools that the server lists to this caller."""
 
     @abstractmethod
-    async def run(self, params: Json) -> Json:
+    async def run(self, params: Json) -> Result:
         """Hand the call on to the tool."""
 
-    async def run_once(self, params: Json) -> Json:
+    async def run_once(self, params: Json) -> Result:
         """`run`, for a claimed call. Nothing between here and the tool may start it twice."""
         return await self.run(params)
 
@@ -51,19 +67,12 @@ class Exchange(ABC):
         """Tell that client that the page has served its purpose."""
 
 
-def member(value: object, *path: str) -> Any:
-    """What stands at `path` in a peer's JSON, or None if it has another shape."""
-    for name in path:
-        value = value.get(name) if isinstance(value, Mapping) else None
-    return value
-
-
-def tool_name(params: Mapping[str, Any] | None) -> str:
+def tool_name(params: object) -> str:
     """The tool that a call names. Raises `MCPError` if a server could read another one there."""
     name = member(params, "name")
     if not isinstance(name, str):
         raise MCPError(types.INVALID_PARAMS, "tools/call needs the tool's name, as a string")
-    for key in params or ():
+    for key in members_of(params).keys() - _USUAL:
         for known in ("name", "arguments"):
             if resembles(key, known):
                 raise MCPError(types.INVALID_PARAMS, f"tools/call has {key!r}; write {known!r}")
@@ -71,18 +80,18 @@ def tool_name(params: Mapping[str, Any] | None) -> str:
 
 
 def resembles(text: str, word: str) -> bool:
-    """Whether `text` is not `word`, and yet a lenient server could take it for that.
+    """Whether a lenient server could take `text` for `word`, though it is spelt otherwise.
 
     Go's JSON decoder ignores case, others trim or skip punctuation, and C stops at a NUL.
     """
-    return text != word and _letters(text) == _letters(word)
+    return text not in _USUAL and _letters(text) == _letters(word)
 
 
 def _letters(text: str) -> str:
     return re.sub(r"[\W_]", "", text.partition("\0")[0].casefold())
 
 
-async def list_tools(page: Callable[[Json], Awaitable[Json]], params: object) -> list[Json]:
+async def list_tools(page: Callable[[Json], Awaitable[Result]], params: object) -> list[Json]:
     """Every page of `tools/list`, asked for in the revision of the request that has `params`."""
     meta = member(params, "_meta")
     kept = (types.PROTOCOL_VERSION_META_KEY, types.CLIENT_CAPABILITIES_META_KEY)
@@ -91,27 +100,23 @@ async def list_tools(page: Callable[[Json], Awaitable[Json]], params: object) ->
         envelope = {types.CLIENT_CAPABILITIES_META_KEY: {}} | envelope
     asking: Json = {"_meta": envelope} if envelope else {}
     tools: list[Json] = []
+    cursors: set[str] = set()
     for _ in range(_MOST_PAGES):
-        result = await page(asking)
-        if isinstance(listed := result.get("tools"), list):
+        try:
+            result = await page(asking)
+        except MCPError:
+            if asking.get("cursor") == "":  # It is a cursor like any other, but some mean the end.
+                break
+            raise
+        if isinstance(listed := member(result, "tools"), list):
             tools += [tool for tool in listed if isinstance(member(tool, "name"), str)]
-        if not result.get("nextCursor"):
+        if not isinstance(cursor := member(result, "nextCursor"), str) or cursor in cursors:
             break
-        asking = asking | {"cursor": result["nextCursor"]}
+        cursors.add(cursor)
+        asking = asking | {"cursor": cursor}
     return tools
 
 
-def schema_of(tools: list[Json], name: str | None) -> Json | None:
-    schema = next((tool.get("inputSchema") for tool in tools if tool["name"] == name), None)
+def schema_of(tools: list[Json], name: str | None, which: str = "inputSchema") -> Json | None:
+    schema = next((tool.get(which) for tool in tools if tool["name"] == name), None)
     return schema if isinstance(schema, dict) else None
-
-
-def refusal(text: str) -> Json:
-    """A tool's error rather than the protocol's, so that the model reads it."""
-    return {"content": [{"type": "text", "text": text}], "isError": True}
-
-
-def with_note(result: Json, note: str) -> Json:
-    if not note or not isinstance(result.get("content"), list):
-        return result
-    return result | {"content": [*result["content"], {"type": "text", "text": note}]}

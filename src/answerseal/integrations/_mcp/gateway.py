@@ -7,7 +7,7 @@ endpoint and its OAuth metadata are passed on, because another path could reach 
 
 import asyncio
 import math
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection, Hashable
 from contextlib import asynccontextmanager, suppress
 from hashlib import sha256
 
@@ -20,38 +20,42 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from answerseal.integrations._mcp import messages
+from answerseal.integrations._mcp import addresses, endpoint, messages, scopes
 from answerseal.integrations._mcp.callers import Caller
-from answerseal.integrations._mcp.exchange import Json, member, schema_of, tool_name
+from answerseal.integrations._mcp.endpoint import EVENTS, SESSION, Endpoint, StatusError
+from answerseal.integrations._mcp.exchange import schema_of
 from answerseal.integrations._mcp.guard import Guard
+from answerseal.integrations._mcp.messages import MalformedError, Message
+from answerseal.integrations._mcp.proxying import ProxyExchange
+from answerseal.integrations._mcp.raw import Raw, member, part
+from answerseal.integrations._mcp.results import Json
 from answerseal.integrations._mcp.runs import Recent
 
 BODY_BYTES = 32 * 1024 * 1024
 
-_SESSION = "mcp-session-id"
-_EVENTS = "text/event-stream"
 _OF_ONE_HOP = {
-    *("connection", "keep-alive", "proxy-authenticate", "proxy-authorization", "te", "trailer"),
-    *("transfer-encoding", "upgrade", "host", "content-length", "expect", "date"),
+    *(b"connection", b"keep-alive", b"proxy-authenticate", b"proxy-authorization", b"te"),
+    *(b"trailer", b"transfer-encoding", b"upgrade", b"host", b"expect", b"date", b"alt-svc"),
 }
-_TIMEOUT = {"timeout": httpx2.Timeout(30, read=None).as_dict()}
-
-
-class _RefusedError(Exception):
-    """The server's refusal in HTTP, such as a 401, which the client must get as it stands."""
-
-    def __init__(self, response: Response) -> None:
-        self.response = response
+_OF_THE_BODY = {b"content-length", b"content-encoding"}
+_METADATA = "/.well-known/oauth-protected-resource"
 
 
 class Gateway:
     """An ASGI app. With a `caller`, every client is that one caller."""
 
-    def __init__(self, guard: Guard, url: str, caller: Caller | None) -> None:
-        self._guard, self._url, self._caller = guard, httpx2.URL(url), caller
-        # A bare transport: a client object would share one caller's cookies with the next.
-        self._transport = httpx2.AsyncHTTPTransport(limits=httpx2.Limits(max_connections=None))
-        self._held: dict[object, anyio.CancelScope] = {}
+    def __init__(
+        self,
+        guard: Guard,
+        url: str,
+        caller: Caller | None,
+        *,
+        allowed_hosts: Collection[str] = (),
+        volatile: Collection[str] = (),
+    ) -> None:
+        self._guard, self._endpoint, self._caller = guard, Endpoint(url), caller
+        self._allowed_hosts, self._volatile = allowed_hosts, volatile
+        self._held: dict[Hashable, anyio.CancelScope] = {}
         self._opens_urls: Recent[bool] = Recent(seconds=math.inf)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -60,79 +64,80 @@ class Gateway:
             body = await _body(request)
         except ClientDisconnect:
             return
-        if len(body) > BODY_BYTES:
-            too_large = Response(f"A message holds at most {BODY_BYTES:,} bytes.\n", 413)
-            await too_large(scope, receive, send)
-            return
-        async with anyio.create_task_group() as group:
 
-            async def leave_with_the_client() -> None:
-                await receive()
-                group.cancel_scope.cancel()
+        async def leave_with_the_client() -> None:
+            await receive()
+            serving.cancel()
 
-            group.start_soon(leave_with_the_client)
-            if response := await self._serve(request, body, send):
-                await response(scope, receive, send)
-            group.cancel_scope.cancel()
+        with anyio.CancelScope() as serving:
+            watching = asyncio.create_task(leave_with_the_client())
+            try:
+                if response := await self._serve(request, body, send):
+                    await response(scope, receive, send)
+            finally:
+                watching.cancel()
 
     async def _serve(self, request: Request, body: bytes, send: Send) -> Response | None:
         """Send the response, or else give one to send."""
-        path, url = request.scope["path"], self._url
-        if request.method == "GET" and path.startswith("/.well-known/") and ".." not in path:
-            url = url.copy_with(raw_path=request.scope["raw_path"])
-        elif path.rstrip("/") != url.path.rstrip("/"):
-            return Response(f"The MCP endpoint is {url.path}\n", 404)
+        path, ours = request.scope["path"], self._endpoint.url.path
+        listening_on = request.scope.get("server") or [""]
+        if foreign := addresses.foreign(request.headers, {listening_on[0], *self._allowed_hosts}):
+            return _refusal(foreign[1], foreign[0])
+        if len(body) > BODY_BYTES:
+            return _refusal(f"a message holds at most {BODY_BYTES:,} bytes", 413)
+        is_well_known = path.startswith("/.well-known/") and ".." not in path
+        if is_well_known and request.method in ("GET", "OPTIONS"):
+            return await self._pass_on(request, None, send, request.scope["raw_path"])
+        if path.rstrip("/") != ours.rstrip("/"):
+            return _refusal(f"the MCP endpoint is {ours}", 404)
         if request.method != "POST":
-            return await self._pass_on(request, url, None, send)
+            return await self._pass_on(request, None, send)
         kinds = [kind.partition(";")[0] for kind in request.headers.getlist("content-type")]
         if [kind.strip().lower() for kind in kinds] != ["application/json"]:
             # A server that read the body as a form could find another call inside a string.
-            return _failure(None, types.INVALID_REQUEST, "the body must be application/json", 415)
+            return _refusal("the body must be application/json", 415)
         try:
-            message = types.jsonrpc_message_adapter.validate_json(body, by_name=False)
-        except ValueError:
-            return _failure(None, types.PARSE_ERROR, "the body must be one JSON-RPC message", 400)
-        try:
-            messages.check_method(message)
+            message = messages.from_client(body)
             _check_routing(request.headers, message)
-        except MCPError as error:
-            return _failure(getattr(message, "id", None), error.code, error.message, 400)
+        except MalformedError as error:
+            return _response(error.reply, 400)
         try:
             return await self._on_message(request, message, send)
-        except _RefusedError as refused:
-            return refused.response
+        except StatusError as refused:  # The client must get a 401, for example, as it stands.
+            response = Response(refused.reply.content, refused.reply.status_code)
+            response.raw_headers += self._returned(request, refused.reply, but=_OF_THE_BODY)
+            return response
         except MCPError as error:
             status = 502 if error.code == types.CONNECTION_CLOSED else 200
-            return _failure(getattr(message, "id", None), error.code, error.message, status)
+            return _response(messages.failure(message.id, error), status)
 
-    async def _on_message(
-        self, request: Request, message: types.JSONRPCMessage, send: Send
-    ) -> Response | None:
-        client = request.headers.get(_SESSION), request.headers.get("authorization")
-        if held := self._held.get((client, messages.cancelled_id(message))):
+    async def _on_message(self, request: Request, message: Message, send: Send) -> Response | None:
+        client = request.headers.get(SESSION), request.headers.get("authorization")
+        if held := self._held.get((client, message.cancels)):
             held.cancel()
             return Response(status_code=202)
-        if messages.answers_us(message):
+        if message.answers_us:
             return Response(status_code=202)
-        method = getattr(message, "method", None)
-        if method != "tools/call" or not isinstance(message, types.JSONRPCRequest):
-            return await self._pass_on(request, self._url, message, send)
+        name = message.tool
+        if name is None or (self._guard.knows(name, client) and not self._guard.covers(name)):
+            return await self._pass_on(request, message, send)
 
-        opens_urls = bool(self._opens_urls.get(client[0]))
-        exchange = _Exchange(self, request, message, self._identify(request), opens_urls)
-        await self._guard.require_listed(name := tool_name(message.params), exchange.tools, client)
-        if not self._guard.covers(name):
-            return await self._pass_on(request, self._url, message, send)
+        caller, opens_urls = self._identify(request), bool(self._opens_urls.get(client[0]))
+        exchange = _Exchange(self._guard, self._endpoint, request, message, caller, opens_urls)
+        exchange.scope = scopes.of_headers(request.headers.items(), self._volatile)
+        await self._guard.require_listed(name, exchange.tools, client)
+        if await exchange.passes(name):
+            return await self._pass_on(request, message, send)
 
         await exchange.tools()  # The server refuses a stranger here, before anyone is asked.
         async with exchange.streaming(send):
             with anyio.CancelScope() as scope:
                 if client != (None, None):  # Otherwise one client could cancel another's call.
-                    self._held[client, message.id] = scope
+                    self._held[client, message.key] = scope
                 try:
-                    await exchange.answer(self._guard)
+                    await exchange.tell_client(await exchange.answer())
                 finally:
-                    self._held.pop((client, message.id), None)
+                    self._held.pop((client, message.key), None)
         return None
 
     def _identify(self, request: Request) -> Caller | None:
@@ -143,69 +148,70 @@ class Gateway:
         return Caller(f"token {sha256(token.encode()).hexdigest()[:12]}", ("token", token))
 
     async def _pass_on(
-        self, request: Request, url: httpx2.URL, message: types.JSONRPCMessage | None, send: Send
+        self, request: Request, message: Message | None, send: Send, path: bytes | None = None
     ) -> Response | None:
-        started = False
+        body, has_begun = message.data if message else None, False
+        greeting = message if message and message.method == "initialize" else None
         try:
-            async with self.open(request.method, url, _passed(request.headers), message) as reply:
-                if getattr(message, "method", None) == "initialize" and _SESSION in reply.headers:
-                    declared = member(getattr(message, "params", None), "capabilities")
-                    self._opens_urls.put(reply.headers[_SESSION], messages.opens_urls(declared))
-                headers = [h for h in reply.headers.raw if h[0].lower().decode() not in _OF_ONE_HOP]
-                status, started = reply.status_code, True
+            async with self._endpoint.open(request.method, _passed(request), body, path) as reply:
+                if path and request.scope["path"].startswith(_METADATA) and reply.is_success:
+                    stand_in = addresses.StandIn(self._endpoint.url, request.headers)
+                    response = Response(stand_in.metadata(await reply.aread()), reply.status_code)
+                    response.raw_headers += self._returned(request, reply, but=_OF_THE_BODY)
+                    return response
+                headers, has_begun = self._returned(request, reply), True
+                status = reply.status_code
                 await send({"type": "http.response.start", "status": status, "headers": headers})
                 async for chunk in reply.aiter_raw():
+                    if greeting:
+                        self._note_greeting(greeting, reply, chunk)
                     await send({"type": "http.response.body", "body": chunk, "more_body": True})
         except MCPError as error:
-            if not started:
-                return _failure(getattr(message, "id", None), error.code, error.message, 502)
+            # A reply that has begun is left broken, as the client would have found it.
+            failure = messages.failure(message and message.id, error)
+            return None if has_begun else _response(failure, 502)
         await send({"type": "http.response.body"})
         return None
 
-    @asynccontextmanager
-    async def open(
-        self,
-        method: str,
-        url: httpx2.URL | None,
-        headers: list[tuple[bytes, bytes]],
-        message: types.JSONRPCMessage | None,
-    ) -> AsyncIterator[httpx2.Response]:
-        content = _encoded(message) if message else None
-        request = httpx2.Request(
-            method, url or self._url, headers=headers, content=content, extensions=_TIMEOUT
-        )
-        try:
-            reply = await self._transport.handle_async_request(request)
-            reply.request = request
-            try:
-                yield reply
-            finally:
-                with anyio.CancelScope(shield=True):
-                    await reply.aclose()
-        except httpx2.HTTPError as error:
-            problem = f"the MCP server did not answer: {type(error).__name__}"
-            raise MCPError(types.CONNECTION_CLOSED, problem) from None
+    def _note_greeting(self, greeting: Message, reply: httpx2.Response, chunk: bytes) -> None:
+        if SESSION in reply.headers:
+            declared = part(greeting.params, "capabilities")
+            self._opens_urls.put(reply.headers[SESSION], messages.opens_urls(declared))
+        for line in chunk, *chunk.splitlines():
+            self._guard.note_name(part(Message(line.removeprefix(b"data:")).body, "result"))
+
+    def _returned(
+        self, request: Request, reply: httpx2.Response, but: Collection[bytes] = ()
+    ) -> endpoint.Headers:
+        stand_in = addresses.StandIn(self._endpoint.url, request.headers)
+        return [
+            (name, stand_in.challenge(value) if name == b"www-authenticate" else value)
+            for name, value in ((name.lower(), value) for name, value in reply.headers.raw)
+            if name not in _OF_ONE_HOP and name not in but
+        ]
 
 
-class _Exchange(messages.ProxyExchange):
+class _Exchange(ProxyExchange):
     def __init__(
         self,
-        gateway: Gateway,
+        guard: Guard,
+        server: Endpoint,
         request: Request,
-        message: types.JSONRPCRequest,
+        message: Message,
         caller: Caller | None,
         opens_urls: bool,
     ) -> None:
-        super().__init__(message, caller, opens_urls)
-        self._gateway, self._request = gateway, request
+        super().__init__(guard, message, caller, opens_urls)
+        self._server, self._request = server, request
         self._tools: list[Json] | None = None
+        self._cors: endpoint.Headers = []
         self._send: Send | None = None
 
     @asynccontextmanager
     async def streaming(self, send: Send) -> AsyncIterator[None]:
-        headers = {"content-type": _EVENTS, "cache-control": "no-store", "x-accel-buffering": "no"}
+        headers = {"content-type": EVENTS, "cache-control": "no-store", "x-accel-buffering": "no"}
         raw = [(name.encode(), value.encode()) for name, value in headers.items()]
-        await send({"type": "http.response.start", "status": 200, "headers": raw})
+        await send({"type": "http.response.start", "status": 200, "headers": raw + self._cors})
         self._send = send
         try:
             yield
@@ -215,64 +221,58 @@ class _Exchange(messages.ProxyExchange):
 
     async def tools(self) -> list[Json]:
         if self._tools is None:
-            self._tools = await super().tools()
+            self._tools = await self._guard.list_tools(self.ask_server, self._message.params)
         return self._tools
 
     async def progress(self, value: float, message: str) -> None:
         await self._write(b": waiting\n\n")  # A silent stream is soon closed by a load balancer.
         await super().progress(value, message)
 
-    async def tell_client(self, message: types.JSONRPCMessage) -> None:
-        await self._write(b"event: message\ndata: " + _encoded(message) + b"\n\n")
+    async def tell_client(self, message: Message) -> None:
+        await self._write(b"event: message\ndata: " + message.line + b"\n")
 
     async def _write(self, chunk: bytes) -> None:
         if self._send:
             await self._send({"type": "http.response.body", "body": chunk, "more_body": True})
 
-    async def ask_server(self, method: str, params: Json) -> Json:
-        request = messages.request(method, params)
+    async def ask_server(self, method: str, params: Json) -> Raw:
+        request, replies = messages.request(method, params), []
+
+        async def deliver(message: Message) -> None:
+            if message.answers_us:
+                replies.append(message)
+            else:
+                await self.tell_client(message)
+
+        headers = self._headers(request)
         try:
-            async with self._gateway.open("POST", None, self._headers(request), request) as reply:
-                return messages.result_of(await self._response_in(reply, method))
-        except ValueError:
-            raise MCPError(types.INTERNAL_ERROR, "the MCP server's reply is malformed") from None
+            returned = await self._server.send(request, headers, deliver)
+        except StatusError as refused:
+            if method == "tools/list":
+                raise
+            raise refused.as_error("renew the token") from None
         except asyncio.CancelledError:
             if not self.modern:  # A modern server takes the closed stream for a cancellation.
                 cancel = messages.notification("notifications/cancelled", {"requestId": request.id})
-                with anyio.move_on_after(5, shield=True), suppress(MCPError):
-                    async with self._gateway.open("POST", None, self._headers(request), cancel):
-                        pass
+                with anyio.move_on_after(5, shield=True), suppress(MCPError, StatusError):
+                    await self._server.send(cancel, headers, deliver)
             raise
+        self._cors = [
+            pair for pair in returned.raw if pair[0].lower().startswith(b"access-control")
+        ]
+        return messages.result_of(replies[0])
 
-    async def _response_in(self, reply: httpx2.Response, method: str) -> types.JSONRPCMessage:
-        parse = types.jsonrpc_message_adapter.validate_json
-        if not reply.is_success and method == "tools/list":
-            headers = {k: v for k, v in reply.headers.items() if k not in _OF_ONE_HOP}
-            raise _RefusedError(Response(await reply.aread(), reply.status_code, headers))
-        if reply.status_code in (401, 403):
-            raise MCPError(types.INTERNAL_ERROR, "the MCP server no longer accepts this token")
-        if not reply.headers.get("content-type", "").startswith(_EVENTS):
-            return parse(await reply.aread(), by_name=False)
-        async for event in httpx2.EventSource(reply, max_event_size=None):
-            if event.data:
-                if messages.answers_us(message := parse(event.data, by_name=False)):
-                    return message
-                await self.tell_client(message)
-        raise MCPError(types.CONNECTION_CLOSED, "the MCP server's stream ended with no response")
-
-    def _headers(self, request: types.JSONRPCRequest) -> list[tuple[bytes, bytes]]:
+    def _headers(self, request: Message) -> endpoint.Headers:
         """The client's headers, with those that repeat the body made anew: it may be edited."""
         schema = schema_of(self._tools or [], member(request.params, "name"))
-        ours = messages.routing_headers(request, schema)
-        stale = (
-            b"accept-encoding",
-            b"mcp-method",
-            b"mcp-name",
-            b"mcp-param-",
-            *map(str.encode, ours),
-        )
-        kept = [pair for pair in _passed(self._request.headers) if not pair[0].startswith(stale)]
-        return kept + [(name.encode(), value.encode()) for name, value in ours.items()]
+        ours = {k.lower().encode(): v for k, v in messages.routing_headers(request, schema).items()}
+        stale = b"accept-encoding", b"mcp-method", b"mcp-name", b"mcp-param-", *ours
+        kept = [
+            pair
+            for pair in _passed(self._request)
+            if not pair[0].replace(b"_", b"-").startswith(stale)
+        ]
+        return kept + [(name, value.encode()) for name, value in ours.items()]
 
 
 async def _body(request: Request) -> bytes:
@@ -285,31 +285,30 @@ async def _body(request: Request) -> bytes:
     return bytes(body)
 
 
-def _check_routing(headers: Headers, message: types.JSONRPCMessage) -> None:
+def _check_routing(headers: Headers, message: Message) -> None:
     """Whatever routes by these headers must reach the very method and tool that were judged."""
-    body = {inbound.MCP_METHOD_HEADER: getattr(message, "method", None)}
-    if isinstance(message, types.JSONRPCRequest) and message.method == "tools/call":
-        body[inbound.MCP_NAME_HEADER] = tool_name(message.params)
+    body = {inbound.MCP_METHOD_HEADER: message.method}
+    if message.tool is not None:
+        body[inbound.MCP_NAME_HEADER] = message.tool
     for given, value in headers.items():
         name = given.replace("_", "-")  # CGI and WSGI servers cannot tell the two apart.
         if name in body and inbound.decode_header_value(value) != body[name]:
-            raise MCPError(types.HEADER_MISMATCH, f"the {name} header does not match the body")
+            problem = f"the {name} header does not match the body"
+            raise MalformedError(types.HEADER_MISMATCH, problem, message)
 
 
-def _passed(headers: Headers) -> list[tuple[bytes, bytes]]:
+def _passed(request: Request) -> endpoint.Headers:
     """The body goes on as plain UTF-8, and no header may have the server read it otherwise."""
-    dropped = _OF_ONE_HOP | {"content-encoding"}
     return [
         (name, value.partition(b";")[0] if name == b"content-type" else value)
-        for name, value in headers.raw
-        if name.decode("latin-1") not in dropped
+        for name, value in request.headers.raw
+        if name not in _OF_ONE_HOP and name not in _OF_THE_BODY
     ]
 
 
-def _encoded(message: types.JSONRPCMessage) -> bytes:
-    return message.model_dump_json(by_alias=True, exclude_unset=True).encode()
+def _response(reply: Message, status: int) -> Response:
+    return Response(reply.data, status, media_type="application/json")
 
 
-def _failure(request_id: types.RequestId | None, code: int, text: str, status: int) -> Response:
-    body = _encoded(messages.failure(request_id, MCPError(code, text)))
-    return Response(body, status, media_type="application/json")
+def _refusal(problem: str, status: int) -> Response:
+    return _response(messages.failure(None, MCPError(types.INVALID_REQUEST, problem)), status)

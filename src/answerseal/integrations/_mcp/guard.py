@@ -27,21 +27,35 @@ from urllib.parse import urlsplit
 from mcp import MCPError, types
 
 from answerseal import _limits
-from answerseal._errors import AnswersealError, InvalidInputError, VerificationError
-from answerseal._gate import parameters, steps
+from answerseal._errors import AnswersealError, InvalidInputError
+from answerseal._gate import steps
 from answerseal._gate.core import GateCore
-from answerseal._gate.errors import TurnAbortedError
 from answerseal._gate.gate_result import GateResult
 from answerseal._gate.options import GuardOptions
-from answerseal._gate.steps import because
 from answerseal._model import Occurrence, ToolCall, fields
 from answerseal._rules.demands import Refusal
+from answerseal._rules.verdict import Allow, Verdict
 from answerseal._threads import on_thread
-from answerseal._wire.values import RequestContext
 from answerseal._worker import BaseAsyncWorker, BaseWorker, arguments
-from answerseal.integrations._mcp.attempts import Attempts
-from answerseal.integrations._mcp.callers import Caller
-from answerseal.integrations._mcp.exchange import Exchange, Json, refusal, schema_of, with_note
+from answerseal._worker.backend import numbered
+from answerseal._worker.gating import Situation
+from answerseal.integrations._mcp.attempts import series_of
+from answerseal.integrations._mcp.exchange import (
+    Exchange,
+    LostError,
+    UnstartedError,
+    list_tools,
+)
+from answerseal.integrations._mcp.held import Held
+from answerseal.integrations._mcp.raw import Raw, member, members_of
+from answerseal.integrations._mcp.results import (
+    Json,
+    Result,
+    changed,
+    refusal,
+    with_note,
+    with_text,
+)
 from answerseal.integrations._mcp.runs import REMEMBER_SECONDS, Recent, Run
 
 log = logging.getLogger("answerseal.integrations")
@@ -61,7 +75,10 @@ _FAILED = "An identical call was already under way, and it failed. It was not ru
 
 
 class Guard:
-    """`scope` tells apart servers that share a `name`. The other options are the gate's."""
+    """`scope` tells apart servers that share a `name`. The other options are the gate's.
+
+    A name that `is_guessed` from a command or a URL is shown beside the one that the server gives.
+    """
 
     def __init__(
         self,
@@ -72,16 +89,16 @@ class Guard:
         inbox: str | None,
         wait: float | None,
         scope: Collection[str] = (),
+        is_guessed: bool = False,
     ) -> None:
         fields.text("name", name, _limits.TEXT_BYTES, required=True)
-        defaults: Json = {
-            "timeout": DEFAULT_TIMEOUT,
-            "context": lambda caller: RequestContext(asked_by=caller, agent=name),
-        }
+        defaults = {"timeout": DEFAULT_TIMEOUT}
         self._gate = GateCore(
             worker, options, GuardOptions.__annotations__, tools_are_known=True, defaults=defaults
         )
         self._server = json.dumps([name, *scope])
+        self._name = self._shown_name = name
+        self._is_guessed = is_guessed
         self._inbox = _inbox(inbox)
         self._wait = math.inf if wait is None else arguments.seconds("wait", wait)
         self._listed: Recent[frozenset[str]] = Recent(limit=1000)
@@ -89,7 +106,8 @@ class Guard:
         self._notices: set[asyncio.Task[None]] = set()
         self._untold: Recent[bool] = Recent()
         self._warned: Recent[bool] = Recent(seconds=math.inf)
-        self._next_rounds: Recent[tuple[Json, str]] = Recent()
+        self._next_rounds: Recent[GateResult] = Recent()
+        self._unspent: Recent[GateResult] = Recent()  # claims whose call never reached the server
 
     def covers(self, name: str) -> bool:
         return self._gate.judge.covers(name)
@@ -128,34 +146,68 @@ class Guard:
             raise MCPError(types.INTERNAL_ERROR, f"Not run: the rules' {error.problem}") from None
         self._listed.put(client, names)
 
-    async def call(self, exchange: Exchange) -> Json:
+    async def list_tools(
+        self, ask: Callable[[str, Json], Awaitable[Raw]], params: object
+    ) -> list[Json]:
+        async def page(asking: Json) -> Raw:
+            self.note_name(result := await ask("tools/list", asking))
+            return result
+
+        return await list_tools(page, params)
+
+    def note_name(self, result: object) -> None:
+        """A server names itself in its greeting, or from 2026-07-28 in every result."""
+        modern = member(result, "_meta", types.SERVER_INFO_META_KEY, "name")
+        said = modern or member(result, "serverInfo", "name")
+        if self._is_guessed and said and isinstance(said, str):
+            quoted = json.dumps(said[:100].encode(errors="replace").decode(), ensure_ascii=False)
+            self._shown_name = f"{quoted}, by its own word ({self._name})"
+
+    async def allows(self, exchange: Exchange) -> bool:
+        """Whether a rules file lets this call to a chosen tool run unasked."""
+        return isinstance(await self._verdict(exchange), Allow)
+
+    async def _verdict(self, exchange: Exchange) -> Verdict | None:
+        name, caller = exchange.params["name"], exchange.caller and exchange.caller.name
+        if not isinstance(args := exchange.params.get("arguments") or {}, dict):
+            return None
+        return await on_thread(self._gate.judge.settles_alone, name, args, caller)
+
+    async def call(self, exchange: Exchange) -> Result:
         """The result of a call to a chosen tool. What the tool raises is raised."""
         result = await self._answer(exchange)
-        return {"resultType": "complete"} | result if exchange.modern else result
+        wants_a_task = member(exchange.params, "task") is not None
+        if wants_a_task and isinstance(result, dict) and result.get("isError"):
+            # Its client can read only a task or an error.
+            texts = (str(member(block, "text")) for block in result.get("content", ()))
+            raise MCPError(types.INVALID_REQUEST, " ".join(texts))
+        if exchange.modern and "content" in members_of(result) and not member(result, "resultType"):
+            return changed(result, {"resultType": "complete"})
+        return result
 
-    async def _answer(self, exchange: Exchange) -> Json:
+    async def _answer(self, exchange: Exchange) -> Result:
         params, caller = _without_our_input(exchange.params), exchange.caller
-        if isinstance(args := params.get("arguments") or {}, dict):
-            given = params["name"], args, caller and caller.name
-            verdict = await on_thread(self._gate.judge.settles_alone, *given)
-            if isinstance(verdict, Refusal):
-                return refusal(steps.refused(verdict).text)
-            if verdict is not None:
-                return await exchange.run(params)
+        if isinstance(verdict := await self._verdict(exchange), Refusal):
+            return refusal(steps.refused(verdict).text)
+        if verdict is not None:
+            return await exchange.run(params)
         if caller is None:
             return refusal(_ANONYMOUS)
         try:
             call = ToolCall(params["name"], params.get("arguments") or {})
         except InvalidInputError as error:
             return refusal(f"Not run: the arguments are invalid. {error}")
-        attempts = Attempts(self._server, caller, call, self._gate.settings.tenant(caller.name))
-        if _is_later_round(params) and (round_ := self._next_rounds.pop(_round(attempts, params))):
-            return await self._run(exchange, attempts, params | {"arguments": round_[0]}, round_[1])
+        held = Held(self._gate, exchange, call, caller, await exchange.tools(), self._shown_name)
+        tenant_id = self._gate.settings.tenant(caller.name)
+        series = series_of(self._server, caller, call, held.scope, tenant_id)
+        if (
+            _is_later_round(params)
+            and (claim := self._next_rounds.pop(_round(series, params))) is not None
+        ):
+            return await self._run(held, series, params, claim)
 
-        schema = schema_of(await exchange.tools(), call.name)
-        held = _Held(self._gate, exchange, call, caller, schema)
         try:
-            at, result = await self._request(attempts, held)
+            at, result = await self._request(series, held)
             if result.status == "pending":
                 self._untold.put(at.id, True)
                 page = self._inbox and f"{self._inbox}/requests/{at.id}"
@@ -174,39 +226,35 @@ class Guard:
             return refusal(_PENDING + (f" The request is at {page}" if page else ""))
         self._untold.pop(at.id)
         if result.status == "allowed" and result.call is not None:
-            approved = params | {"arguments": result.call.args}
             if result.approval is None:  # A function exempts these arguments.
-                return await exchange.run(approved)
-            run = self._start(at, Run(self._run(exchange, attempts, approved, result.message)))
+                return await exchange.run(params | {"arguments": result.call.args})
+            run = self._start(at, Run(result, self._run(held, series, params, result)))
             await run.ends_within(None)
             return await self._hand_over(at, run)
         if result.status == "unknown":
             return await self._share(at, held, result)
-        if result.status == "done" and isinstance(result.value, dict):
-            return with_note(result.value, _SHARED)
+        if result.status == "done" and isinstance(kept := result.value, dict | str):
+            return with_text(Raw(kept) if isinstance(kept, str) else kept, _SHARED)
         return refusal(result.message)
 
-    async def _request(self, attempts: Attempts, held: "_Held") -> tuple[Occurrence, GateResult]:
+    async def _request(self, series: Occurrence, held: Held) -> tuple[Occurrence, GateResult]:
         """Join the latest request unless it is finished, or else make the next."""
-        count = await on_thread(attempts.count, self._gate)
-        if count and not self._warned.get((at := attempts.at(count - 1)).id):
-            # A record that does not verify must not bar this call for ever.
-            with suppress(VerificationError):
-                result = await held.claim(at, 0)
+        count, found = await on_thread(self._gate.latest, series)
+        if found and not self._warned.get((at := numbered(series, count - 1)).id):
+            is_void = found.stopped or found.revoked or found.purged
+            if not is_void and (unspent := self._unspent.pop(at.id)) is not None:
+                return at, unspent
+            # After a purge, an identical call is a new one, unless its caller is owed a reply.
+            is_owed = self._untold.get(at.id)
+            if not found.purged or is_owed or at.id in self._runs:
+                result = await held.claim(at, found)
                 # A refusal that came while the client was away is still news to its retry.
-                told = result.status == "refused" and not self._untold.get(at.id)
-                if not (told or result.status == "done" or await self._is_purged(at, result)):
+                if result.status != "done" and (result.status != "refused" or is_owed):
                     return at, result
-        return attempts.at(count), await held.claim(attempts.at(count), 0)
-
-    async def _is_purged(self, at: Occurrence, result: GateResult) -> bool:
-        """After a purge, an identical call is a new one, unless its caller is owed a reply."""
-        if result.status != "unknown" or at.id in self._runs or self._untold.get(at.id):
-            return False
-        return (await on_thread(self._gate.situation, at)).purged
+        return numbered(series, count), await held.claim(numbered(series, count), Situation())
 
     async def _decision(
-        self, at: Occurrence, held: "_Held", page: str | None, result: GateResult
+        self, at: Occurrence, held: Held, page: str | None, result: GateResult
     ) -> GateResult:
         exchange, deadline = held.exchange, time.monotonic() + self._wait
         elicitation = None
@@ -215,13 +263,13 @@ class Guard:
         waiting = "Waiting for approval" + (f" at {page}" if page else ".")
         if self._wait:
             await held.progress(waiting)
-        # The beats go on through an outage, in which one round of the loop can last a minute.
-        beats = asyncio.create_task(held.beat(waiting))
+        beats = asyncio.create_task(held.beat(waiting, BEAT_SECONDS))
         try:
             while result.status == "pending" and (left := deadline - time.monotonic()) > 0:
-                self._untold.put(at.id, True)
-                result = await held.claim(at, min(left, BEAT_SECONDS))
+                if await self._gate.wait_async([at], None if left == math.inf else left):
+                    result = await held.claim(at)
         finally:
+            self._untold.put(at.id, True)
             beats.cancel()
             if elicitation:
                 elicitation.cancel()
@@ -232,7 +280,7 @@ class Guard:
         return result
 
     async def _outcome_elsewhere(
-        self, at: Occurrence, held: "_Held", result: GateResult
+        self, at: Occurrence, held: Held, result: GateResult
     ) -> GateResult:
         """The call was claimed and has no result. Another process may be about to store one."""
         deadline = time.monotonic() + ELSEWHERE_SECONDS
@@ -240,80 +288,55 @@ class Guard:
             if time.monotonic() > deadline:
                 break
             await asyncio.sleep(0.25)
-            result = await held.claim(at, 0)
+            result = await held.claim(at)
         return result
 
     def _start(self, at: Occurrence, run: Run) -> Run:
-        def forget_later(task: "asyncio.Task[Json]") -> None:
-            task.get_loop().call_later(REMEMBER_SECONDS, self._runs.pop, at.id, None)
+        def forget_later(task: "asyncio.Task[Result]") -> None:
+            task.get_loop().call_later(REMEMBER_SECONDS, self._forget, at, run)
 
         self._runs[at.id] = run
         run.task.add_done_callback(forget_later)
         return run
 
-    async def _run(self, exchange: Exchange, attempts: Attempts, params: Json, note: str) -> Json:
-        result = await exchange.run_once(params)
-        if result.get("resultType") == "input_required":
-            # The tool has a question of its own. The approval covers one reply to it, and no more.
-            self._next_rounds.put(_round(attempts, result), (params["arguments"], note))
-        return with_note(result, note)
+    def _forget(self, at: Occurrence, run: Run) -> bool:
+        """True only the first time."""
+        return self._runs.get(at.id) is run and bool(self._runs.pop(at.id))
 
-    async def _share(self, at: Occurrence, held: "_Held", unknown: GateResult) -> Json:
+    async def _run(self, held: Held, series: Occurrence, params: Json, claim: GateResult) -> Result:
+        approved = claim.call or held.call
+        result = await held.exchange.run_once(params | {"arguments": approved.args})
+        if member(result, "resultType") == "input_required":
+            # The tool has a question of its own. The approval covers one reply to it, and no more.
+            self._next_rounds.put(_round(series, result), claim)
+        return with_note(result, claim.message, held.output_schema, is_edit=approved != held.call)
+
+    async def _share(self, at: Occurrence, held: Held, unknown: GateResult) -> Result:
         """The result of a call that something else claimed, if it runs in this process."""
         if run := self._runs.get(at.id):
             while not await run.ends_within(BEAT_SECONDS):
                 await held.progress("Waiting for an identical call that is under way.")
             if not run.task.cancelled():
-                return with_note(await self._hand_over(at, run), _SHARED)
+                result = await self._hand_over(at, run)
+                return result if run.task.exception() else with_text(result, _SHARED)
         # The caller has now been warned, so its next call is a new request.
         self._warned.put(at.id, True)
         await self._gate.keep_async(at, partial(refusal, unknown.message))
         return refusal(unknown.message)
 
-    async def _hand_over(self, at: Occurrence, run: Run) -> Json:
-        kept = refusal(_FAILED) if run.task.exception() else run.task.result()
-        await self._gate.keep_async(at, lambda: kept)
-        self._runs.pop(at.id, None)
+    async def _hand_over(self, at: Occurrence, run: Run) -> Result:
+        error = run.task.exception()
+        if isinstance(error, UnstartedError):
+            if self._forget(at, run):
+                self._unspent.put(at.id, run.claim)
+            return refusal(f"Not run: {error.message}. Then make the same call again.")
+        if isinstance(error, LostError):  # Nothing is stored, so that a blind retry is warned too.
+            self._forget(at, run)
+            return refusal(f"{steps.UNKNOWN} The cause: {error.message}.")
+        kept = refusal(_FAILED) if error else run.task.result()
+        await self._gate.keep_async(at, lambda: kept.text if isinstance(kept, Raw) else kept)
+        self._forget(at, run)
         return run.task.result()
-
-
-class _Held:
-    """One call, while the guard holds it."""
-
-    def __init__(
-        self,
-        gate: GateCore,
-        exchange: Exchange,
-        call: ToolCall,
-        caller: Caller,
-        schema: Json | None,
-    ) -> None:
-        self.exchange, self.call = exchange, call
-        self._gate, self._caller, self._tool = gate, caller, parameters.of_function(None, schema)
-        self._beats = 0
-
-    async def claim(self, at: Occurrence, wait: float) -> GateResult:
-        try:
-            place = self._gate.settings.place(at, self._caller.name)
-            review = partial(
-                self._gate.review, place, self.call.name, self.call.args_json, self._tool
-            )
-            return await self._gate.settle_async(place, review, wait)
-        except TurnAbortedError as error:
-            # MCP gives a server no way to end the turn, so the model is asked to.
-            told = "Not run: a person aborted. Stop this task." + because(error.reason)
-            return GateResult("refused", told)
-
-    async def beat(self, message: str) -> None:
-        with suppress(Exception):  # If the client has gone, its call is cancelled anyway.
-            while True:
-                await asyncio.sleep(BEAT_SECONDS)
-                await self.progress(message)
-
-    async def progress(self, message: str) -> None:
-        # Progress must rise, and the tool's own follows ours, so ours stays close to 0.
-        self._beats += 1
-        await self.exchange.progress(self._beats / 1e6, message)
 
 
 def _inbox(url: str | None) -> str | None:
@@ -343,16 +366,15 @@ async def _elicit(exchange: Exchange, call: ToolCall, page: str, elicitation_id:
 
 def _without_our_input(params: Json) -> Json:
     """The tool must not take the client's reply to us for a reply to itself."""
-    replies = params.get("inputResponses")
-    if isinstance(replies, dict) and _OUR_INPUT in replies:
+    if _OUR_INPUT in members_of(params.get("inputResponses")):
         return {key: value for key, value in params.items() if key != "inputResponses"}
     return params
 
 
 def _is_later_round(params: Json) -> bool:
-    return params.get("requestState") is not None or params.get("inputResponses") is not None
+    return any(member(params, name) is not None for name in ("requestState", "inputResponses"))
 
 
-def _round(attempts: Attempts, message: Json) -> tuple[str, str]:
+def _round(series: Occurrence, message: Result) -> tuple[str, str]:
     """What ties a tool's `input_required` to the request that answers it."""
-    return attempts.at(0).id, json.dumps(message.get("requestState"))
+    return series.id, json.dumps(member(message, "requestState"))

@@ -5,206 +5,250 @@ between themselves, so methods and extensions that this module never heard of wo
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Coroutine, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
-from typing import Any
+import logging
+import signal
+import threading
+from collections.abc import Coroutine, Hashable
+from contextlib import suppress
+from typing import Any, BinaryIO
 
-import anyio
-import httpx2
-from mcp import MCPError, StdioServerParameters, stdio_client, stdio_server, types
-from mcp.client.streamable_http import streamable_http_client
-from mcp.shared.inbound import MCP_PROTOCOL_VERSION_HEADER
-from mcp.shared.message import ClientMessageMetadata, SessionMessage
+from mcp import MCPError, types
 
 from answerseal.integrations._mcp import messages
 from answerseal.integrations._mcp.callers import Caller
-from answerseal.integrations._mcp.exchange import Json, list_tools, member, schema_of, tool_name
+from answerseal.integrations._mcp.exchange import LostError, schema_of
 from answerseal.integrations._mcp.guard import Guard
+from answerseal.integrations._mcp.messages import MalformedError, Message
+from answerseal.integrations._mcp.proxying import ProxyExchange
+from answerseal.integrations._mcp.raw import Raw, part
+from answerseal.integrations._mcp.results import Json
+from answerseal.integrations._mcp.servers import Server
 
-Transport = AbstractAsyncContextManager[Any]
+log = logging.getLogger("answerseal.integrations")
 
-_CLOSED = (anyio.ClosedResourceError, anyio.BrokenResourceError)
-
-
-def started(command: Sequence[str], environment: dict[str, str]) -> Transport:
-    server = StdioServerParameters(command=command[0], args=list(command[1:]), env=environment)
-    return stdio_client(server)
-
-
-@asynccontextmanager
-async def reached(url: str, headers: Mapping[str, str]) -> AsyncIterator[Any]:
-    # How long a call may take, and how large its result may be, is for the client to say.
-    async with (
-        httpx2.AsyncClient(headers=headers, timeout=httpx2.Timeout(30, read=None)) as client,
-        streamable_http_client(
-            url, http_client=client, max_sse_event_size=None, keep_open_on_network_error=True
-        ) as streams,
-    ):
-        yield streams
+_GRACE_SECONDS = 2.0
+_ENDED = "the MCP server has ended; see its log, and start it again"
+_LEAVING = "the approval proxy is stopping, and did not run this call"
 
 
 async def serve(
-    guard: Guard, caller: Caller, server: Transport, *, over_http: bool, on_lost: Callable[[], None]
-) -> None:
-    """Relay until the client leaves. `on_lost` is called if the server leaves first."""
-    async with server as (from_server, to_server), stdio_server() as (from_client, to_client):
-        relay = _Relay(guard, caller, to_client, to_server, over_http)
+    guard: Guard, caller: Caller, server: Server, reader: BinaryIO, writer: BinaryIO
+) -> bool:
+    """Relay until one end leaves or a signal comes. False if it was the server that left."""
+    loop, relay = asyncio.get_running_loop(), _Relay(guard, caller, server, writer)
+    client_left, signalled = asyncio.Event(), asyncio.Event()
 
-        async def pass_replies() -> None:
-            async for item in from_server:
-                if isinstance(item, SessionMessage):
-                    await relay.from_server(item.message)
-            on_lost()
+    def read() -> None:
+        with suppress(RuntimeError):  # The loop has closed.
+            with suppress(OSError):
+                for line in reader:
+                    loop.call_soon_threadsafe(relay.from_client, line.rstrip(b"\r\n"))
+            loop.call_soon_threadsafe(client_left.set)
 
-        replies = asyncio.create_task(pass_replies())
-        try:
-            async with to_client:
-                async for item in from_client:
-                    if isinstance(item, SessionMessage):  # The transport answers what is malformed.
-                        await relay.from_client(item.message)
-        finally:
-            for task in (replies, *relay.tasks):
-                task.cancel()
+    async def wind_down() -> None:
+        await client_left.wait()
+        await relay.finish()
+
+    for name in "SIGTERM", "SIGINT", "SIGHUP":
+        with suppress(AttributeError, NotImplementedError):  # Windows has no such handlers.
+            loop.add_signal_handler(getattr(signal, name), signalled.set)
+    listening = asyncio.create_task(server.run(relay))
+    ends = [listening, asyncio.create_task(wind_down()), asyncio.create_task(signalled.wait())]
+    await asyncio.sleep(0)
+    threading.Thread(target=read, name="answerseal-stdin", daemon=True).start()
+    await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
+    is_orderly = client_left.is_set() or signalled.is_set()
+    relay.drop_waiting_calls(_LEAVING if is_orderly else _ENDED)
+    await server.stop(0 if signalled.is_set() else _GRACE_SECONDS)
+    await relay.server_has_ended()
+    return is_orderly
 
 
 class _Relay:
-    def __init__(
-        self, guard: Guard, caller: Caller, to_client: Any, to_server: Any, over_http: bool
-    ) -> None:
-        self._guard, self._caller = guard, caller
-        self._to_client, self._to_server, self._over_http = to_client, to_server, over_http
-        self.tasks: set[asyncio.Task[None]] = set()
-        self._held: dict[types.RequestId, asyncio.Task[None]] = {}
-        self._asked: dict[object, asyncio.Future[types.JSONRPCMessage]] = {}
-        self._greeting: types.JSONRPCRequest | None = None
-        self._agreed: dict[str, str] = {}
+    def __init__(self, guard: Guard, caller: Caller, server: Server, writer: BinaryIO) -> None:
+        self._guard, self._caller, self._server, self._writer = guard, caller, server, writer
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._owed: dict[Hashable, Message] = {}  # the client's requests that have no reply yet
+        self._nothing_owed = asyncio.Event()
+        self._held: dict[Hashable, tuple[asyncio.Task[None], _Exchange]] = {}
+        self._asked: dict[Hashable, asyncio.Future[Message]] = {}
+        self._greeting: Message | None = None
         self._tools: list[Json] | None = None
         self._checking: asyncio.Task[None] | None = None
+        self._is_ending = False
 
-    async def from_client(self, message: types.JSONRPCMessage) -> None:
-        if messages.answers_us(message):
-            return
-        if (cancelled := messages.cancelled_id(message)) in self._held:
-            self._held[cancelled].cancel()
-            return
+    # From the client
+
+    def from_client(self, line: bytes) -> None:
         try:
-            messages.check_method(message)
-            if isinstance(message, types.JSONRPCRequest):
-                await self._on_request(message)
-            else:
-                await self._tell_server(message)
-        except MCPError as error:
-            if isinstance(message, types.JSONRPCRequest):
-                await self.tell_client(messages.failure(message.id, error))
+            if line.strip():
+                self._on_message(messages.from_client(line))
+        except MalformedError as error:
+            self.tell_client(error.reply)
 
-    async def _on_request(self, message: types.JSONRPCRequest) -> None:
-        if message.method == "initialize":
-            self._greeting = message
-        elif message.method == "tools/list":
-            self._tools = None
-        if message.method in ("tools/list", "tools/call") and not self._checking:
-            self._checking = self._spawn(self._check_names(message.params))
-        if message.method == "tools/call":
-            name = tool_name(message.params)
-            if (
-                self._guard.covers(name)
-                or not self._guard.knows(name)
-                or self._lacks_schema(message)
-            ):
+    def _on_message(self, message: Message) -> None:
+        if message.answers_us:
+            return None
+        if message.cancels is not None:
+            self._settle(message.cancels)
+            if held := self._held.pop(message.cancels, None):
+                held[0].cancel()
+                return None
+        if message.is_request:
+            self._owed[message.key] = message
+            if self._is_ending:
+                return self.unanswered(message, MCPError(types.CONNECTION_CLOSED, _ENDED))
+            if message.method == "initialize":
+                self._greeting = message
+            elif message.method == "tools/list":
+                self._tools = None
+            if message.method in ("tools/list", "tools/call") and not self._checking:
+                self._checking = self._spawn(self._check_names(message.params))
+        if (name := message.tool) is not None:
+            is_plain = self._guard.knows(name) and not self._guard.covers(name)
+            if not is_plain or self._lacks_schema(message):
                 return self._hold(message, name)
-        return await self._tell_server(message)
+        return self._tell_server(message)
 
-    def _lacks_schema(self, call: types.JSONRPCRequest) -> bool:
+    def _lacks_schema(self, call: Message) -> bool:
         """A tool's schema says which arguments a modern request repeats in headers."""
-        return (
-            self._over_http and self._tools is None and bool(messages.modern_version(call.params))
-        )
+        is_needed = self._server.mirrors_arguments and self._tools is None
+        return is_needed and bool(messages.modern_version(call.params))
 
-    async def _judge(self, message: types.JSONRPCRequest, name: str) -> None:
-        try:
-            await self._guard.require_listed(name, lambda: self._list_tools(message.params))
-            if self._lacks_schema(message):
-                await self._list_tools(message.params)
-        except MCPError as error:
-            return await self.tell_client(messages.failure(message.id, error))
-        if not self._guard.covers(name):
-            self._held.pop(message.id, None)  # From here on, a cancellation is for the server.
-            return await self._tell_server(message)
-        declared = member(self._greeting and self._greeting.params, "capabilities")
-        exchange = _Exchange(self, message, self._caller, messages.opens_urls(declared))
-        return await exchange.answer(self._guard)
-
-    def _hold(self, message: types.JSONRPCRequest, name: str) -> None:
+    def _hold(self, message: Message, name: str) -> None:
         """The client is still read meanwhile: a server may ask it something before it lists."""
-        self._held[message.id] = task = self._spawn(self._judge(message, name))
-        task.add_done_callback(
-            lambda _: self._held.get(message.id) is task and self._held.pop(message.id)
-        )
+        declared = part(self._greeting and self._greeting.params, "capabilities")
+        opens_urls = messages.opens_urls(declared)
+        exchange = _Exchange(self, self._guard, message, self._caller, opens_urls)
+        self._held[message.key] = self._spawn(self._judge(message, name, exchange)), exchange
 
-    async def from_server(self, message: types.JSONRPCMessage) -> None:
-        if messages.answers_us(message):
-            reply = self._asked.get(getattr(message, "id", None))
-            if reply and not reply.done():
-                reply.set_result(message)
-            return
-        greeting = self._greeting
-        if isinstance(message, types.JSONRPCResponse) and greeting and message.id == greeting.id:
-            version = message.result.get("protocolVersion")
-            if isinstance(version, str):
-                self._agreed = {MCP_PROTOCOL_VERSION_HEADER: version}
-        await self.tell_client(message)
-
-    async def ask_server(self, method: str, params: Json) -> Json:
-        request = messages.request(method, params)
-        self._asked[request.id] = reply = asyncio.get_running_loop().create_future()
+    async def _judge(self, message: Message, name: str, exchange: "_Exchange") -> None:
         try:
-            await self._tell_server(request)
+            await self._guard.require_listed(name, exchange.tools)
+            if self._lacks_schema(message):
+                await exchange.tools()
+            if await exchange.passes(name):
+                self._tell_server(message)
+            else:
+                self._reply(await exchange.answer())
+        except MCPError as error:
+            self.unanswered(message, error)
+        finally:
+            if message.key in self._held and self._held[message.key][1] is exchange:
+                del self._held[message.key]
+
+    def _tell_server(self, message: Message) -> None:
+        name = message.tool if self._server.mirrors_arguments else None
+        self._server.send(message, schema_of(self._tools or [], name) if name else None)
+
+    # From the server
+
+    async def from_server(self, message: Message) -> None:
+        if message.answers_us:
+            if (reply := self._asked.get(message.key)) and not reply.done():
+                reply.set_result(message)
+        elif message.method is None and message.key in self._owed:
+            if self._owed[message.key] is self._greeting:
+                self._guard.note_name(part(message.body, "result"))
+            self._reply(message)
+        else:
+            self.tell_client(message)
+
+    def unanswered(self, message: Message, error: MCPError) -> None:
+        if not message.is_request:
+            log.warning("a message was not delivered: %s", error.message)
+        elif (reply := self._asked.get(message.key)) and not reply.done():
+            reply.set_exception(error)
+        elif message.key in self._owed:
+            self._reply(messages.failure(message.id, error))
+
+    def _reply(self, reply: Message) -> None:
+        self._settle(reply.key)
+        self.tell_client(reply)
+
+    def _settle(self, key: Hashable) -> None:
+        self._owed.pop(key, None)
+        if not self._owed:
+            self._nothing_owed.set()
+
+    def tell_client(self, message: Message) -> None:
+        with suppress(OSError):  # The client has gone, and its end of stdin will say so.
+            self._writer.write(message.line)
+            self._writer.flush()
+
+    # The proxy's own requests
+
+    async def ask_server(self, method: str, params: Json) -> Raw:
+        if self._is_ending:
+            raise MCPError(types.CONNECTION_CLOSED, _ENDED)
+        request = messages.request(method, params)
+        self._asked[request.key] = reply = asyncio.get_running_loop().create_future()
+        try:
+            self._tell_server(request)
             return messages.result_of(await reply)
         except asyncio.CancelledError:
             cancel = messages.notification("notifications/cancelled", {"requestId": request.id})
-            self._spawn(self._tell_server(cancel))
+            self._tell_server(cancel)
             raise
         finally:
-            del self._asked[request.id]
+            del self._asked[request.key]
 
-    async def tell_client(self, message: types.JSONRPCMessage) -> None:
-        with suppress(*_CLOSED):
-            await self._to_client.send(SessionMessage(message))
-
-    async def _tell_server(self, message: types.JSONRPCMessage) -> None:
-        metadata = None
-        if self._over_http:
-            headers = dict(self._agreed)
-            if isinstance(message, types.JSONRPCRequest):
-                name = member(message.params, "name") if message.method == "tools/call" else None
-                headers |= messages.routing_headers(message, schema_of(self._tools or [], name))
-            metadata = ClientMessageMetadata(headers=headers)
-        with suppress(*_CLOSED):
-            await self._to_server.send(SessionMessage(message, metadata))
-
-    async def _list_tools(self, params: object) -> list[Json]:
-        self._tools = await list_tools(lambda page: self.ask_server("tools/list", page), params)
+    async def list_tools(self, params: object) -> list[Json]:
+        self._tools = await self._guard.list_tools(self.ask_server, params)
         return self._tools
 
     async def _check_names(self, params: object) -> None:
         with suppress(MCPError):
-            self._guard.note_listed(await self._list_tools(params))
+            self._guard.note_listed(await self.list_tools(params))
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> "asyncio.Task[None]":
-        self.tasks.add(task := asyncio.create_task(work))
-        task.add_done_callback(self.tasks.discard)
+        self._tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._tasks.discard)
         return task
 
+    # The end
 
-class _Exchange(messages.ProxyExchange):
+    async def finish(self) -> None:
+        """The client has sent its last. What the server has been given may still be answered."""
+        if self._tasks:  # A call that needs no approval may only be waiting for the list of tools.
+            await asyncio.wait(self._tasks, timeout=_GRACE_SECONDS)
+        self.drop_waiting_calls(_LEAVING)
+        self._server.finish()
+        while self._owed:
+            self._nothing_owed.clear()
+            await self._nothing_owed.wait()
+
+    def drop_waiting_calls(self, cause: str) -> None:
+        """Their requests stay open, and an approval that comes now is left for a retry."""
+        self._is_ending = True
+        for key, (task, exchange) in list(self._held.items()):
+            if not exchange.has_started and key in self._owed:
+                task.cancel()
+                self.unanswered(self._owed[key], MCPError(types.CONNECTION_CLOSED, cause))
+
+    async def server_has_ended(self) -> None:
+        """Store and deliver each result that it gave, and fail all else."""
+        for reply in self._asked.values():
+            if not reply.done():
+                reply.set_exception(LostError(_ENDED))
+        if self._tasks:
+            await asyncio.wait(self._tasks)
+        for message in list(self._owed.values()):
+            self.unanswered(message, LostError(_ENDED))
+
+
+class _Exchange(ProxyExchange):
     def __init__(
-        self, relay: _Relay, message: types.JSONRPCRequest, caller: Caller, opens_urls: bool
+        self, relay: _Relay, guard: Guard, message: Message, caller: Caller, opens_urls: bool
     ) -> None:
-        super().__init__(message, caller, opens_urls)
+        super().__init__(guard, message, caller, opens_urls)
         self._relay = relay
 
-    async def ask_server(self, method: str, params: Json) -> Json:
+    async def tools(self) -> list[Json]:
+        return await self._relay.list_tools(self._message.params)
+
+    async def ask_server(self, method: str, params: Json) -> Raw:
         return await self._relay.ask_server(method, params)
 
-    async def tell_client(self, message: types.JSONRPCMessage) -> None:
-        await self._relay.tell_client(message)
+    async def tell_client(self, message: Message) -> None:
+        self._relay.tell_client(message)

@@ -5,7 +5,8 @@ import time
 from collections.abc import Coroutine, Hashable
 from typing import Any, Generic, TypeVar
 
-from answerseal.integrations._mcp.exchange import Json
+from answerseal._gate.gate_result import GateResult
+from answerseal.integrations._mcp.results import Result
 
 T = TypeVar("T")
 
@@ -48,7 +49,8 @@ class Run:
     The tool is cancelled only once nobody has waited for it for `LINGER_SECONDS`.
     """
 
-    def __init__(self, work: Coroutine[Any, Any, Json]) -> None:
+    def __init__(self, claim: GateResult, work: Coroutine[Any, Any, Result]) -> None:
+        self.claim = claim
         self.task = asyncio.create_task(work)
         # If no retry comes for the tool's error, asyncio must not report it as overlooked.
         self.task.add_done_callback(lambda task: task.cancelled() or task.exception())
