@@ -114,7 +114,7 @@ INPUTS = {
 def test_each_tool_that_runs_commands_or_writes_files_is_held(office, event, tmp_path, tool):
     given = json.loads(json.dumps(INPUTS[tool]).replace("MARK", event["session_id"]))
     (starter := tmp_path / "rules.toml").write_text(run("rules", "init", "claude-code").stdout)
-    by_name = (*BASH, "--approve", "Write", "--approve", "*Edit")
+    by_name = (*BASH, "--approve", "Edit")
     for flags, decided in (by_name, Decision.approve()), (("--rules", starter), Decision.deny()):
         use = {"tool_name": tool, "tool_input": given, "tool_use_id": decided.verdict}
         hook = start(office, event | use, *flags, CLAUDE_PROJECT_DIR=str(tmp_path))
@@ -127,18 +127,19 @@ def test_flags_do_not_drop_the_rules_file_of_the_environment(office, event):
     assert "would drop the file in ANSWERSEAL_RULES" in cause_of_block(hook)
 
 
-@pytest.mark.parametrize("slip", ["down", "edge", "tenant"])
+@pytest.mark.parametrize("slip", ["down", "edge", "tenant", "keys"])
 def test_settings_are_printed_only_if_the_server_takes_the_secret(office, monkeypatch, slip):
     wrong = {
         "down": {"ANSWERSEAL_SERVER": f"http://127.0.0.1:{free_port()}"},
+        "keys": {"ANSWERSEAL_KEYS": Keyring.generate().public_keys().to_json()},
         "edge": {"ANSWERSEAL_WORKER_BEARER": Edges(office.store).add(f"edge-{slip}")},
     }
     for name, value in office.environment(**wrong.get(slip, {})).items():
         monkeypatch.setenv(name, value)
     result = run("hook", "settings", *BASH, "--tenant", "other" if slip == "tenant" else "")
-    assert (result.exit_code, result.stdout) == (1, "")
+    assert (result.exit_code, result.stdout) == (2 if slip == "keys" else 1, "")
     causes = {"down": "server_unreachable", "edge": "wrong_role", "tenant": "wrong_tenant"}
-    assert causes[slip] in result.stderr
+    assert causes.get(slip, "none of the server's keys") in result.stderr
 
 
 def test_it_denies_and_withdraws_when_nobody_decides(office, event):
@@ -155,7 +156,7 @@ def test_it_blocks_and_withdraws_when_it_is_stopped(office, event, signal):
     hook = start(office, event, *BASH)
     office.prompt(event["session_id"])
     hook.send_signal(signal)
-    cause_of_block(hook)
+    assert "was stopped" in cause_of_block(hook)
     assert office.open(event["session_id"]) == []
 
 

@@ -9,7 +9,8 @@ import pytest
 
 from answerseal import Decision, InvalidInputError, ToolCall, _threads
 from answerseal.dialer import RemoteWorker
-from answerseal.integrations import AsyncGate, TurnAbortedError
+from answerseal.integrations import AsyncGate, Gate, TurnAbortedError
+from answerseal.integrations.rules_file import load_rules
 from answerseal.server import App, Workers
 from answerseal.service import purge
 from answerseal.service._restoring import restore
@@ -177,3 +178,11 @@ def test_withdraw_all_passes_over_another_credentials_request(worker, person, ve
         (app := Shop("sync", far)).refund()
         assert app.gate.withdraw_all("c1") == 1
     assert [prompt.occurrence for prompt in person.calls()] == [theirs]
+
+
+def test_an_allowance_for_a_tool_that_never_asks_stops_a_gate_at_set_up(worker, tmp_path):
+    (path := tmp_path / "rules.toml").write_text(
+        '[[approve]]\ntools = "deploy"\n[[allow]]\ntools = "refund"\nwhen.amount.at_most = 50\n'
+    )
+    with pytest.raises(InvalidInputError, match="'refund', but all the others would run"):
+        Gate(worker, approve=load_rules(path))

@@ -193,3 +193,11 @@ def test_everything_else_passes_through(host, office, ledger, order):
     give_up(host.ann, lambda: entries(ledger, order), "look_up_slowly", order=order)
     until(lambda: entries(ledger, order) == ["started", "cancelled"])
     assert office.open(order) == []
+
+
+def test_a_listing_while_a_call_waits_does_not_spoil_it(host, office, order):
+    call = host.ann.start("refund", order=order, amount=100)
+    office.prompt(order)
+    host.ann.portal.call(host.ann.client.session.list_tools)
+    office.decide(order)
+    assert text(call.result()) == "refunded 100"

@@ -183,3 +183,43 @@ def test_a_mistake_in_the_flags_is_named(office, monkeypatch, arguments, cause):
     assert (result.exit_code, result.stdout) == (2, "")
     assert cause in result.stderr
     assert "s3cret" not in result.stderr
+
+
+@slow
+def test_a_tool_that_runs_as_the_client_leaves_may_finish(office, ledger, order):
+    with proxy(office, *FLAGS, "--", *SHOP, ledger) as process:
+        greeting = {"protocolVersion": LEGACY, "capabilities": {}}
+        greeting["clientInfo"] = {"name": "desk", "version": "1"}
+        for message in (
+            {"id": 0, "method": "initialize", "params": greeting},
+            {"method": "notifications/initialized"},
+            {
+                "id": 1,
+                "method": "tools/call",
+                "params": {"name": "refund_slowly", "arguments": {"order": order}},
+            },
+        ):
+            process.stdin.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
+        process.stdin.flush()
+        office.decide(order)
+        until(lambda: entries(ledger, order))
+        process.stdin.close()
+        with pytest.raises(subprocess.TimeoutExpired):
+            process.wait(3)
+        (ledger.parent / order).touch()
+        assert f"finished {order}".encode() in process.stdout.read()
+
+
+@slow
+def test_a_proxy_on_a_port_answers_its_waiting_calls_as_it_stops(office, ledger, portal, order):
+    with (
+        on_http(shop.official(ledger, auth=True)) as url,
+        proxy(office, *FLAGS, "--url", url, "--port", 0) as process,
+        connected(
+            portal, over_http(process.stdout.readline().split()[-1].decode(), "ann"), MODERN
+        ) as ann,
+    ):
+        call = ann.start("refund", order=order, amount=100)
+        office.prompt(order)
+        process.terminate()
+        assert "did not run this call" in str(call.exception())

@@ -1,9 +1,11 @@
 """Both proxies before a server on HTTP that redirects, forgets, refuses or dies."""
 
+import asyncio
 import contextlib
 import json
 import select
 import socket
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx2
@@ -122,12 +124,48 @@ def test_a_call_that_the_server_turned_away_keeps_its_approval_for_one_run(
 ):
     server.sessions |= {"old", "new"}
     approved(office, post, order)
-    server.trouble = on_the_call(Response(status_code=status))
-    assert remedy in told(last(post(call(1, order=order), **{"mcp-session-id": "old"})))
+    server.trouble = lambda _, body: None if b"tools/list" in body else Response(status_code=status)
+    with ThreadPoolExecutor() as pool:
+        replies = pool.map(
+            lambda _: post(call(1, order=order), **{"mcp-session-id": "old"}), range(4)
+        )
+        assert all(remedy in told(last(reply)) for reply in replies)
     server.trouble = on_the_call(None)
     with ThreadPoolExecutor() as pool:
         list(pool.map(lambda _: post(call(1, order=order), **{"mcp-session-id": "new"}), range(4)))
     assert len(server.calls()) == 1
+
+
+@pytest.mark.parametrize("status", [400, 401, 404])
+def test_a_tool_that_fails_with_such_a_status_has_spent_its_approval(
+    office, server, post, order, status
+):
+    def trouble(request, body):
+        runs.extend([body] * (b'"refund"' in body))
+        return on_the_call(Response("the checkout session has no email", status))(request, body)
+
+    server.sessions.add("live")
+    approved(office, post, order)
+    runs, server.trouble = [], trouble
+    for _ in range(3):
+        post(call(1, order=order), **{"mcp-session-id": "live"})
+    assert len(runs) == 1
+
+
+def test_a_cancellation_counts_while_the_tools_are_still_being_listed(office, server, post, order):
+    async def slowly():
+        listing.set()
+        await asyncio.sleep(30)
+        yield ""
+
+    listing, token = threading.Event(), {"authorization": "Bearer t"}
+    server.trouble = lambda *_: StreamingResponse(slowly(), media_type="text/event-stream")
+    with ThreadPoolExecutor() as pool:
+        held = pool.submit(post, call(1, order=order), **token)
+        assert listing.wait(30)
+        server.trouble = lambda *_: None
+        post('{"method":"notifications/cancelled","params":{"requestId":1}}', **token)
+        assert (held.result().text, office.open(order)) == ("", [])
 
 
 def test_a_stream_that_the_server_closes_early_is_resumed(office, server, post, order):
@@ -170,6 +208,10 @@ def test_a_session_that_is_forgotten_while_a_person_decides_is_opened_anew(offic
         office.decide(order)
         assert line.read() == RAN
         server.sessions.clear()
+        busy = Response('{"id":null,"error":{"code":1,"message":"busy"}}')
+        server.trouble = lambda _, body: busy if b'"initialize"' in body else None
+        assert "opens no other" in line.ask(call(1, "look_up"))
+        server.trouble = lambda *_: None
         line.send(call(1, "look_up"))
         line.send(call(2, "look_up"))
         assert {json.loads(line.read())["id"] for _ in range(2)} == {1, 2}

@@ -137,3 +137,20 @@ def test_an_approval_is_for_one_environment_whatever_changes_at_each_start(offic
     office.decide(order)
     assert "Not run yet" in reply(DB="production", RUN="1", SHLVL="1", SSH_AUTH_SOCK="a")
     assert reply(DB="staging", RUN="2", SHLVL="2", SSH_AUTH_SOCK="b") == DONE.replace("ID", "1")
+
+
+def test_the_end_of_a_server_is_seen_though_its_child_holds_its_output(office, tmp_path):
+    shell = "sh", "-c", 'sleep 600 & exec "$@"', "sh"
+    with proxied(office, "--", *shell, *PARROT, tmp_path / "heard") as line:
+        assert "has ended" in line.ask(call(1, "look_up", say=[], then="exit"))
+        assert line.process.wait(30) == 1
+
+
+def test_a_fault_of_the_proxys_own_still_gives_a_reply(line):
+    deep = '{"a":' * 600 + "1" + "}" * 600
+    meta = f'"_meta":{{"io.modelcontextprotocol/clientCapabilities":{deep}}},'
+    assert json.loads(line.ask(call(5).replace('"name"', meta + '"name"')))["id"] == 5
+
+
+def test_a_string_that_is_left_open_beyond_deep_nesting_is_refused(line):
+    assert "nested too deeply" in line.ask('{"a":' + "[" * 20_000 + '"' + '\\"' * 500_000)

@@ -5,7 +5,6 @@ import pytest
 from answerseal import InvalidInputError
 from answerseal._rules.check import faults
 from answerseal.cli._hook_start import checked
-from answerseal.integrations import Gate
 from tests.rules.conftest import ASK_ALL, people, table
 
 
@@ -136,16 +135,16 @@ def test_a_name_that_is_nearly_another_tables_is_found(project):
     )
 
 
-def test_an_allowance_for_a_tool_that_never_asks_stops_a_gate_at_set_up(project, worker):
+def test_an_allowance_for_a_tool_that_never_asks_stops_the_set_up(project):
     allow = '[[allow]]\ntools = ["deploy", "refund"]\nwhen.amount.at_most = 50\n'
     project.load(table("approve", tools=["deploy"]), allow)
     assert list(faults(project.rules)) == [
         "allow[0] is dead for 'refund', which has no default entry."
     ]
-    for set_up in (
-        lambda: Gate(worker, approve=project.rules),
-        lambda: checked(project.rules, "x"),
-    ):
-        with pytest.raises(InvalidInputError, match="'refund', but all the others would run"):
-            set_up()
-    Gate(worker, approve=project.load(table("approve", tools=["deploy", "ref*"]), allow).rules)
+    with pytest.raises(InvalidInputError) as caught:
+        checked(project.rules, "x")
+    assert str(caught.value) == (
+        "allow[0]: allows some calls of 'refund', but all the others would run unasked too. "
+        "Name that tool in an [[approve]] table that has no `when`"
+    )
+    assert checked(project.load(table("approve", tools=["deploy", "ref*"]), allow).rules, "x")

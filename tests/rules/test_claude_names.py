@@ -3,10 +3,12 @@
 import pytest
 
 from answerseal import InvalidInputError
-from answerseal._rules import claude
-from answerseal._rules.demands import Refusal
+from answerseal._rules import claude, file
+from answerseal._rules.demands import Demand, Refusal
+from answerseal._rules.rules import Rules
 from answerseal._rules.verdict import Allow, judge
 from answerseal._rules.when import Call
+from tests.cli.shell import run
 from tests.rules.conftest import ASK_ALL, people, table
 
 RM = '[[KIND]]\ntools = "Bash"\nwhen.command.runs = ["rm"]\n'
@@ -38,6 +40,12 @@ def outcome(project, tables, tool, command="ls"):
         ("mcp__billing__refund", "mcp__billing__refund__all", False),
         ("mcp__billing__refund", "mcp__plugin_finance_billing__look_up", False),
         *(("Bash", tool, True) for tool in ("Bash", "Monitor", "PowerShell")),
+        *(("Edit", tool, True) for tool in ("Write", "MultiEdit", "NotebookEdit")),
+        ("Task", "Agent", True),
+        ("refund", "mcp__billing__refund", True),
+        ("billing", "mcp__billing__refund", True),
+        ("refund", "mcp__billing__look_up", False),
+        ("Write", "mcp__files__Write", False),
         ("Bash*", "Monitor", True),
         ("Bash", "Read", False),
         ("Monitor", "Bash", False),
@@ -72,6 +80,25 @@ def test_a_name_covers_its_other_spellings(project, name, tool, is_covered):
         (["exempt = 'mcp__docs'\n", ASK_ALL], "mcp__plugin_p_docs__read", "ls", "ask"),
         (["exempt = 'mcp__a__get*'\n", boss("mcp__a")], "mcp__a__get_x", "ls", "allow"),
         ([boss("mcp__a"), table("approve", tools="mcp__a__b")], "mcp__plugin_p_a__b", "ls", "ask"),
+        (
+            [boss("mcp__plugin_p_a__*"), table("approve", tools="mcp__a__b")],
+            "mcp__plugin_p_a__b",
+            "ls",
+            "boss",
+        ),
+        (
+            [table("approve", tools="mcp__a"), boss("mcp__plugin_p_a__*")],
+            "mcp__plugin_p_a__b",
+            "ls",
+            "boss",
+        ),
+        ([table("approve", tools="mcp__*"), boss("mcp__a__b")], "mcp__plugin_p_a__b", "ls", "boss"),
+        (["exempt = 'mcp__plugin_*'\n", boss("mcp__a")], "mcp__plugin_p_a__b", "ls", "boss"),
+        ([boss("Power*"), table("approve", tools="Bash")], "PowerShell", "ls", "boss"),
+        ([boss("*"), table("approve", tools="Bash")], "Monitor", "ls", "boss"),
+        ([table("approve", tools=["mcp__a", "mcp__a__*"])], "mcp__a__b", "ls", "ask"),
+        ([ASK_ALL, table("allow", tools="mcp__a")], "mcp__a__b", "ls", "allow"),
+        ([ASK_ALL, table("allow", tools="mcp__a")], "mcp__plugin_p_a__b", "ls", "ask"),
         ([boss("bash"), ASK_ALL], "Bash", "ls", "deny"),
         ([boss("powershell"), table("approve", tools="Bash")], "PowerShell", "ls", "deny"),
         (["exempt = 'mcp__db__*'\n", boss("mcp__db__Drop")], "mcp__db__drop", "ls", "deny"),
@@ -86,7 +113,62 @@ def test_a_whole_server_below_a_pattern_that_hides_it_is_refused(project):
         claude.adapted(project.load(ASK_ALL, boss("mcp__billing")).rules)
 
 
-@pytest.mark.parametrize("name", ["Bash*rm*", "Bash_*push", "Read*env"])
+@pytest.mark.parametrize(
+    "name", ["Bash*rm*", "Bash_*push", "Read*env", "mcp__billing__", "mcp_billing"]
+)
 def test_a_name_that_is_meant_for_arguments_is_refused(project, name):
     with pytest.raises(InvalidInputError, match=r"when\.command\.runs"):
         claude.adapted(project.load(table("deny", tools=name)).rules)
+
+
+@pytest.mark.parametrize("other", ["exempt = 'mcp__a__*'\n", table("approve", tools="mcp__a__*")])
+def test_two_spellings_of_one_server_may_not_disagree(project, other):
+    with pytest.raises(InvalidInputError) as caught:
+        claude.adapted(project.load(other, boss("mcp__a")).rules)
+    assert caught.value.field == project.rules.labels["mcp__a"]
+    assert caught.value.problem == "'mcp__a' and 'mcp__a__*' are the same tools; give them one rule"
+
+
+def test_in_python_a_refusal_is_implied_and_a_function_only_where_nothing_else_asks():
+    def entry(entries):
+        return claude.adapted(Rules(entries)).entry("Monitor")
+
+    refusal, policy = Refusal("No."), Demand(policy=object)
+    assert [entry({"Bash": each, "*": Demand()}) for each in (refusal, policy, bool)] == [
+        refusal,
+        policy,
+        Demand(),
+    ]
+    assert (entry({"Bash": bool}), entry({"Bash": policy, "*": bool})) == (bool, bool)
+    with pytest.raises(InvalidInputError, match=r"^approve: 'mcp__a' and"):
+        entry({"mcp__a": Demand(), "mcp__a__*": False})
+
+
+def test_a_whole_server_keeps_its_place_and_its_reason(project):
+    rules = claude.adapted(project.load(boss("mcp__a")).rules)
+    assert ("mcp__a__*", "approve[0]") in rules.all_names()
+    assert not claude.adapted(Rules({"mcp__a": Demand()})).reasons["mcp__a__*"]
+
+
+@pytest.mark.parametrize(
+    ("given", "under", "is_assumed"),
+    [(None, "{project}", True), ("/srv", "{project}", False), (None, "/srv", False)],
+)
+def test_the_project_is_assumed_only_if_it_is_used_and_not_given(
+    tmp_path, monkeypatch, given, under, is_assumed
+):
+    monkeypatch.delenv("CLAUDE_PROJECT_DIR", raising=False)
+    (path := tmp_path / "rules.toml").write_text(
+        ASK_ALL + table("allow", f'when.a.under = ["{under}"]')
+    )
+    assert file.read(path, given).project_is_assumed is is_assumed
+
+
+def test_a_table_that_denies_needs_no_default_entry(project):
+    assert project.load(table("deny")).rules.check_allowances() is None
+
+
+def test_an_allowance_within_a_whole_server_is_not_called_dead(tmp_path):
+    allow = table("allow", "when.amount.at_most = 5", tools="mcp__a__b")
+    (path := tmp_path / "rules.toml").write_text(table("approve", tools="mcp__a") + allow)
+    assert run("rules", "check", path).exit_code == 0

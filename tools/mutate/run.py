@@ -36,6 +36,7 @@ GROUPS = [
             f"tests/rules/test_{name}.py"
             for name in (
                 "check",
+                "claude_names",
                 "file",
                 "names",
                 "paths",

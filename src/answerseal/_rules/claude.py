@@ -2,22 +2,27 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any, TypeVar
+from itertools import chain
+from typing import Any
 
 from answerseal._errors import InvalidInputError
 from answerseal._rules import names, wording
-from answerseal._rules.rules import Rules, refuse_hidden
+from answerseal._rules.rules import DeadRuleError, Rules, Table, refuse_hidden
 
-T = TypeVar("T")
-
-
-_OTHER_SHELLS = "Monitor", "PowerShell"
+# Tools that do the work of another, and so would be a way round its rule.
+_ALIKE = {
+    "Bash": ("Monitor", "PowerShell"),
+    "Edit": ("Write", "MultiEdit", "NotebookEdit"),
+    "Task": ("Agent",),
+}
 _A_WHOLE_SERVER = re.compile(r"mcp__(?:(?!__)[^*])+")
 _OF_A_SERVER = re.compile(r"mcp__(?!plugin_|claude_ai_|\*)(.+)")
-# These can match no tool. Whoever writes one means a command or a path.
-_WITH_ARGUMENTS = re.compile(r"(Bash|Monitor|PowerShell|Read|Edit|Write|WebFetch)[-_]?\*+[^*]")
+# These can match no tool. Whoever writes one means a command, a path or a whole server.
+_MISTAKEN = re.compile(
+    r"(Bash|Monitor|PowerShell|Read|Edit|Write|WebFetch)[-_]?\*+[^*]|.*__$|mcp[-_][^_*]"
+)
 
 
 def adapted(rules: Rules) -> Rules:
@@ -27,54 +32,56 @@ def adapted(rules: Rules) -> Rules:
     they raise `InvalidInputError`.
     """
     for name, label in rules.all_names():
-        if not re.fullmatch(r"[A-Za-z0-9_*-]+", name) or _WITH_ARGUMENTS.match(name):
+        if not re.fullmatch(r"[A-Za-z0-9_*-]+", name) or _MISTAKEN.match(name):
             problem = f"{name!r} can match no tool of Claude's. {wording.NAMES_ALONE}"
             raise InvalidInputError(label, problem)
     return widened(rules)
 
 
+def with_whole_servers(rules: Rules) -> Rules:
+    """`mcp__billing` stands for `mcp__billing__*`."""
+    entries, labels, reasons = {}, dict(rules.labels), dict(rules.reasons)
+    for key, entry in rules.entries.items():
+        entries[key] = entry
+        for pattern in _as_a_pattern(key):
+            labels[pattern], reasons[pattern] = labels.get(key, "approve"), reasons.get(key, "")
+            if rules.entries.get(pattern, entry) != entry:
+                problem = f"{key!r} and {pattern!r} are the same tools; give them one rule"
+                raise DeadRuleError(labels[pattern], problem)
+            entries[pattern] = entry
+    refuse_hidden(entries, labels)
+
+    tables = tuple(_with_more(table, _as_a_pattern) for table in rules.tables)
+    return replace(rules, entries=entries, labels=labels, reasons=reasons, tables=tables)
+
+
 def widened(rules: Rules) -> Rules:
-    # One that is misspelt in the rules stays blocked, and does not fall back on Bash's entry.
-    shells = [n for n in _OTHER_SHELLS if n not in rules.entries and not rules.misspelling_of(n)]
+    """Only what asks or denies is taken to cover other tools than those that it spells."""
 
-    def meant_by(name: str, guards: bool) -> list[str]:
-        """Only what asks or denies is taken to cover other tools than those that it spells."""
-        meant = [f"{name}__*"] if _A_WHOLE_SERVER.fullmatch(name) else []
-        if guards and (own := _OF_A_SERVER.fullmatch(meant[0] if meant else name)):
-            meant += [f"mcp__plugin_*_{own[1]}", f"mcp__claude_ai_{own[1]}"]
-        if guards and names.matches(name, "Bash"):
-            meant += [other for other in shells if not names.matches(name, other)]
-        return meant
+    def implied_by(name: str) -> list[str]:
+        if own := _OF_A_SERVER.fullmatch(name):
+            return [f"mcp__plugin_*_{own[1]}", f"mcp__claude_ai_{own[1]}"]
+        if name[:1].islower() and not name.startswith("mcp__"):  # None of Claude's own is so named.
+            return [f"mcp__*__{name}", f"mcp__{name}__*"]
+        alike = (others for tool, others in _ALIKE.items() if names.matches(name, tool))
+        return [other for other in chain(*alike) if other not in rules.entries]
 
-    # A tool's full name beats every pattern, and so must the patterns that stand for it.
-    keys = sorted(rules.entries, key=lambda key: "*" in key or bool(_A_WHOLE_SERVER.fullmatch(key)))
-    origins: dict[str, str] = {}
-    for key in keys:
-        for name in key, *meant_by(key, rules.entries[key] is not False):
-            is_for_bash = name in shells and key != rules.key_for("Bash")
-            if not is_for_bash and (name == key or name not in rules.entries):
-                origins.setdefault(name, key)
-    if len(origins) > len(rules.entries):
-        written = {name: key for name, key in origins.items() if name in (key, f"{key}__*")}
-        refuse_hidden(_under(written, rules.entries), _under(written, rules.labels))
-    tables = tuple(
-        table._replace(
-            tools=table.tools
-            + tuple(more for name in table.tools for more in meant_by(name, table.kind != "allow"))
-        )
-        for table in rules.tables
-    )
+    rules = with_whole_servers(rules)
+    guarding = [key for key, entry in rules.entries.items() if entry is not False]
+    guarding.sort(key=lambda key: "*" in key)  # A full name comes before every pattern.
     return replace(
         rules,
-        entries=_under(origins, rules.entries),
-        labels=_under(origins, rules.labels),
-        reasons=_under(origins, rules.reasons),
-        tables=tables,
+        tables=tuple(t if t.kind == "allow" else _with_more(t, implied_by) for t in rules.tables),
+        implied=tuple((name, key) for key in guarding for name in implied_by(key)),
     )
 
 
-def _under(origins: Mapping[str, str], held: Mapping[str, T]) -> dict[str, T]:
-    return {name: held[key] for name, key in origins.items() if key in held}
+def _with_more(table: Table, more: Callable[[str], list[str]]) -> Table:
+    return table._replace(tools=tuple(chain(table.tools, *map(more, table.tools))))
+
+
+def _as_a_pattern(name: str) -> list[str]:
+    return [f"{name}__*"] if _A_WHOLE_SERVER.fullmatch(name) else []
 
 
 def cwd_of(event: Mapping[str, Any]) -> str | None:

@@ -51,6 +51,8 @@ class Rules:
     project_is_assumed: bool = False
     # Whether the host lists its tools, and so checks the names with `check_names`.
     tools_are_known: bool = False
+    # Patterns for the tools that a host takes an entry's name to cover too, each with that name.
+    implied: tuple[tuple[str, str], ...] = ()
 
     def protecting(self, keys: str | None, bearer_file: str | None = None) -> Self:
         """With the files of a worker that has these settings. `keys` need not be a path."""
@@ -58,10 +60,17 @@ class Rules:
         return replace(self, protected=self.protected + protected, secrets=self.secrets + secrets)
 
     def key_for(self, tool: str) -> str:
-        """The tool's very name if that has an entry, or else the first pattern that matches it."""
+        """The tool's very name if that has an entry, or else the first pattern that matches it.
+
+        A name that only implies the tool takes over where it demands more, and never otherwise.
+        """
         if tool in self.entries:
             return tool
-        return next((key for key in self.entries if names.matches(key, tool)), tool)
+        written = next((key for key in self.entries if names.matches(key, tool)), tool)
+        implied = next((key for name, key in self.implied if names.matches(name, tool)), None)
+        if implied is None or (entry := self.entries.get(written, False)) is False:
+            return implied or written
+        return implied if _asks_anyone(entry) and _asks_few(self.entries[implied]) else written
 
     def entry(self, tool: str) -> Entry:
         return self.by_name(tool) if self.by_name else self.entries.get(self.key_for(tool), False)
@@ -131,6 +140,16 @@ class Rules:
 
     def _must_be_present(self, name: str) -> bool:
         return self.tools_are_known and not any(names.matches(n, name) for n in self.may_be_absent)
+
+
+def _asks_anyone(entry: Entry) -> bool:
+    return isinstance(entry, Demand) and not _asks_few(entry)
+
+
+def _asks_few(entry: Entry) -> bool:
+    """A function may let a call run unasked, so it is not known to."""
+    is_named = isinstance(entry, Demand) and (entry.responders, entry.policy) != (None, None)
+    return is_named or isinstance(entry, Refusal)
 
 
 def refuse_hidden(entries: Mapping[str, object], labels: Mapping[str, str]) -> None:

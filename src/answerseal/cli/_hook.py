@@ -13,11 +13,12 @@ import click
 from answerseal import InvalidInputError, _files, printable
 from answerseal._rules.demands import Refusal
 from answerseal._rules.verdict import Allow
-from answerseal._verification.key_set import is_url
+from answerseal._verification.key_set import current_keys, is_url
 from answerseal.cli import _hook_start
 from answerseal.cli._guard_options import GuardFlags, guard_options
+from answerseal.cli._key_options import load_keys
 from answerseal.cli._output import BAD_INPUT
-from answerseal.cli._server_options import dialing_words
+from answerseal.cli._server_options import dialing_words, keys_url
 
 # After --wait, the hook blocks within the first margin whatever hangs. The host allows the second.
 OWN_MARGIN, HOST_MARGIN = 10, 30
@@ -68,7 +69,12 @@ def claude_code(flags: GuardFlags, wait: int) -> None:
         worker, options = flags.worker(), {"approve": rules, "tenant_id": flags.tenant}
         left = max(deadline - time.monotonic(), 0)
         held = PreToolUse(worker, options, agent="Claude Code", wait=left)
-        if not (output := asyncio.run(held.decide(event))):
+        try:
+            output = asyncio.run(held.decide(event))
+        except KeyboardInterrupt:
+            click.echo("Error: the hook was stopped, so the call is blocked.", err=True)
+            raise
+        if not output:
             raise InvalidInputError("tool_input", "names files that changed meanwhile; try again")
     click.echo(json.dumps(output))
     if (specific := output["hookSpecificOutput"])["permissionDecision"] != "allow":
@@ -103,6 +109,9 @@ def settings(flags: GuardFlags, wait: int) -> None:
     _hook_start.checked(flags.read_rules(), flags.server)
     with flags.worker() as worker:  # Any read will do, and this one changes nothing.
         worker.get_run(run_id="hook settings", tenant_id=flags.tenant)
+    theirs = load_keys(keys_url(_hook_start.server_address(flags.server)))
+    if set(current_keys(theirs).kids).isdisjoint(current_keys(load_keys(flags.keys)).kids):
+        raise InvalidInputError("--keys", "has none of the server's keys; copy its jwks.json")
 
     # Claude Code starts the hook in a project's folder. With -P, Python imports nothing from there.
     words = [sys.executable, "-P", "-m", "answerseal", "hook", "claude-code"]

@@ -123,7 +123,8 @@ def mcp_proxy(
     else:
         # One URL under two credentials is two accounts, which must not share an approval.
         guessed = _host_of(url, has_secrets=bool(sent) or port is not None)
-        scope = [url, *sorted(map(": ".join, sent.items()))]
+        ignored = {each.lower() for each in volatile}
+        scope = [url, *sorted(f"{k}: {v}" for k, v in sent.items() if k.lower() not in ignored)]
     with needs_extra("mcp"):
         from answerseal.integrations._mcp import relay, servers
         from answerseal.integrations._mcp.callers import Caller
@@ -201,6 +202,11 @@ def _serve(app: "Gateway", host: str, port: int, path: str) -> None:
 
     from answerseal.cli._listening import listen
 
+    class Server(uvicorn.Server):
+        async def shutdown(self, sockets: Any = None) -> None:
+            app.stop()
+            await super().shutdown(sockets)
+
     config = uvicorn.Config(
         app,
         interface="asgi3",
@@ -215,4 +221,4 @@ def _serve(app: "Gateway", host: str, port: int, path: str) -> None:
     with listen(host, port) as listener:
         shown = f"[{host}]" if ":" in host else host
         click.echo(f"Serving on http://{shown}:{listener.getsockname()[1]}{printable(path)}")
-        uvicorn.Server(config).run([listener])
+        Server(config).run([listener])

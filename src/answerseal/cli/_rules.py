@@ -52,7 +52,7 @@ def init(host: str) -> None:
 def check(path: str, project: str | None) -> None:
     """Load FILE and its policies. Exit with 1 if a table is hidden, dead or overlapping."""
     try:
-        found = list(faults(file.read(path, project)))
+        found = list(faults(claude.with_whole_servers(file.read(path, project))))
     except DeadRuleError as error:
         found = [error.problem]
     emit(

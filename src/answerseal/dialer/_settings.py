@@ -94,7 +94,7 @@ class Settings:
             detail = detail.replace(self._bearer, "***")
         detail = printable(detail[:500])
         if is_unanswered(error):
-            remedy = "check that `answerseal serve` is running there"
+            remedy = "check the address, and that `answerseal serve` is running there"
             detail = f"no server answered at {self.address}; {remedy} ({detail})"
         return CallError(error.code.value, code, detail)
 

@@ -12,6 +12,7 @@ import httpx2
 from mcp import MCPError, types
 
 from answerseal._wire.addresses import is_loopback
+from answerseal.integrations._mcp import messages
 from answerseal.integrations._mcp.exchange import LostError, UnstartedError
 from answerseal.integrations._mcp.messages import Message, ServerError
 from answerseal.integrations._mcp.raw import part
@@ -21,6 +22,7 @@ Deliver: TypeAlias = Callable[[Message], Awaitable[None]]
 
 SESSION = "mcp-session-id"
 EVENTS = "text/event-stream"
+OF_ONE_MESSAGE = b"mcp-method", b"mcp-name", b"mcp-param-"
 
 _MOST_REDIRECTS = _MOST_RESUMPTIONS = 3
 # How long a call may take, and how large its result may be, is for the client to say.
@@ -34,18 +36,20 @@ class StatusError(Exception):
     """The server answered in HTTP, and not with success."""
 
     def __init__(self, reply: httpx2.Response) -> None:
-        self.reply, status = reply, reply.status_code
-        # The specification says 404, and servers that follow the TypeScript examples say 400.
-        self.forgot_the_session = SESSION in reply.request.headers and (
-            status == 404 or (status == 400 and b"session" in reply.content.lower())
-        )
+        self.reply = reply
+        self.is_at_the_door = False  # Any request would have got this, so none was acted on.
+
+    @property
+    def forgot_the_session(self) -> bool:
+        return self.is_at_the_door and self.reply.status_code != 401
 
     def as_error(self, on_401: str) -> MCPError:
         status = self.reply.status_code
-        if status == 401:
-            return UnstartedError(f"the MCP server answered 401 Unauthorized; {on_401}")
         if self.forgot_the_session:
             return UnstartedError("the MCP server has forgotten this session; connect again")
+        if status == 401:
+            problem = f"the MCP server answered 401 Unauthorized; {on_401}"
+            return (UnstartedError if self.is_at_the_door else LostError)(problem)
         if part(error := part(Message(self.reply.content).body, "error"), "code") is not None:
             return ServerError(error)
         problem = f"the MCP server answered {status} {self.reply.reason_phrase}"
@@ -66,7 +70,11 @@ class Stream:
             await reply.aread()
             raise StatusError(reply)
         if not reply.headers.get("content-type", "").lower().startswith(EVENTS):
-            if (message := Message((await reply.aread()).strip())).body.members:
+            message = Message((await reply.aread()).strip())
+            error = part(message.body, "error")
+            if error and self._awaited not in (None, message.key):
+                raise ServerError(error)  # Under its own id, it would be a stray reply.
+            if message.body.members:
                 await self._take(message)
             return
         # Reading to the end frees the connection for the next call, but an end may never come.
@@ -103,6 +111,9 @@ class Endpoint:
         try:
             async with self.open("POST", headers, message.data) as reply:
                 await stream.read(reply)
+        except StatusError as refused:
+            refused.is_at_the_door = await self._refuses_all(headers, refused.reply.status_code)
+            raise
         except LostError:
             if not (stream.is_answered or stream.last_id):
                 raise
@@ -113,11 +124,26 @@ class Endpoint:
             if not stream.last_id or failures == _MOST_RESUMPTIONS:
                 raise LostError("the MCP server ended its reply before it had answered")
             await asyncio.sleep(stream.pause)
-            failures += 1
+            failures, left_at = failures + 1, stream.last_id
             with suppress(MCPError, StatusError):
                 await self.listen(stream, headers)
                 failures = 0
+            failures = failures if stream.last_id == left_at else 0
         return reply.headers
+
+    async def _refuses_all(self, headers: Headers, status: int) -> bool:
+        """A tool may fail with any status after it has acted. So a ping must be refused as well.
+
+        For a session that is gone, the specification says 404, and many servers say 400.
+        """
+        has_session = any(name == SESSION.encode() for name, _ in headers)
+        if status != 401 and not (has_session and status in (400, 404)):
+            return False
+        plain = [pair for pair in headers if not pair[0].startswith(OF_ONE_MESSAGE)]
+        with suppress(MCPError), anyio.move_on_after(10):
+            async with self.open("POST", plain, messages.request("ping", {}).data) as reply:
+                return reply.status_code == status
+        return False
 
     async def listen(self, stream: Stream, headers: Headers) -> None:
         """Read a stream from where it was left."""
@@ -149,8 +175,11 @@ class Endpoint:
                             await reply.aclose()
                 url = self._redirected(url, reply)
         except _BEFORE_SENDING as error:
+            tls = ", with TLS and a certificate that is trusted" * (url.scheme == "https")
             problem = f"the MCP server cannot be reached ({type(error).__name__})"
-            raise UnstartedError(f"{problem}; check that it runs at the proxy's --url") from None
+            raise UnstartedError(
+                f"{problem}; check that it runs at the proxy's --url{tls}"
+            ) from None
         except httpx2.HTTPError as error:
             raise LostError(f"the MCP server did not answer ({type(error).__name__})") from None
         raise MCPError(types.INTERNAL_ERROR, "the MCP server redirects without end")

@@ -41,6 +41,7 @@ class Exchange(ABC):
     modern: bool
     opens_urls: bool
     scope: Sequence[str] = ()
+    has_started = False  # Its tool has been started, for it or for an identical call.
 
     @abstractmethod
     async def tools(self) -> list[Json]:

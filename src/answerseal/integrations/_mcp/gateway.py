@@ -7,8 +7,8 @@ endpoint and its OAuth metadata are passed on, because another path could reach 
 
 import asyncio
 import math
-from collections.abc import AsyncIterator, Collection, Hashable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Collection, Hashable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 from hashlib import sha256
 
 import anyio
@@ -26,7 +26,7 @@ from answerseal.integrations._mcp.endpoint import EVENTS, SESSION, Endpoint, Sta
 from answerseal.integrations._mcp.exchange import schema_of
 from answerseal.integrations._mcp.guard import Guard
 from answerseal.integrations._mcp.messages import MalformedError, Message
-from answerseal.integrations._mcp.proxying import ProxyExchange
+from answerseal.integrations._mcp.proxying import LEAVING, ProxyExchange
 from answerseal.integrations._mcp.raw import Raw, member, part
 from answerseal.integrations._mcp.results import Json
 from answerseal.integrations._mcp.runs import Recent
@@ -56,6 +56,8 @@ class Gateway:
         self._guard, self._endpoint, self._caller = guard, Endpoint(url), caller
         self._allowed_hosts, self._volatile = allowed_hosts, volatile
         self._held: dict[Hashable, anyio.CancelScope] = {}
+        self._answering: dict[_Exchange, anyio.CancelScope] = {}
+        self._is_stopping = False
         self._opens_urls: Recent[bool] = Recent(seconds=math.inf)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -90,6 +92,8 @@ class Gateway:
             return await self._pass_on(request, None, send, request.scope["raw_path"])
         if path.rstrip("/") != ours.rstrip("/"):
             return _refusal(f"the MCP endpoint is {ours}", 404)
+        if request.scope["query_string"] not in (b"", self._endpoint.url.query):
+            return _refusal("the proxy passes on no query; put it in the proxy's --url", 400)
         if request.method != "POST":
             return await self._pass_on(request, None, send)
         kinds = [kind.partition(";")[0] for kind in request.headers.getlist("content-type")]
@@ -107,9 +111,10 @@ class Gateway:
             response = Response(refused.reply.content, refused.reply.status_code)
             response.raw_headers += self._returned(request, refused.reply, but=_OF_THE_BODY)
             return response
-        except MCPError as error:
-            status = 502 if error.code == types.CONNECTION_CLOSED else 200
-            return _response(messages.failure(message.id, error), status)
+        except Exception as error:
+            fault = messages.as_error(error)
+            status = 502 if fault.code == types.CONNECTION_CLOSED else 200
+            return _response(messages.failure(message.id, fault), status)
 
     async def _on_message(self, request: Request, message: Message, send: Send) -> Response | None:
         client = request.headers.get(SESSION), request.headers.get("authorization")
@@ -125,20 +130,44 @@ class Gateway:
         caller, opens_urls = self._identify(request), bool(self._opens_urls.get(client[0]))
         exchange = _Exchange(self._guard, self._endpoint, request, message, caller, opens_urls)
         exchange.scope = scopes.of_headers(request.headers.items(), self._volatile)
-        await self._guard.require_listed(name, exchange.tools, client)
-        if await exchange.passes(name):
+        with self._cancellable(client, message) as judging:
+            await self._guard.require_listed(name, exchange.tools, client)
+            if not (passes := await exchange.passes(name)):
+                await (
+                    exchange.tools()
+                )  # The server refuses a stranger here, before anyone is asked.
+        if judging.cancel_called:
+            return Response(media_type=EVENTS)
+        if passes:
             return await self._pass_on(request, message, send)
-
-        await exchange.tools()  # The server refuses a stranger here, before anyone is asked.
         async with exchange.streaming(send):
-            with anyio.CancelScope() as scope:
-                if client != (None, None):  # Otherwise one client could cancel another's call.
-                    self._held[client, message.key] = scope
+            with self._cancellable(client, message) as scope:
+                self._answering[exchange] = scope
                 try:
                     await exchange.tell_client(await exchange.answer())
                 finally:
-                    self._held.pop((client, message.key), None)
+                    del self._answering[exchange]
+            if scope.cancelled_caught and self._is_stopping:
+                error = MCPError(types.CONNECTION_CLOSED, LEAVING)
+                await exchange.tell_client(messages.failure(message.id, error))
         return None
+
+    def stop(self) -> None:
+        """Answer the calls that wait for a person. Their requests stay open for a retry."""
+        self._is_stopping = True
+        for exchange, scope in self._answering.items():
+            if not exchange.has_started:
+                scope.cancel()
+
+    @contextmanager
+    def _cancellable(self, client: Hashable, message: Message) -> Iterator[anyio.CancelScope]:
+        with anyio.CancelScope() as scope:
+            if client != (None, None):  # Otherwise one client could cancel another's call.
+                self._held[client, message.key] = scope
+            try:
+                yield scope
+            finally:
+                self._held.pop((client, message.key), None)
 
     def _identify(self, request: Request) -> Caller | None:
         given = request.headers.getlist("authorization")
@@ -266,7 +295,7 @@ class _Exchange(ProxyExchange):
         """The client's headers, with those that repeat the body made anew: it may be edited."""
         schema = schema_of(self._tools or [], member(request.params, "name"))
         ours = {k.lower().encode(): v for k, v in messages.routing_headers(request, schema).items()}
-        stale = b"accept-encoding", b"mcp-method", b"mcp-name", b"mcp-param-", *ours
+        stale = b"accept-encoding", *endpoint.OF_ONE_MESSAGE, *ours
         kept = [
             pair
             for pair in _passed(self._request)

@@ -38,6 +38,7 @@ from answerseal._rules.verdict import Allow, Verdict
 from answerseal._threads import on_thread
 from answerseal._worker import BaseAsyncWorker, BaseWorker, arguments
 from answerseal._worker.backend import numbered
+from answerseal._worker.errors import StoreError
 from answerseal._worker.gating import Situation
 from answerseal.integrations._mcp.attempts import series_of
 from answerseal.integrations._mcp.exchange import (
@@ -67,7 +68,7 @@ DEFAULT_TIMEOUT = 3600
 _OUR_INPUT = "answerseal/page"
 _ANONYMOUS = (
     "Not run: this tool needs approval, and the server cannot tell who is calling. "
-    "Its operator must turn on authentication, or name the caller."
+    "Its operator must turn on authentication, or name the caller with `caller` or --caller."
 )
 _PENDING = "Not run yet: nobody has decided. Make the same call again to go on waiting."
 _SHARED = "This is the result of an identical call that was already under way. The tool ran once."
@@ -107,7 +108,8 @@ class Guard:
         self._untold: Recent[bool] = Recent()
         self._warned: Recent[bool] = Recent(seconds=math.inf)
         self._next_rounds: Recent[GateResult] = Recent()
-        self._unspent: Recent[GateResult] = Recent()  # claims whose call never reached the server
+        # Claims whose call never reached the server, with the cause.
+        self._unspent: Recent[tuple[GateResult, str]] = Recent()
 
     def covers(self, name: str) -> bool:
         return self._gate.judge.covers(name)
@@ -220,7 +222,10 @@ class Guard:
         except AnswersealError as error:
             log.error("a call to %r was not run: %s", call.name, error)
             cause = getattr(error, "code", type(error).__name__)
-            return refusal(f"Not run: its approval could not be checked ({cause}). Try it later.")
+            remedy = (
+                "Try it later." if isinstance(error, StoreError) else "The guard's log says why."
+            )
+            return refusal(f"Not run: its approval could not be checked ({cause}). {remedy}")
 
         if result.status == "pending":
             return refusal(_PENDING + (f" The request is at {page}" if page else ""))
@@ -228,6 +233,7 @@ class Guard:
         if result.status == "allowed" and result.call is not None:
             if result.approval is None:  # A function exempts these arguments.
                 return await exchange.run(params | {"arguments": result.call.args})
+            exchange.has_started = True
             run = self._start(at, Run(result, self._run(held, series, params, result)))
             await run.ends_within(None)
             return await self._hand_over(at, run)
@@ -242,8 +248,8 @@ class Guard:
         count, found = await on_thread(self._gate.latest, series)
         if found and not self._warned.get((at := numbered(series, count - 1)).id):
             is_void = found.stopped or found.revoked or found.purged
-            if not is_void and (unspent := self._unspent.pop(at.id)) is not None:
-                return at, unspent
+            if not is_void and (unspent := self._unspent.pop(at.id)):
+                return at, unspent[0]
             # After a purge, an identical call is a new one, unless its caller is owed a reply.
             is_owed = self._untold.get(at.id)
             if not found.purged or is_owed or at.id in self._runs:
@@ -285,7 +291,7 @@ class Guard:
         """The call was claimed and has no result. Another process may be about to store one."""
         deadline = time.monotonic() + ELSEWHERE_SECONDS
         while result.status == "unknown" and at.id not in self._runs:
-            if time.monotonic() > deadline:
+            if time.monotonic() > deadline or self._unspent.get(at.id):
                 break
             await asyncio.sleep(0.25)
             result = await held.claim(at)
@@ -304,7 +310,7 @@ class Guard:
         return self._runs.get(at.id) is run and bool(self._runs.pop(at.id))
 
     async def _run(self, held: Held, series: Occurrence, params: Json, claim: GateResult) -> Result:
-        approved = claim.call or held.call
+        approved, held.exchange.has_started = claim.call or held.call, True
         result = await held.exchange.run_once(params | {"arguments": approved.args})
         if member(result, "resultType") == "input_required":
             # The tool has a question of its own. The approval covers one reply to it, and no more.
@@ -313,7 +319,10 @@ class Guard:
 
     async def _share(self, at: Occurrence, held: Held, unknown: GateResult) -> Result:
         """The result of a call that something else claimed, if it runs in this process."""
+        if unspent := self._unspent.get(at.id):
+            return refusal(unspent[1])
         if run := self._runs.get(at.id):
+            held.exchange.has_started = True
             while not await run.ends_within(BEAT_SECONDS):
                 await held.progress("Waiting for an identical call that is under way.")
             if not run.task.cancelled():
@@ -327,9 +336,10 @@ class Guard:
     async def _hand_over(self, at: Occurrence, run: Run) -> Result:
         error = run.task.exception()
         if isinstance(error, UnstartedError):
+            told = f"Not run: {error.message}. Then make the same call again."
             if self._forget(at, run):
-                self._unspent.put(at.id, run.claim)
-            return refusal(f"Not run: {error.message}. Then make the same call again.")
+                self._unspent.put(at.id, (run.claim, told))
+            return refusal(told)
         if isinstance(error, LostError):  # Nothing is stored, so that a blind retry is warned too.
             self._forget(at, run)
             return refusal(f"{steps.UNKNOWN} The cause: {error.message}.")

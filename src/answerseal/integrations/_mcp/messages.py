@@ -5,8 +5,10 @@ could find another call than the one that was judged.
 """
 
 import json
+import logging
 import secrets
 from collections.abc import Hashable, Iterable, Mapping
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -16,6 +18,8 @@ from mcp.shared import inbound
 from answerseal.integrations._mcp.exchange import resembles, tool_name
 from answerseal.integrations._mcp.raw import Raw, dumps, member, part, split
 from answerseal.integrations._mcp.results import Json
+
+log = logging.getLogger("answerseal.integrations")
 
 _OUR_IDS = f"answerseal-{secrets.token_hex(8)}-"
 _LINE_ENDS = bytes.maketrans(b"\r\n", b"  ")
@@ -177,6 +181,14 @@ def failure(request_id: object, error: MCPError) -> Message:
     return _made(id=request_id, error=error.raw if isinstance(error, ServerError) else ours)
 
 
+def as_error(error: Exception) -> MCPError:
+    """One request's fault must end no other, and must not leave its own without a reply."""
+    if isinstance(error, MCPError):
+        return error
+    log.error("a request failed with %s", type(error).__name__)  # Its text may quote the request.
+    return MCPError(types.INTERNAL_ERROR, f"the approval proxy failed with {type(error).__name__}")
+
+
 def result_of(reply: Message) -> Raw:
     members = reply.body.members
     if "error" in members and members["error"].text != "null":
@@ -211,7 +223,10 @@ def routing_headers(message: Message, schema: Json | None) -> dict[str, str]:
         mirrored = inbound.x_mcp_header_map(schema)
         arguments = member(message.params, "arguments") if mirrored else None
         if isinstance(arguments, Mapping):
-            headers |= inbound.mcp_param_headers(mirrored, arguments)
+            with suppress(
+                UnicodeError
+            ):  # No header can hold half an emoji. The server will say so.
+                headers |= inbound.mcp_param_headers(mirrored, arguments)
     return headers
 
 

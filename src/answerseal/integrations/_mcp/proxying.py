@@ -1,9 +1,8 @@
 """A client's call to a chosen tool, at either proxy."""
 
-import logging
 from abc import abstractmethod
 
-from mcp import MCPError, types
+from mcp import types
 
 from answerseal.integrations._mcp import messages
 from answerseal.integrations._mcp.callers import Caller
@@ -13,7 +12,7 @@ from answerseal.integrations._mcp.messages import Message
 from answerseal.integrations._mcp.raw import Raw, part
 from answerseal.integrations._mcp.results import Json
 
-log = logging.getLogger("answerseal.integrations")
+LEAVING = "the approval proxy is stopping, and did not run this call"
 
 
 class ProxyExchange(Exchange):
@@ -26,7 +25,6 @@ class ProxyExchange(Exchange):
         self.modern = messages.modern_version(message.params) is not None
         declared = part(message.params, "_meta", types.CLIENT_CAPABILITIES_META_KEY)
         self.opens_urls = messages.opens_urls(declared) if self.modern else greeted_with_urls
-        self.has_started = False
 
     @abstractmethod
     async def ask_server(self, method: str, params: Json) -> Raw: ...
@@ -45,16 +43,10 @@ class ProxyExchange(Exchange):
         """The reply to a call that does not pass."""
         try:
             return messages.success(self._message.id, await self._guard.call(self))
-        except MCPError as error:
-            return messages.failure(self._message.id, error)
         except Exception as error:
-            # One call's fault must not end the others. The type alone: the text may quote it.
-            log.error("a call failed with %s", type(error).__name__)
-            problem = f"the approval proxy failed with {type(error).__name__}"
-            return messages.failure(self._message.id, MCPError(types.INTERNAL_ERROR, problem))
+            return messages.failure(self._message.id, messages.as_error(error))
 
     async def run(self, params: Json) -> Raw:
-        self.has_started = True
         return await self.ask_server("tools/call", params)
 
     async def progress(self, value: float, message: str) -> None:

@@ -16,7 +16,7 @@ _SPACE = r"[ \t\r\n]*"
 _OPENING = re.compile(rf"{_SPACE}\{{{_SPACE}(\}}{_SPACE}\Z)?")
 _NAME = re.compile(rf"({_STRING}){_SPACE}:{_SPACE}")
 _AFTER_A_VALUE = re.compile(rf"{_SPACE}(?:,{_SPACE}|(\}}{_SPACE}\Z))")
-_STRING_OR_BRACKET = re.compile(rf"{_STRING}|[\[\]{{}}]")
+_STRING_OR_BRACKET = re.compile(rf'{_STRING}|["\[\]{{}}]')
 
 
 class Raw:
@@ -58,6 +58,8 @@ def split(text: str, *, any_depth: bool) -> list[tuple[str, Raw]]:
 def _closing(text: str, start: int) -> int:
     depth = 0
     for token in _STRING_OR_BRACKET.finditer(text, start):
+        if token[0] == '"':  # A string is left open, and to search on would take quadratic time.
+            break
         depth += {"[": 1, "{": 1, "]": -1, "}": -1}.get(token[0], 0)
         if not depth:
             return token.end()

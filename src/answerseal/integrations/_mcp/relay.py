@@ -10,16 +10,17 @@ import signal
 import threading
 from collections.abc import Coroutine, Hashable
 from contextlib import suppress
+from queue import SimpleQueue
 from typing import Any, BinaryIO
 
 from mcp import MCPError, types
 
-from answerseal.integrations._mcp import messages
+from answerseal.integrations._mcp import messages, runs
 from answerseal.integrations._mcp.callers import Caller
 from answerseal.integrations._mcp.exchange import LostError, schema_of
 from answerseal.integrations._mcp.guard import Guard
-from answerseal.integrations._mcp.messages import MalformedError, Message
-from answerseal.integrations._mcp.proxying import ProxyExchange
+from answerseal.integrations._mcp.messages import MalformedError, Message, ServerError
+from answerseal.integrations._mcp.proxying import LEAVING, ProxyExchange
 from answerseal.integrations._mcp.raw import Raw, part
 from answerseal.integrations._mcp.results import Json
 from answerseal.integrations._mcp.servers import Server
@@ -28,14 +29,14 @@ log = logging.getLogger("answerseal.integrations")
 
 _GRACE_SECONDS = 2.0
 _ENDED = "the MCP server has ended; see its log, and start it again"
-_LEAVING = "the approval proxy is stopping, and did not run this call"
 
 
 async def serve(
     guard: Guard, caller: Caller, server: Server, reader: BinaryIO, writer: BinaryIO
 ) -> bool:
     """Relay until one end leaves or a signal comes. False if it was the server that left."""
-    loop, relay = asyncio.get_running_loop(), _Relay(guard, caller, server, writer)
+    output: SimpleQueue[bytes] = SimpleQueue()
+    loop, relay = asyncio.get_running_loop(), _Relay(guard, caller, server, output)
     client_left, signalled = asyncio.Event(), asyncio.Event()
 
     def read() -> None:
@@ -44,6 +45,13 @@ async def serve(
                 for line in reader:
                     loop.call_soon_threadsafe(relay.from_client, line.rstrip(b"\r\n"))
             loop.call_soon_threadsafe(client_left.set)
+
+    def write() -> None:
+        """On a thread, so that a client that does not read cannot keep a signal waiting."""
+        with suppress(OSError):  # The client has gone, and the end of its input will say so.
+            for line in iter(output.get, b""):
+                writer.write(line)
+                writer.flush()
 
     async def wind_down() -> None:
         await client_left.wait()
@@ -56,24 +64,30 @@ async def serve(
     ends = [listening, asyncio.create_task(wind_down()), asyncio.create_task(signalled.wait())]
     await asyncio.sleep(0)
     threading.Thread(target=read, name="answerseal-stdin", daemon=True).start()
+    (writing := threading.Thread(target=write, name="answerseal-stdout", daemon=True)).start()
     await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
     is_orderly = client_left.is_set() or signalled.is_set()
-    relay.drop_waiting_calls(_LEAVING if is_orderly else _ENDED)
+    relay.drop_waiting_calls(LEAVING if is_orderly else _ENDED)
     await server.stop(0 if signalled.is_set() else _GRACE_SECONDS)
     await relay.server_has_ended()
+    output.put(b"")
+    writing.join(_GRACE_SECONDS if signalled.is_set() else runs.LINGER_SECONDS)
     return is_orderly
 
 
 class _Relay:
-    def __init__(self, guard: Guard, caller: Caller, server: Server, writer: BinaryIO) -> None:
-        self._guard, self._caller, self._server, self._writer = guard, caller, server, writer
+    def __init__(
+        self, guard: Guard, caller: Caller, server: Server, output: SimpleQueue[bytes]
+    ) -> None:
+        self._guard, self._caller, self._server, self._output = guard, caller, server, output
         self._tasks: set[asyncio.Task[None]] = set()
         self._owed: dict[Hashable, Message] = {}  # the client's requests that have no reply yet
         self._nothing_owed = asyncio.Event()
         self._held: dict[Hashable, tuple[asyncio.Task[None], _Exchange]] = {}
         self._asked: dict[Hashable, asyncio.Future[Message]] = {}
         self._greeting: Message | None = None
-        self._tools: list[Json] | None = None
+        self._tools: list[Json] = []
+        self._tools_are_stale = True
         self._checking: asyncio.Task[None] | None = None
         self._is_ending = False
 
@@ -101,7 +115,7 @@ class _Relay:
             if message.method == "initialize":
                 self._greeting = message
             elif message.method == "tools/list":
-                self._tools = None
+                self._tools_are_stale = True
             if message.method in ("tools/list", "tools/call") and not self._checking:
                 self._checking = self._spawn(self._check_names(message.params))
         if (name := message.tool) is not None:
@@ -112,7 +126,7 @@ class _Relay:
 
     def _lacks_schema(self, call: Message) -> bool:
         """A tool's schema says which arguments a modern request repeats in headers."""
-        is_needed = self._server.mirrors_arguments and self._tools is None
+        is_needed = self._server.mirrors_arguments and self._tools_are_stale
         return is_needed and bool(messages.modern_version(call.params))
 
     def _hold(self, message: Message, name: str) -> None:
@@ -131,15 +145,15 @@ class _Relay:
                 self._tell_server(message)
             else:
                 self._reply(await exchange.answer())
-        except MCPError as error:
-            self.unanswered(message, error)
+        except Exception as error:
+            self.unanswered(message, messages.as_error(error))
         finally:
             if message.key in self._held and self._held[message.key][1] is exchange:
                 del self._held[message.key]
 
     def _tell_server(self, message: Message) -> None:
         name = message.tool if self._server.mirrors_arguments else None
-        self._server.send(message, schema_of(self._tools or [], name) if name else None)
+        self._server.send(message, schema_of(self._tools, name) if name else None)
 
     # From the server
 
@@ -172,9 +186,7 @@ class _Relay:
             self._nothing_owed.set()
 
     def tell_client(self, message: Message) -> None:
-        with suppress(OSError):  # The client has gone, and its end of stdin will say so.
-            self._writer.write(message.line)
-            self._writer.flush()
+        self._output.put(message.line)
 
     # The proxy's own requests
 
@@ -186,6 +198,10 @@ class _Relay:
         try:
             self._tell_server(request)
             return messages.result_of(await reply)
+        except ServerError:
+            if self._is_ending:  # A server that is stopped may fail a call that has taken effect.
+                raise LostError(_ENDED) from None
+            raise
         except asyncio.CancelledError:
             cancel = messages.notification("notifications/cancelled", {"requestId": request.id})
             self._tell_server(cancel)
@@ -195,6 +211,7 @@ class _Relay:
 
     async def list_tools(self, params: object) -> list[Json]:
         self._tools = await self._guard.list_tools(self.ask_server, params)
+        self._tools_are_stale = False
         return self._tools
 
     async def _check_names(self, params: object) -> None:
@@ -212,11 +229,14 @@ class _Relay:
         """The client has sent its last. What the server has been given may still be answered."""
         if self._tasks:  # A call that needs no approval may only be waiting for the list of tools.
             await asyncio.wait(self._tasks, timeout=_GRACE_SECONDS)
-        self.drop_waiting_calls(_LEAVING)
+        self.drop_waiting_calls(LEAVING)
+        if self._asked:  # A server may take the end of its input for an order to stop its tools.
+            await asyncio.wait(self._asked.values(), timeout=runs.LINGER_SECONDS)
         self._server.finish()
-        while self._owed:
+        if self._owed:
             self._nothing_owed.clear()
-            await self._nothing_owed.wait()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._nothing_owed.wait(), runs.LINGER_SECONDS)
 
     def drop_waiting_calls(self, cause: str) -> None:
         """Their requests stay open, and an approval that comes now is left for a retry."""

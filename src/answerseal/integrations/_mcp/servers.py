@@ -22,6 +22,7 @@ from answerseal.integrations._mcp.endpoint import (
     StatusError,
     Stream,
 )
+from answerseal.integrations._mcp.exchange import UnstartedError
 from answerseal.integrations._mcp.messages import Message
 from answerseal.integrations._mcp.raw import member
 from answerseal.integrations._mcp.results import Json
@@ -70,8 +71,15 @@ class Child:
         )
 
     async def run(self, listener: Listener) -> None:
-        while self._process.stdout and (line := await self._process.stdout.readline()):
-            await listener.from_server(Message(line.rstrip(b"\r\n")))
+        async def read() -> None:
+            while self._process.stdout and (line := await self._process.stdout.readline()):
+                await listener.from_server(Message(line.rstrip(b"\r\n")))
+
+        # A process that the server left behind can hold its output open, so its exit counts too.
+        reading, has_exited = asyncio.create_task(read()), False
+        while not (reading.done() or has_exited):
+            has_exited = self._process.returncode is not None
+            await asyncio.wait([reading], timeout=0.5)
 
     def send(self, message: Message, schema: Json | None = None) -> None:
         if self._process.stdin and not self._process.stdin.is_closing():
@@ -106,7 +114,7 @@ class Session:
         self._greeting: Message | None = None
         self._renewing = asyncio.Lock()
         self._tasks: set[asyncio.Task[None]] = set()
-        self._modern: dict[Hashable, asyncio.Task[None]] = {}
+        self._requests: dict[Hashable, tuple[Message, asyncio.Task[None]]] = {}
         self._before: asyncio.Task[None] | None = None
         self._listening: asyncio.Task[None] | None = None
         self._listener: Listener
@@ -116,15 +124,18 @@ class Session:
         await asyncio.Future()
 
     def send(self, message: Message, schema: Json | None = None) -> None:
-        if stream := self._modern.get(message.cancels):
-            stream.cancel()  # A modern server takes the closed stream for the cancellation.
+        cancelled = self._requests.get(message.cancels)
+        if cancelled and messages.modern_version(cancelled[0].params):
+            cancelled[1].cancel()  # A modern server takes the closed stream for the cancellation.
             return
         task = self._spawn(self._post(message, schema, self._before if message.method else None))
+        if cancelled:  # Its stream would otherwise be resumed for ever.
+            task.add_done_callback(lambda _: cancelled[1].cancel())
         if message.method == "initialize" or (message.method and not message.is_request):
             self._before = task  # Whatever follows must not overtake it.
-        elif message.is_request and messages.modern_version(message.params):
-            self._modern[message.key] = task
-            task.add_done_callback(lambda _: self._modern.pop(message.key, None))
+        elif message.is_request:
+            self._requests[message.key] = message, task
+            task.add_done_callback(lambda _: self._requests.pop(message.key, None))
 
     async def _post(
         self, message: Message, schema: Json | None, before: "asyncio.Task[None] | None"
@@ -133,14 +144,15 @@ class Session:
             await asyncio.wait([before])
         try:
             if message.method == "initialize":
-                return await self._greet(message)
+                self._greeting, self._agreed = message, await self._greet(message)
+                return
             await self._post_in_session(message, messages.routing_headers(message, schema))
             if message.method == "notifications/initialized":
                 self._listen()
         except StatusError as refused:
             self._listener.unanswered(message, refused.as_error(_ON_401))
-        except MCPError as error:
-            self._listener.unanswered(message, error)
+        except Exception as error:
+            self._listener.unanswered(message, messages.as_error(error))
 
     async def _post_in_session(self, message: Message, routing: Mapping[str, str]) -> None:
         agreed, deliver = self._agreed, self._listener.from_server
@@ -152,7 +164,7 @@ class Session:
             await self._renew(agreed)
             await self._endpoint.send(message, self._headers(self._agreed, routing), deliver)
 
-    async def _greet(self, greeting: Message) -> None:
+    async def _greet(self, greeting: Message) -> dict[str, str]:
         agreed = {}
 
         async def deliver(message: Message) -> None:
@@ -163,27 +175,41 @@ class Session:
         replied = await self._endpoint.send(greeting, self._headers(), deliver)
         if SESSION in replied:
             agreed[SESSION] = replied[SESSION]
-        self._greeting, self._agreed = greeting, agreed
+        return agreed
 
     async def _renew(self, forgotten: dict[str, str]) -> None:
+        """If this fails, the old session stays, so that the next request tries again."""
         async with self._renewing:
-            if self._agreed is forgotten and self._greeting:
-                await self._greet(messages.request("initialize", self._greeting.params))
-                ready = messages.notification("notifications/initialized", {})
-                headers = self._headers(self._agreed)
-                await self._endpoint.send(ready, headers, self._listener.from_server)
-                self._listen()
+            if self._agreed is not forgotten or not self._greeting:
+                return None
+            with suppress(MCPError, StatusError):
+                agreed = await self._greet(messages.request("initialize", self._greeting.params))
+                if MCP_PROTOCOL_VERSION_HEADER in agreed:
+                    ready = messages.notification("notifications/initialized", {})
+                    headers = self._headers(agreed)
+                    await self._endpoint.send(ready, headers, self._listener.from_server)
+                    self._agreed = agreed
+                    return self._listen()
+            raise UnstartedError(
+                "the MCP server forgot its session and opens no other; see its log"
+            )
 
     def _listen(self) -> None:
         """What the server says outside any request comes on a stream of its own, if it has one."""
 
         async def listen(headers: Headers) -> None:
             stream = Stream(self._listener.from_server)
-            with suppress(StatusError):
-                while True:
+            while True:
+                try:
                     with suppress(MCPError):
                         await self._endpoint.listen(stream, headers)
-                    await asyncio.sleep(max(stream.pause, 0.1))
+                except StatusError as refused:
+                    if refused.reply.is_client_error and refused.reply.status_code not in (
+                        409,
+                        429,
+                    ):
+                        return
+                await asyncio.sleep(max(stream.pause, 0.1))
 
         if self._listening:
             self._listening.cancel()
