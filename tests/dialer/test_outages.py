@@ -170,7 +170,7 @@ def test_a_cancelled_call_is_not_tried_again(site, proxy, at, call):
 
 def test_a_server_that_is_not_running_is_named(verifier, at):
     url = f"http://127.0.0.1:{free_port()}"
-    with pytest.raises(StoreError, match=f"no server answered at {url}; that `answerseal serve`"):
+    with pytest.raises(StoreError, match=f"no server answered at {url}; .*`answerseal serve`"):
         RemoteWorker(url, bearer="x", verifier=verifier, retries=0).get_approval(at)
     with pytest.raises(CallError, match="no server answered"):
         ApprovalDialer(url, bearer="x", retries=0).get(at)

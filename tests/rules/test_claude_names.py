@@ -42,6 +42,7 @@ def outcome(project, tables, tool, command="ls"):
         *(("Bash", tool, True) for tool in ("Bash", "Monitor", "PowerShell")),
         *(("Edit", tool, True) for tool in ("Write", "MultiEdit", "NotebookEdit")),
         ("Task", "Agent", True),
+        ("eBay", "mcp__eBay__bid", True),
         ("refund", "mcp__billing__refund", True),
         ("billing", "mcp__billing__refund", True),
         ("refund", "mcp__billing__look_up", False),
@@ -99,6 +100,7 @@ def test_a_name_covers_its_other_spellings(project, name, tool, is_covered):
         ([table("approve", tools=["mcp__a", "mcp__a__*"])], "mcp__a__b", "ls", "ask"),
         ([ASK_ALL, table("allow", tools="mcp__a")], "mcp__a__b", "ls", "allow"),
         ([ASK_ALL, table("allow", tools="mcp__a")], "mcp__plugin_p_a__b", "ls", "ask"),
+        (["exempt = 'mcp__a__b'\n", boss("mcp__a")], "mcp__plugin_p_a__b", "ls", "boss"),
         ([boss("bash"), ASK_ALL], "Bash", "ls", "deny"),
         ([boss("powershell"), table("approve", tools="Bash")], "PowerShell", "ls", "deny"),
         (["exempt = 'mcp__db__*'\n", boss("mcp__db__Drop")], "mcp__db__drop", "ls", "deny"),
@@ -140,6 +142,7 @@ def test_in_python_a_refusal_is_implied_and_a_function_only_where_nothing_else_a
         Demand(),
     ]
     assert (entry({"Bash": bool}), entry({"Bash": policy, "*": bool})) == (bool, bool)
+    assert entry({"Bash": Demand(policy=dict), "*": policy}) == policy
     with pytest.raises(InvalidInputError, match=r"^approve: 'mcp__a' and"):
         entry({"mcp__a": Demand(), "mcp__a__*": False})
 
@@ -147,7 +150,7 @@ def test_in_python_a_refusal_is_implied_and_a_function_only_where_nothing_else_a
 def test_a_whole_server_keeps_its_place_and_its_reason(project):
     rules = claude.adapted(project.load(boss("mcp__a")).rules)
     assert ("mcp__a__*", "approve[0]") in rules.all_names()
-    assert not claude.adapted(Rules({"mcp__a": Demand()})).reasons["mcp__a__*"]
+    assert claude.adapted(Rules({"mcp__a": Demand()})).reasons["mcp__a__*"] == ""
 
 
 @pytest.mark.parametrize(

@@ -61,7 +61,7 @@ def widened(rules: Rules) -> Rules:
     def implied_by(name: str) -> list[str]:
         if own := _OF_A_SERVER.fullmatch(name):
             return [f"mcp__plugin_*_{own[1]}", f"mcp__claude_ai_{own[1]}"]
-        if name[:1].islower() and not name.startswith("mcp__"):  # None of Claude's own is so named.
+        if name[:1].islower():  # None of Claude's own tools is so named.
             return [f"mcp__*__{name}", f"mcp__{name}__*"]
         alike = (others for tool, others in _ALIKE.items() if names.matches(name, tool))
         return [other for other in chain(*alike) if other not in rules.entries]

@@ -204,10 +204,7 @@ class Session:
                     with suppress(MCPError):
                         await self._endpoint.listen(stream, headers)
                 except StatusError as refused:
-                    if refused.reply.is_client_error and refused.reply.status_code not in (
-                        409,
-                        429,
-                    ):
+                    if (status := refused.reply.status_code) < 500 and status not in (409, 429):
                         return
                 await asyncio.sleep(max(stream.pause, 0.1))
 
