@@ -97,11 +97,9 @@ def test_a_client_trusts_the_ca_that_it_is_given_and_the_hook_keeps_it(tmp_path)
         assert "certificate is not trusted" in run("ask", "Go?", *flags).stderr
         assert "must be a PEM" in run("ask", "Go?", *flags, "--ca-cert", "bearer").stderr
         assert run("ask", "Go?", *flags, "--ca-cert", "c.pem").exit_code == 0
-    more = "--approve", "Bash", "--keys", "jwks.json", "--ca-cert", "c.pem", "--allow-plain-http"
-    assert (
-        f"--ca-cert {tmp_path}/c.pem --allow-plain-http"
-        in run("hook", "settings", *flags, *more).stdout
-    )
+        more = "--approve", "Bash", "--keys", "jwks.json", "--ca-cert", "c.pem"
+        printed = run("hook", "settings", *flags, *more, "--allow-plain-http")
+    assert f"--ca-cert {tmp_path}/c.pem --allow-plain-http" in printed.stdout, printed.stderr
 
 
 def test_a_large_file_that_is_no_policy_is_refused_unread(tmp_path):
