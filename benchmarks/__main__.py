@@ -15,7 +15,7 @@ from pathlib import Path
 from benchmarks.report import OUTPUT
 
 SUITES = [
-    *("tokens", "steps", "quorum", "canonical", "scaling", "records"),
+    *("tokens", "accel", "steps", "quorum", "canonical", "scaling", "records"),
     *("service", "reply", "load", "log", "server", "remote", "web", "guards", "rules"),
 ]
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "performance.md"

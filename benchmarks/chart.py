@@ -9,7 +9,7 @@ OURS, PEER, INK = "#1f6feb", "#afb8c1", "#24292f"
 def draw(path, signed, approvals, floor, macs):
     """Write an SVG at `path` and a PNG beside it. Times are microseconds by contender."""
     matplotlib.rcParams.update({"svg.hashsalt": "answerseal", "font.size": 10, "text.color": INK})
-    figure = Figure(figsize=(7.5, 5.4), layout="constrained")
+    figure = Figure(figsize=(7.5, 6), layout="constrained")
     heights = [len(signed) + 1, len(approvals), len(macs)]
     top, middle, bottom = figure.subplots(3, height_ratios=heights)
     _panel(top, "Signed tokens (Ed25519)", signed)
@@ -29,7 +29,7 @@ def draw(path, signed, approvals, floor, macs):
 
 def _panel(axes, title, times):
     names = sorted(times, key=times.get)
-    colours = [OURS if name == "answerseal" else PEER for name in names]
+    colours = [OURS if name.startswith("answerseal") else PEER for name in names]
     bars = axes.barh(names, [times[name] for name in names], height=0.68, color=colours)
     axes.bar_label(bars, fmt="%.1f", padding=4)
     axes.set_title(title, loc="left", fontsize=11, fontweight="bold")

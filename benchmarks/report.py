@@ -10,9 +10,14 @@ from typing import NamedTuple
 from benchmarks.timing import Ratio
 
 OUTPUT = Path(__file__).resolve().parents[1] / "build" / "bench"
-_HOLDS = {"at most": operator.le, "at least": operator.ge, "above": operator.gt}
+_HOLDS = {
+    "at most": operator.le,
+    "at least": operator.ge,
+    "above": operator.gt,
+    "below": operator.lt,
+}
 WAKE_MS = 50
-_SIGNS = {"at most": "≤", "at least": "≥", "above": ">"}
+_SIGNS = {"at most": "≤", "at least": "≥", "above": ">", "below": "<"}
 
 
 def table(heading, rows):
@@ -25,7 +30,7 @@ def duration(micros):
 
 
 class Row(NamedTuple):
-    """One ratio. `rule` is "at most", "at least" or "above"."""
+    """One ratio. `rule` is "at most", "at least", "above" or "below"."""
 
     work: str
     micros: float

@@ -4,7 +4,8 @@
 bench: .venv-bench/.ready
 	.venv-bench/bin/python -m benchmarks $(SUITES) $(ARGS)
 
-.venv-bench/.ready: pyproject.toml requirements/bench.txt
+.venv-bench/.ready: pyproject.toml requirements/bench.txt $(ACCEL)
 	$(PYTHON) -m venv .venv-bench
-	.venv-bench/bin/python -m pip install -q -e '.[postgres,server,web,mcp]' -r requirements/bench.txt
+	.venv-bench/bin/python -m pip install -q -e '.[postgres,server,web,mcp]' \
+		$(if $(HAS_RUST),./accel) -r requirements/bench.txt
 	@touch $@

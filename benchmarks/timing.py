@@ -48,7 +48,10 @@ class Ratio:
 
     @classmethod
     def of(cls, tops, bottoms):
-        ratios = [top / bottom for top, bottom in zip(tops, bottoms, strict=True)]
+        return cls.among([top / bottom for top, bottom in zip(tops, bottoms, strict=True)])
+
+    @classmethod
+    def among(cls, ratios):
         return cls(*quantiles(ratios, n=4, method="inclusive"))
 
 

@@ -2,7 +2,7 @@
 
 from statistics import mean
 
-from benchmarks import chart, own, peers, report
+from benchmarks import accel, chart, own, peers, report
 from benchmarks.workload import IDS, TTL, Answerseal
 
 COMPACT = "`verify_compact_token`"
@@ -18,6 +18,10 @@ def main():
         peers.prove_it_checks(name, make, IDS[0])
         contenders[name] = make(TTL)
     jobs = {name: contender.verifying() for name, contender in contenders.items()}
+    # These two are for the chart. The suite `accel` has the accelerator's figures.
+    drawn = {"signed": ours.approval_token, "approvals": ours.approval_from_arguments}
+    if accel.INSTALLED:
+        jobs |= {panel: accel.Accelerated(each.verifying()) for panel, each in drawn.items()}
     timings, lines = own.measure(ours, jobs | {COMPACT: ours.compact.verifying()})
 
     # The slower of our two token verifications stands for both.
@@ -52,13 +56,15 @@ def main():
     def bars(ours, others):
         return {"answerseal": timings.micros(ours)} | {n: timings.micros(n) for n in others}
 
+    def accelerated(panel):
+        return {"answerseal, accelerated": timings.micros(panel)} if accel.INSTALLED else {}
+
     chart.draw(
         report.OUTPUT / "performance.svg",
-        signed=bars(token, peers.SIGNED),
-        approvals={
-            "answerseal": timings.micros(own.FROM_ARGUMENTS),
-            "tenuo": timings.micros(TENUO),
-        },
+        signed=bars(token, peers.SIGNED) | accelerated("signed"),
+        approvals=bars(own.FROM_ARGUMENTS, [])
+        | {"tenuo": timings.micros(TENUO)}
+        | accelerated("approvals"),
         floor=timings.micros(own.VERIFY),
         macs=bars(COMPACT, peers.MACS),
     )

@@ -16,7 +16,7 @@ settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 
 # No test reads the developer's own settings, or reports to a tracing service.
 for name in [name for name in os.environ if name.startswith("ANSWERSEAL_")]:
-    if not name.startswith("ANSWERSEAL_TEST_"):
+    if not name.startswith(("ANSWERSEAL_TEST_", "ANSWERSEAL_ACCEL")):
         del os.environ[name]
 os.environ.update(
     LANGSMITH_TRACING="false", LANGCHAIN_TRACING_V2="false", OPENAI_AGENTS_DISABLE_TRACING="1"

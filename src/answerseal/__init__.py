@@ -18,8 +18,7 @@ from answerseal._verification.results import (
     VerifiedToken,
 )
 from answerseal._verification.verifier import Verifier
-
-__version__ = "0.2.0"
+from answerseal._version import __version__ as __version__
 
 __all__ = [
     "Answer",

@@ -2,6 +2,7 @@
 
 import importlib
 import json
+from types import SimpleNamespace
 
 import pytest
 
@@ -11,10 +12,13 @@ from answerseal._format import compact, merkle, payloads
 from answerseal._rules import shell
 from answerseal._verification import jwk
 from answerseal.policy import _policy, _webauthn
+from tests.support import accelerator
 from tools.fuzz import TARGETS, common
 
 
 def target(name):
+    if name == "signatures":
+        accelerator()
     return importlib.import_module(f"tools.fuzz.{name}")
 
 
@@ -112,3 +116,12 @@ def test_a_shell_line_that_is_split_at_blanks_alone_is_caught(monkeypatch, line)
         return [tuple(each.split()) for each in line.splitlines()]
 
     assert_caught("shell", line, lambda: monkeypatch.setattr(shell, "split", lax))
+
+
+def test_a_table_that_takes_a_key_of_small_order_is_caught(monkeypatch):
+    signatures = target("signatures")
+    data = bytes([signatures.SMALL, 0, signatures.HONEST, 0, 0, 0, 0, 0])
+    lax = SimpleNamespace(holds=lambda signed: True)
+    assert_caught(
+        "signatures", data, lambda: monkeypatch.setattr(signatures, "table_of", lambda _: lax)
+    )

@@ -1,5 +1,6 @@
 """Helpers that tests in more than one folder share."""
 
+import importlib
 import os
 from pathlib import Path
 
@@ -24,6 +25,13 @@ def need(present, what):
         if os.environ.get("CI"):
             pytest.fail(f"{what} is required in CI")
         pytest.skip(f"{what} is not installed")
+
+
+def accelerator():
+    """The accelerator's module. `make test-accel` must have it, and other runs need not."""
+    if os.environ.get("ANSWERSEAL_ACCEL") == "eager":
+        return importlib.import_module("answerseal_accel")
+    return pytest.importorskip("answerseal_accel", reason="`make test-accel` runs this")
 
 
 class Clock:

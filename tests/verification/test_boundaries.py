@@ -181,6 +181,7 @@ def test_importing_the_package_loads_no_signing_storage_or_network_code():
     assert ours <= {"_verification", "_format", "_model", "_files", "_encoding"} | {
         "_errors",
         "_limits",
+        "_version",
     }
     assert not {name for name in loaded if "vote" in name}
     heavy = (

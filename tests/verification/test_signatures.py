@@ -10,9 +10,9 @@ from nacl import bindings as sodium
 
 from answerseal._encoding import cbor
 from answerseal._format import envelope
-from answerseal._verification.steps import check_signature
+from answerseal._verification import ed25519
 from answerseal.signing._key import PrivateKey
-from tests.format.forge import KEY, Parties, assemble, b64, forge, parts, refused, to_be_signed
+from tests.format.forge import KEY, Parties, assemble, b64, forge, parts, to_be_signed
 from tests.support import public_data
 
 NAME = "answer-token"
@@ -28,9 +28,8 @@ def test_the_ed25519_reference_signatures_are_made_and_checked():
         secret, public, message, signed = map(bytes.fromhex, line.split(":")[:4])
         key = PrivateKey(secret[:32])
         assert (key.public, key.sign(message) + message) == (public, signed)
-        check_signature(signed, public)
-        with refused("bad_signature"):
-            check_signature(signed + b"\0", public)
+        assert ed25519.holds(signed, public)
+        assert not ed25519.holds(signed + b"\0", public)
 
 
 @pytest.mark.parametrize("name", ["eddsa-sig-01", "sign-pass-02"])
@@ -50,7 +49,7 @@ def test_sealing_signs_the_bytes_that_the_cose_examples_sign(name):
     assert text == assemble(protected, body, signature)
     if given["alg"] == "EdDSA":
         assert PrivateKey(bytes.fromhex(given["key"]["d_hex"])).sign(asked[0]) == signature
-        check_signature(signature + asked[0], bytes.fromhex(given["key"]["x_hex"]))
+        assert ed25519.holds(signature + asked[0], bytes.fromhex(given["key"]["x_hex"]))
         assert Parties().code(NAME, b64(bytes.fromhex(example["output"]["cbor"]))) == "malformed"
 
 
@@ -81,5 +80,4 @@ def test_an_s_past_the_group_order_is_refused():
 def test_a_public_key_of_small_order_vouches_for_nothing():
     one = (1).to_bytes(32, "little")
     universal = sodium.crypto_scalarmult_ed25519_base_noclamp(one) + one
-    with refused("bad_signature"):
-        check_signature(universal + b"any message", IDENTITY)
+    assert not ed25519.holds(universal + b"any message", IDENTITY)

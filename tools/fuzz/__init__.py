@@ -10,4 +10,5 @@ TARGETS = (
     "policies",
     "log",
     "shell",
+    "signatures",
 )

@@ -1,5 +1,6 @@
 FUZZ_SECONDS ?= 60
-FUZZ_TARGETS ?= envelope payloads compact arguments keys passkeys policies log shell
+FUZZ_TARGETS ?= envelope payloads compact arguments keys passkeys policies log shell \
+	$(if $(HAS_RUST),signatures)
 
 .PHONY: fuzz
 
@@ -10,7 +11,7 @@ fuzz: .venv-fuzz/.ready
 		.venv-fuzz/bin/python -m tools.fuzz $$target --seconds $(FUZZ_SECONDS); \
 	done
 
-.venv-fuzz/.ready: pyproject.toml requirements/fuzz.txt
+.venv-fuzz/.ready: pyproject.toml requirements/fuzz.txt $(ACCEL)
 	$(PYTHON) -m venv .venv-fuzz
-	.venv-fuzz/bin/python -m pip install -q -e '.[ssh]' -r requirements/fuzz.txt
+	.venv-fuzz/bin/python -m pip install -q -e '.[ssh]' $(if $(HAS_RUST),./accel) -r requirements/fuzz.txt
 	@touch $@

@@ -72,7 +72,7 @@ GROUPS = [
             *(f"_encoding/{name}.py" for name in ("base64url", "cbor", "digest", "jcs")),
             *(f"_format/{n}.py" for n in ("compact", "domains", "envelope")),
             *modules("_model"),
-            *(f"_verification/{name}.py" for name in ("edge", "steps", "verifier")),
+            *(f"_verification/{name}.py" for name in ("ed25519", "edge", "steps", "verifier")),
             "signing/_signer.py",
         ],
         [
@@ -92,8 +92,8 @@ ENVIRONMENT = os.environ | {"ANSWERSEAL_TEST_DATA": str(COPY / "absent")}
 
 def make_copy(targets, tests):
     shutil.rmtree(COPY, ignore_errors=True)
-    for name in ("src", "tests", "docs", "vectors"):
-        ignore = shutil.ignore_patterns("__pycache__", "node_modules")
+    for name in ("src", "tests", "docs", "vectors", "accel"):
+        ignore = shutil.ignore_patterns("__pycache__", "node_modules", "target")
         shutil.copytree(ROOT / name, COPY / name, ignore=ignore)
     settings = {
         "source_paths": ["src"],

@@ -2,13 +2,11 @@
 
 from collections.abc import Callable
 
-from nacl.bindings import crypto_sign_open
-from nacl.exceptions import BadSignatureError
-
 from answerseal._errors import VerificationError
 from answerseal._format import envelope
 from answerseal._format.domains import Domain
 from answerseal._model import fields
+from answerseal._verification import ed25519
 from answerseal._verification.key_set import Entry
 
 
@@ -29,16 +27,9 @@ def check_envelope(
         if not history:
             raise VerificationError("retired_key", f"key {key.kid} only vouches for history")
 
-    check_signature(signed, key.public)  # step 5
+    if not ed25519.holds(signed, key.public):  # step 5
+        raise VerificationError("bad_signature", "the signature does not hold")
     return key.kid, payload
-
-
-def check_signature(signed: bytes, public: bytes) -> None:
-    """Step 5, by libsodium's strict rules. `signed` is the signature, then what it signs."""
-    try:
-        crypto_sign_open(signed, public)
-    except BadSignatureError:
-        raise VerificationError("bad_signature", "the signature does not hold") from None
 
 
 def check_binding(signed_id: bytes, expected_id: bytes, signed: bytes, expected: bytes) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from answerseal import AnswersealError, InvalidInputError, __version__
+from answerseal._verification import ed25519
 from answerseal.cli._output import BAD_INPUT, REJECTED, report_error, wants_json
 
 INTERRUPTED, BROKEN_PIPE = 130, 141  # as a shell reports SIGINT and SIGPIPE
@@ -96,7 +97,9 @@ class _Commands(click.Group):
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(__version__, prog_name="answerseal")
+@click.version_option(
+    f"{__version__}\nVerifies Ed25519 with {ed25519.IN_USE}", prog_name="answerseal"
+)
 def cli() -> None:
     """Sign and verify what people tell AI agents.
 

@@ -1,7 +1,6 @@
 """Verification of checkpoints and proofs. Step numbers are those of docs/format.md."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 
 from answerseal import _limits
 from answerseal._encoding import base64url
@@ -9,8 +8,8 @@ from answerseal._errors import InvalidInputError, VerificationError
 from answerseal._format import log, merkle
 from answerseal._format.checkpoint import Head, Signature, key_hash, read_checkpoint, read_proof
 from answerseal._model import Occurrence, fields
+from answerseal._verification import ed25519
 from answerseal._verification.key_set import KeySet, KeySource, current_keys
-from answerseal._verification.steps import check_signature
 from answerseal.log._values import (
     KeptCheckpoint,
     VerifiedCheckpoint,
@@ -127,7 +126,6 @@ def _signer(head: Head, line: Signature, keys: dict[str, bytes]) -> str:
     """The kid of the one among `keys` that made this signature."""
     if len(line.signature) == _SIGNATURE_SIZE:
         for kid, public in keys.items():
-            with suppress(VerificationError):
-                check_signature(line.signature + head.text().encode(), public)
+            if ed25519.holds(line.signature + head.text().encode(), public):
                 return kid
     raise VerificationError("bad_signature", "the checkpoint's signature does not hold")

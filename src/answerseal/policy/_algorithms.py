@@ -4,12 +4,11 @@ from typing import ClassVar, TypeAlias
 
 from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec, ed25519, padding, rsa, utils
-from nacl.bindings import crypto_sign_open
-from nacl.exceptions import BadSignatureError
+from cryptography.hazmat.primitives.asymmetric import ec, padding, rsa, utils
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
 from answerseal._errors import InvalidInputError
-from answerseal._verification import jwk
+from answerseal._verification import ed25519, jwk
 
 _P256_ORDER = 0xFFFFFFFF_00000000_FFFFFFFF_FFFFFFFF_BCE6FAAD_A7179E84_F3B9CAC2_FC632551
 _HIGHEST_S = _P256_ORDER // 2
@@ -50,18 +49,12 @@ class EdDsaKey:
 
     algorithm: ClassVar = "EdDSA"
 
-    def __init__(self, key: ed25519.Ed25519PublicKey) -> None:
+    def __init__(self, key: Ed25519PublicKey) -> None:
         self._key = jwk.checked(key.public_bytes_raw(), "public_key")
 
     def holds(self, signature: bytes, message: bytes) -> bool:
-        # libsodium takes the first 64 bytes as the signature, so a longer one would shift the rest.
-        if len(signature) != 64:
-            return False
-        try:
-            crypto_sign_open(signature + message, self._key)
-        except BadSignatureError:
-            return False
-        return True
+        # The first 64 bytes are taken as the signature, so a longer one would shift the rest.
+        return len(signature) == 64 and ed25519.holds(signature + message, self._key)
 
     def from_browser(self, signature: bytes) -> bytes:
         return signature
@@ -108,7 +101,7 @@ def load(der: bytes) -> PublicKey:
         raise _unusable("is not the standard SubjectPublicKeyInfo of its key; it may be compressed")
     if isinstance(key, ec.EllipticCurvePublicKey):
         return Es256Key(key)
-    if isinstance(key, ed25519.Ed25519PublicKey):
+    if isinstance(key, Ed25519PublicKey):
         return EdDsaKey(key)
     if isinstance(key, rsa.RSAPublicKey):
         return Rs256Key(key)

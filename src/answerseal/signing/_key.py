@@ -4,15 +4,14 @@ import os
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, NoReturn, Protocol, Self, runtime_checkable
 
-from nacl.bindings import crypto_sign, crypto_sign_open, crypto_sign_seed_keypair
-from nacl.exceptions import BadSignatureError
+from nacl.bindings import crypto_sign, crypto_sign_seed_keypair
 
 from answerseal._encoding import base64url
 from answerseal._errors import AnswersealError, InvalidInputError
 from answerseal._format import compact
 from answerseal._format.compact import MAC_SIZE
 from answerseal._model import fields
-from answerseal._verification import jwk
+from answerseal._verification import ed25519, jwk
 from answerseal._verification.key_set import KeysUnavailableError
 
 if TYPE_CHECKING:
@@ -174,12 +173,12 @@ class ExternalKey(SigningKey):
             )
         signature = _call(lambda: backend.sign(message))
         # A wrong key or algorithm would otherwise store a decision that nobody can verify.
-        if isinstance(signature, bytes) and len(signature) == 64:
-            try:
-                crypto_sign_open(signature + message, self.public)
-                return signature
-            except BadSignatureError:
-                pass
+        if (
+            isinstance(signature, bytes)
+            and len(signature) == 64
+            and ed25519.holds(signature + message, self.public)
+        ):
+            return signature
         raise KeysUnavailableError(f"the backend's signature does not hold under key {self.kid}")
 
 
