@@ -63,7 +63,7 @@ def test_every_pair_of_odd_points_gets_pynacls_verdict():
 def test_no_changed_bit_and_no_other_s_holds():
     for bit in range((32 + 64 + 8) * 8):
         assert not signatures.run(bytes([HONEST, 0, HONEST, 0, 6, *divmod(bit, 256), 0]) + bytes(8))
-    for change, which in product((4, 5), range(14)):
+    for change, which in product((3, 4, 5), range(256)):
         assert not signatures.run(bytes([HONEST, 0, HONEST, 0, change, 0, which, 0]))
 
 

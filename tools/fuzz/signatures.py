@@ -48,19 +48,24 @@ def build(data):
     message = data[8:]
     public, secret = point(key_kind % 5, key, hashed(bytes([key // 64])))
     r, nonce = point(r_kind % 4, r_which, hashed(data))
+    change, at = change % 8, high << 8 | low
+    if change == 3:  # The equation then gives the nonce's point, which is one bit away from R.
+        r = flipped(r, at)
     s = (nonce + hashed(r, public, message) * secret) % ORDER
-    match change % 8:
-        case 4:
-            s += ORDER * (1 + low % 14)
-        case 5:
-            s = _EDGES_OF_S[low % len(_EDGES_OF_S)]
-    whole, at = bytearray(public + r + little(s) + message), high << 8 | low
-    match change % 8:
-        case 6:
-            whole[at // 8 % len(whole)] ^= 1 << at % 8
-        case 7:
-            del whole[32 + at % (len(whole) - 32) :]
-    return bytes(whole[32:]), bytes(whole[:32])
+    if change == 4:
+        s += ORDER * (1 + low % 14)
+    if change == 5:
+        s = _EDGES_OF_S[low % len(_EDGES_OF_S)]
+    whole = public + r + little(s) + message
+    if change == 6:
+        whole = flipped(whole, at)
+    if change == 7:
+        whole = whole[: 32 + at % (len(whole) - 32)]
+    return whole[32:], whole[:32]
+
+
+def flipped(data, bit):
+    return (int.from_bytes(data) ^ 1 << bit % (8 * len(data))).to_bytes(len(data))
 
 
 def by_pynacl(signed, public):
@@ -72,7 +77,7 @@ def by_pynacl(signed, public):
 
 
 def seeds():
-    for key_kind, r_kind, change in product(range(4), range(4), range(3, 8)):
+    for key_kind, r_kind, change in product(range(4), range(4), range(2, 8)):
         yield bytes([key_kind, 1, r_kind, 1, change, 0, 0, 0]) + b"message"
     signed, public = build(bytes(12))
     yield bytes([RAW]) + public + signed
