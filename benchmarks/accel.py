@@ -10,11 +10,12 @@ import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import nullcontext
 from importlib.util import find_spec
+from itertools import product
 from pathlib import Path
-from statistics import mean, median
+from statistics import median
 from unittest.mock import patch
 
-from answerseal import KeySet, Verifier
+from answerseal import KeySet, Occurrence, Verifier
 from answerseal._verification import ed25519
 from answerseal.signing import Keyring, Signer
 from benchmarks import peers, quorum, records, report
@@ -28,12 +29,14 @@ SIGNATURE, TOKEN, ANSWER = "the signature alone", "a token", "an answer"
 APPROVAL, FROM_ARGUMENTS = "an approval", "an approval, building the `ToolCall` too"
 QUORUM = "a quorum of two edge votes"
 ONCE = f"{KEYS:,} keys, each used once"
-WASTED = f"{KEYS:,} keys, each used just often enough for a table"
+IN_TURN = f"a token, with {ed25519.MOST_TABLES} busy keys in turn"
+WASTED = f"{ed25519.MOST_TABLES} keys, each used just often enough for a table"
 THREADS = "two threads verifying tokens"
 # Each row's work and baseline, and its target.
 ROWS = [
     (SIGNATURE, SODIUM),
     (TOKEN, SODIUM, "at most", 0.65),
+    (IN_TURN, SODIUM),
     (ANSWER, SODIUM),
     (APPROVAL, SODIUM),
     (FROM_ARGUMENTS, SODIUM, "at most", 0.8),
@@ -59,26 +62,40 @@ class Accelerated(Job):
         super().__init__(job.run, job.cases, job.batch)
         self._holds = None if cold else new_tables()
 
+    def warm_up(self):
+        if self._holds:
+            with patch.object(ed25519, "holds", self._holds):
+                for case in self.cases:
+                    self.run(*case)
+        super().warm_up()
+
     def seconds(self, round_number):
         with patch.object(ed25519, "holds", self._holds or new_tables()):
             return super().seconds(round_number)
 
 
-def of_many_keys():
-    """One token from each of many keys, for one verifier that knows them all."""
-    keyrings, at = [Keyring.generate() for _ in range(KEYS)], quorum.OCCURRENCES[0]
-    jwks = {"keys": [each.public_keys().to_dict()["keys"][0] for each in keyrings]}
-    cases = [(Signer(each).mint_answer_token(at, QUESTION), at, QUESTION) for each in keyrings]
-    return Job(Verifier(KeySet.from_dict(jwks)).verify_answer_token, cases, KEYS)
+def of_many_keys(count, each):
+    """`each` distinct tokens from each of `count` keys in turn, for a verifier that knows all."""
+    keyrings = [Keyring.generate() for _ in range(count)]
+    jwks = {"keys": [keyring.public_keys().to_dict()["keys"][0] for keyring in keyrings]}
+    verify = Verifier(KeySet.from_dict(jwks)).verify_answer_token
+
+    def at(tenant, conversation, turn, call):
+        return Occurrence(
+            tenant_id=tenant, conversation_id=conversation, turn_id=turn, call_id=call
+        )
+
+    cases = [
+        (signer.mint_answer_token(at(*ids), QUESTION), ids)
+        for ids, signer in product(IDS[:each], map(Signer, keyrings))
+    ]
+    return Job(lambda token, ids: verify(token, at(*ids), QUESTION), cases)
 
 
-def wasted_tables(many, rounds=20):
-    """The worst case: each key's last use is the one that builds its table."""
-    cases = [case for case in many.cases for _ in range(ed25519.EARNED_AT)]
-    job = Job(many.run, cases, len(cases) // rounds)
-    samples = interleave({WASTED: Accelerated(job), (WASTED, WITHOUT): job}, rounds).samples
-    # Few rounds build tables, and a median would hide them. Quartiles need two values.
-    return {name: [mean(seconds)] * 2 for name, seconds in samples.items()}
+def from_cold(name, job, rounds=15):
+    """The seconds for all of a job's cases, with no key met before, and without the accelerator."""
+    whole = Job(lambda: [job.run(*case) for case in job.cases], [()], batch=1)
+    return interleave({name: Accelerated(whole, cold=True), (name, WITHOUT): whole}, rounds).samples
 
 
 def two_threads(job, rounds=21):
@@ -101,12 +118,13 @@ def two_threads(job, rounds=21):
 
 def in_one_process():
     """For each of `ROWS`, our microseconds and the ratio."""
-    ours, many = Answerseal(), of_many_keys()
+    ours = Answerseal()
     bare, voters = bare_libsodium(ours)[0], [quorum.AtAnEdge(name) for name in ("ann", "bob")]
     edges = quorum.our_jobs(QUORUM, voters, [quorum.AtAnEdge("cy")])[QUORUM, quorum.SMALL]
     accelerated = {
         SIGNATURE: Job(lambda signed, public: ed25519.holds(signed, public), bare.cases),
         TOKEN: ours.approval_token.verifying(),
+        IN_TURN: of_many_keys(ed25519.MOST_TABLES, 128),
         ANSWER: ours.answer.verifying(),
         APPROVAL: ours.approval.verifying(),
         FROM_ARGUMENTS: ours.approval_from_arguments.verifying(),
@@ -118,8 +136,8 @@ def in_one_process():
         (QUORUM, TENUO): quorum.tenuo_jobs()["tenuo", quorum.SMALL],
     }
     samples = interleave(jobs, ROUNDS).samples | two_threads(accelerated[TOKEN])
-    samples |= interleave({ONCE: Accelerated(many, cold=True), (ONCE, WITHOUT): many}, 15).samples
-    samples |= wasted_tables(many)
+    samples |= from_cold(ONCE, of_many_keys(KEYS, 1))
+    samples |= from_cold(WASTED, of_many_keys(ed25519.MOST_TABLES, ed25519.EARNED_AT))
     timings = Timings(samples)
     return [
         (timings.micros(work), timings.ratio(work, base if base == SODIUM else (work, base)).value)

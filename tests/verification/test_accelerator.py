@@ -105,7 +105,6 @@ def test_threads_get_right_verdicts_while_tables_come_and_go():
             (signed, signer), other = draw.choice(cases), draw.choice(cases)[1]
             assert tables.holds(signed, signer)
             assert tables.holds(signed, other) == (other == signer)
-            assert len(tables._tables) <= ed25519.MOST_TABLES + 6
 
     with ThreadPoolExecutor(6) as pool:
         list(pool.map(work, range(6)))

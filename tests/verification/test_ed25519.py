@@ -4,7 +4,9 @@ import os
 import re
 import subprocess
 import sys
+import threading
 import tomllib
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import pytest
@@ -17,7 +19,7 @@ from tests.support import ROOT
 
 KEY = SigningKey(bytes(32))
 SIGNED, PUBLIC = bytes(KEY.sign(b"message")), bytes(KEY.verify_key)
-REMEDY = "install it again from the same commit as answerseal, or uninstall it"
+REMEDY = "reinstall both packages together, or uninstall answerseal-accel"
 
 
 @pytest.fixture
@@ -71,6 +73,16 @@ def test_a_new_key_takes_the_room_of_keys_that_are_no_longer_used(build):
     assert list(tables._tables) == [b"new"]
 
 
+def test_threads_that_build_at_once_keep_no_more_tables_than_the_limit(build):
+    count = MOST_TABLES + 8
+    all_building = threading.Barrier(count, timeout=60)
+    tables = ed25519.Tables(lambda public: (all_building.wait(), build(public))[1], earned_at=1)
+    with ThreadPoolExecutor(count) as pool:
+        served = list(pool.map(lambda key: tables.holds(b"s", bytes([key])), range(count)))
+    assert served == [("table", b"s", bytes([key])) for key in range(count)]
+    assert len(tables._tables) == MOST_TABLES
+
+
 @pytest.fixture
 def installed(build, monkeypatch):
     package = SimpleNamespace(__version__=__version__, Table=build)
@@ -87,7 +99,8 @@ def test_installing_the_accelerator_turns_it_on(installed, setting):
 
 
 def test_when_eager_every_check_goes_through_a_table(installed):
-    holds, _ = ed25519._choose("eager")
+    holds, in_use = ed25519._choose("eager")
+    assert in_use == f"answerseal-accel {__version__} (eager)"
     assert {holds(b"s", bytes([key]))[0] for key in [*range(100)] * 3} == {"table"}
 
 

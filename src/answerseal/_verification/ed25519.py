@@ -42,7 +42,7 @@ class Tables:
     for new keys, and bounds both the counts and the share of time that goes into building.
 
     There is no lock, so a fork cannot inherit a held one. Threads that race can lose a count, or
-    each build one table too many. Neither changes a verdict.
+    build a table that is not kept. Neither changes a verdict.
     """
 
     def __init__(
@@ -62,7 +62,9 @@ class Tables:
             uses = self._uses[public] = self._uses.get(public, 0) + 1
             if uses < self._earned_at or len(self._tables) >= MOST_TABLES:
                 return by_libsodium(signed, public)
-            table = self._tables[public] = self._build(public)
+            table = self._build(public)
+            if len(self._tables) < MOST_TABLES:  # Other threads may have filled it meanwhile.
+                self._tables[public] = table
         return table.holds(signed)
 
 
@@ -72,7 +74,7 @@ def _choose(setting: str) -> tuple[Callable[[bytes, bytes], bool], str]:
         return by_libsodium, "libsodium (ANSWERSEAL_ACCEL is 0)"
     if setting not in ("", "1", "eager"):
         return _fall_back("ANSWERSEAL_ACCEL is not 0, 1 or eager", "set it to one of those")
-    remedy = "install it again from the same commit as answerseal, or uninstall it"
+    remedy = "reinstall both packages together, or uninstall answerseal-accel"
     try:
         package = import_module(_PACKAGE)
         version, build = package.__version__, package.Table
@@ -82,9 +84,9 @@ def _choose(setting: str) -> tuple[Callable[[bytes, bytes], bool], str]:
         return _fall_back("answerseal-accel failed to load", f"{error!r}; {remedy}")
     if version != __version__:
         return _fall_back(f"answerseal-accel is version {version}, not {__version__}", remedy)
-    # With so short a period there is always room, so no check goes to libsodium.
-    tables = Tables(build, 1, MOST_TABLES) if setting == "eager" else Tables(build)
-    return tables.holds, f"answerseal-accel {version}"
+    if setting == "eager":  # With so short a period there is always room.
+        return Tables(build, 1, MOST_TABLES).holds, f"answerseal-accel {version} (eager)"
+    return Tables(build).holds, f"answerseal-accel {version}"
 
 
 def _fall_back(cause: str, remedy: str) -> tuple[Callable[[bytes, bytes], bool], str]:
