@@ -9,7 +9,7 @@ import pytest
 from answerseal import Verifier
 from answerseal.dialer import ApprovalDialer, CallError, RemoteWorker
 from answerseal.server import Edges, Workers
-from answerseal.service import StoreError, open_store
+from answerseal.service import open_store
 from tests.service.helpers import at_once
 from tests.support import need
 from tests.support.postgres import Postgres, find_binaries
@@ -69,7 +69,7 @@ def test_a_paused_database_fails_readiness_and_does_not_hold_up_a_stop(
             server.send_signal(signal.SIGTERM)
             assert server.wait(40) == 0
         assert isinstance(listing.exception(60), CallError)
-        assert isinstance(waiting.exception(60), StoreError)
+        assert waiting.result(60) is False  # A wait outlasts an outage, up to its own timeout.
         stream.close()
     assert "Traceback" not in (tmp_path / "serve.log").read_text()
 
@@ -81,7 +81,7 @@ def test_a_read_only_database_fails_readiness_until_it_takes_writes_again(databa
         database.restart_as_standby()
         assert statuses(server.url) == [200, 503, 503]
         until(lambda: "read-only" in (get(f"{server.url}/readyz") and log(tmp_path)))
-        database.promote()
+        database.restart_as_primary()
         until(lambda: statuses(server.url) == [200, 200, 200])
         database.restart_as_standby()
         server.send_signal(signal.SIGTERM)

@@ -99,7 +99,7 @@ def test_an_edit_passes_up_to_nginxs_own_limit_and_beyond_it_changes_nothing(sit
     file = 'print("héllo")\n' * 30_000
     with proxy() as url, ApprovalDialer(url, bearer=site.bearer) as dialer:
         prompt = dialer.get(at)
-        with pytest.raises(CallError, match=r"(?i)413|too large"):
+        with pytest.raises(CallError, match=r"too_large: .* client_max_body_size"):
             dialer.reply(prompt, Decision.approve(args={"content": file * 2}))
         assert dialer.reply(prompt, Decision.approve(args={"content": file})).persisted
         assert json.loads(dialer.get(at).approved_call.args_json) == {"content": file}

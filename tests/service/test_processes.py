@@ -100,7 +100,9 @@ def test_eight_processes_race_on_the_same_requests(me, spawn, tmp_path, server_u
     events, _ = check_journal(me, tmp_path)
     assert (len(events["won"]), len(events["lost"]), len(events["ran"])) == (50, 350, 50)
     assert sorted(events["resumed"]) == sorted(events["took"]) == sorted(runs)
-    assert len(events["dispatched"]) == len(runs)
+    # A server's upkeep may deliver a resume again before its first delivery is noted.
+    dispatched = set(events["dispatched"]) if server_url else events["dispatched"]
+    assert sorted(event[:1] for event in dispatched) == sorted(runs)
 
 
 def test_sigkills_at_random_points_lose_double_and_strand_nothing(me, spawn, tmp_path, server_url):

@@ -77,6 +77,12 @@ class Postgres:
     def promote(self):
         self._run("pg_ctl", "-D", "data", "-w", "promote")
 
+    def restart_as_primary(self):
+        """Unlike a promotion, this stays on the same timeline."""
+        self._run("pg_ctl", "-D", "data", "-w", "-m", "fast", "stop")
+        (self._folder / "data" / "standby.signal").unlink()
+        self.start()
+
     def restart_as_standby(self):
         self._run("pg_ctl", "-D", "data", "-w", "-m", "fast", "stop")
         (self._folder / "data" / "standby.signal").touch(0o644)
