@@ -47,10 +47,8 @@ def test_go_accepts_every_proof_at_every_size_and_refuses_spoiled_ones(
 ):
     proofs, extensions, earlier = [], [], []
     with open_store(f"sqlite:///{tmp_path / 'store.db'}") as store:
-        worker, server = (
-            Worker(store, verifier, clock=clock),
-            ControlPlane(store, signer, clock=clock),
-        )
+        worker = Worker(store, verifier, clock=clock)
+        server = ControlPlane(store, signer, clock=clock)
         for size in range(1, SIZE + 1):
             if size == 10:
                 clock.now += 86_400  # A purge keeps approvals until they expire.
