@@ -10,7 +10,7 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.version import Version
 
-from answerseal import Question
+from answerseal import Question, __version__
 from tests.service.helpers import IDS
 from tests.support import ROOT
 
@@ -54,3 +54,14 @@ def test_the_oldest_requirements_are_the_floors_in_pyproject():
         for requirement in (Requirement(r) for r in group if not r.startswith("answerseal[")):
             [floor] = [part.version for part in requirement.specifier if part.operator == ">="]
             assert Version(pins[requirement.name]) == Version(floor)
+
+
+def test_the_accelerator_has_the_librarys_version():
+    manifest = tomllib.loads((ROOT / "accel" / "Cargo.toml").read_text("utf-8"))
+    assert manifest["package"]["version"] == __version__
+
+
+def test_no_other_module_checks_an_ed25519_signature():
+    sources = (ROOT / "src" / "answerseal").rglob("*.py")
+    checks = re.compile("crypto_sign_open|VerifyKey").search
+    assert [path.name for path in sources if checks(path.read_text("utf-8"))] == ["ed25519.py"]

@@ -1,11 +1,9 @@
 """Which check a process takes, and which keys get a table. None of this needs Rust."""
 
 import os
-import re
 import subprocess
 import sys
 import threading
-import tomllib
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
@@ -15,7 +13,6 @@ from nacl.signing import SigningKey
 from answerseal import __version__
 from answerseal._verification import ed25519
 from answerseal._verification.ed25519 import EARNED_AT, MOST_TABLES, PERIOD
-from tests.support import ROOT
 
 KEY = SigningKey(bytes(32))
 SIGNED, PUBLIC = bytes(KEY.sign(b"message")), bytes(KEY.verify_key)
@@ -164,14 +161,3 @@ def test_the_version_and_the_log_say_when_a_damaged_library_is_passed_over(tmp_p
 def test_libsodium_gives_a_verdict_and_never_raises():
     verdicts = [ed25519.by_libsodium(each, PUBLIC) for each in (SIGNED, SIGNED[:-1], b"")]
     assert verdicts == [True, False, False]
-
-
-def test_the_accelerator_has_the_librarys_version():
-    manifest = tomllib.loads((ROOT / "accel" / "Cargo.toml").read_text("utf-8"))
-    assert manifest["package"]["version"] == __version__
-
-
-def test_no_other_module_checks_an_ed25519_signature():
-    sources = (ROOT / "src" / "answerseal").rglob("*.py")
-    checks = re.compile("crypto_sign_open|VerifyKey").search
-    assert [path.name for path in sources if checks(path.read_text("utf-8"))] == ["ed25519.py"]

@@ -92,8 +92,8 @@ ENVIRONMENT = os.environ | {"ANSWERSEAL_TEST_DATA": str(COPY / "absent")}
 
 def make_copy(targets, tests):
     shutil.rmtree(COPY, ignore_errors=True)
-    for name in ("src", "tests", "docs", "vectors", "accel"):
-        ignore = shutil.ignore_patterns("__pycache__", "node_modules", "target")
+    for name in ("src", "tests", "docs", "vectors"):
+        ignore = shutil.ignore_patterns("__pycache__", "node_modules")
         shutil.copytree(ROOT / name, COPY / name, ignore=ignore)
     settings = {
         "source_paths": ["src"],
