@@ -160,6 +160,27 @@ def test_it_blocks_and_withdraws_when_it_is_stopped(office, event, signal):
     assert office.open(event["session_id"]) == []
 
 
+@pytest.mark.parametrize("signal", [1, 2, 15], ids=["SIGHUP", "SIGINT", "SIGTERM"])
+def test_a_signal_cancels_the_wait_and_never_breaks_into_the_event_loop(office, event, signal):
+    code = f"""
+import asyncio, signal, sys
+from answerseal.cli import main
+from answerseal.integrations._claude.hook import PreToolUse
+
+async def decide(self, event):
+    signal.raise_signal({signal})
+    print("the step ran to its end", file=sys.stderr)
+    await asyncio.sleep(60)
+
+PreToolUse.decide = decide
+signal.signal(signal.SIGINT, signal.SIG_IGN)  # as a shell starts a background job
+main()
+"""
+    program = sys.executable, "-c", code, "hook", "claude-code"
+    cause = cause_of_block(start(office, event, *BASH, program=program))
+    assert cause.startswith("the step ran to its end\nError: the hook was stopped")
+
+
 @pytest.mark.parametrize("flags", [("--approve", "Write"), ("--approve=Write",)])
 def test_a_tool_that_is_not_chosen_gets_no_decision(office, event, flags):
     assert output(start(office, event, *flags, ANSWERSEAL_WORKER_BEARER="")) is None

@@ -50,8 +50,10 @@ def claude_code(flags: GuardFlags, wait: int) -> None:
     watchdog.daemon = True
     watchdog.start()
     # A host that stops the hook gets what Ctrl-C gives: the request is withdrawn on the way out.
+    # Only SIGINT becomes a clean cancellation in asyncio.run, so the others are passed on to it.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     for name in {"SIGTERM", "SIGHUP"} & set(dir(signal)):
-        signal.signal(getattr(signal, name), signal.default_int_handler)
+        signal.signal(getattr(signal, name), lambda *_: signal.raise_signal(signal.SIGINT))
 
     rules = flags.read_rules()
     adapted = _hook_start.checked(rules, flags.server)
