@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from answerseal import EdgePublicKey
-from answerseal.cli._credentials import describe, show_secret, tenants_option
+from answerseal.cli._credentials import describe, keep_command, show_secret, tenants_option
 from answerseal.cli._output import emit, json_option, keep_output_private, needs_extra
 from answerseal.cli._store_options import load_store, store_option
 
@@ -78,16 +78,4 @@ def revoke(name: str, store_url: str | None) -> None:
     emit({"ok": True, "name": name}, f"Revoked {name}.")
 
 
-@edges.command()
-@click.argument("names", metavar="NAME...", nargs=-1, required=True)
-@store_option
-@json_option
-def keep(names: tuple[str, ...], store_url: str | None) -> None:
-    """Accept again the secrets of edges that a restore has suspended.
-
-    Each is the secret that its edge had at the time of the backup.
-    """
-    registry = _registry(store_url)
-    for name in names:
-        registry.keep(name)
-        emit({"ok": True, "name": name}, f"Kept {name}.")
+edges.add_command(keep_command("edge", _registry))

@@ -82,7 +82,8 @@ def load_keys(keys_source: str | None) -> KeySet | KeySource:
 
     from answerseal.remote import KeysUnavailableError, RemoteKeySet
 
-    plain, pem = (dialing()[name] for name in ("allow_plain_http", "ca_cert"))
+    options = dialing()
+    plain, pem = options["allow_plain_http"], options["ca_cert"]
     remote = RemoteKeySet(
         source, ssl_context=None if pem is None else _trusting(pem), allow_plain_http=plain
     )

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 import click
 
 from answerseal import InvalidInputError
-from answerseal._encoding.display import quoted
 from answerseal.cli._output import emit, json_option, keep_output_private
 from answerseal.cli._store_options import (
     check_tenant,
     load_store,
+    shown_tenant,
     store_option,
     tenant_is_given,
     tenant_option,
@@ -86,7 +86,7 @@ def _tenants(store: "Store", tenant_id: str, all_tenants: bool) -> list[str]:
         return tenant_ids(store)
     check_tenant(tenant_id, known := tenant_ids(store), "use --tenant ID or --all-tenants")
     if others := [other for other in known if other != tenant_id]:
-        names = [quoted(other) if other else "the default tenant" for other in others[:_NAMED]]
+        names = [shown_tenant(other) for other in others[:_NAMED]]
         more = ", and more" * (len(others) > _NAMED)
         count = f"{len(others):,} other tenant{'s' * (len(others) != 1)}"
         note = f"Left out {count}: {', '.join(names)}{more}. Use --tenant ID or --all-tenants."

@@ -64,10 +64,14 @@ def tenant_is_given() -> bool:
     return source is not click.core.ParameterSource.DEFAULT
 
 
+def shown_tenant(tenant_id: str) -> str:
+    return quoted(tenant_id) if tenant_id else "the default tenant"
+
+
 def check_tenant(tenant_id: str, known: list[str], remedy: str) -> None:
     """To act on a tenant that has no requests, beside others that do, would look like success."""
     if known and tenant_id not in known:
-        names = ", ".join(quoted(name) if name else "the default tenant" for name in known[:5])
-        which = quoted(tenant_id) if tenant_id else "the default tenant"
+        names = ", ".join(map(shown_tenant, known[:5]))
+        which = shown_tenant(tenant_id)
         problem = f"{which} has no requests. The store has {names}{' and more' * (len(known) > 5)}"
         raise InvalidInputError("--tenant", f"{problem}; {remedy}")

@@ -3,7 +3,6 @@
 import json
 import time
 from collections.abc import Callable, Iterator
-from functools import partial
 from typing import Any
 
 from answerseal import _limits
@@ -12,12 +11,7 @@ from answerseal._model import fields
 from answerseal._worker import arguments
 from answerseal._worker.errors import StoreError, damaged
 from answerseal.service import _tenants
-from answerseal.service._store import (
-    OpenStore,
-    Store,
-    check_store,
-    rows,
-)
+from answerseal.service._store import OpenStore, Store, check_store, rows
 from answerseal.service._store.pages import Scope
 from answerseal.service._store.rows import Columns, Row, Settlement
 
@@ -40,7 +34,7 @@ def export_records(
     opened = check_store(store)
     if conversation_id is not None:
         arguments.identifier("conversation_id", conversation_id)
-    scope, left_out = _scope(opened, tenant_id, conversation_id), []
+    scope, left_out = _tenants.scope(opened, tenant_id, conversation_id), []
     for columns in _settled(opened, scope, opened.requests.head(scope.tenant_id)):
         try:
             lines = [_line_with_result(opened, row) for row in rows.decode_all([columns])]
@@ -55,12 +49,6 @@ def export_records(
             len(left_out) > _NAMED
         )
         raise StoreError("store_damaged", f"these requests are damaged, and were left out: {names}")
-
-
-def _scope(store: OpenStore, tenant_id: str | None, conversation_id: str | None = None) -> Scope:
-    what = "requests" if conversation_id is None else "such conversation"
-    has_it = partial(store.pages.has_any, Scope("", conversation_id))
-    return Scope(_tenants.named_or_default(store, tenant_id, what, has_it), conversation_id)
 
 
 def _settled(store: OpenStore, scope: Scope, head: int) -> Iterator[Columns]:
@@ -124,7 +112,7 @@ def purge(
     """
     age = arguments.seconds("older_than", older_than, 100 * _limits.YEAR)
     opened, now = check_store(store), fields.now(fields.clock(clock))
-    scope = _scope(opened, tenant_id)
+    scope = _tenants.scope(opened, tenant_id)
     head, live = opened.requests.head(scope.tenant_id), set()
     if age <= _limits.TTL:  # No older approval is live.
         approvals = rows.decode_sound(_settled(opened, scope._replace(kind="approval"), head))

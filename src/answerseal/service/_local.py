@@ -20,7 +20,7 @@ from answerseal.service._rules import requests as request_rules
 from answerseal.service._rules import runs as rules
 from answerseal.service._rules.runs import RunRow
 from answerseal.service._store import OpenStore, keys, rows
-from answerseal.service._store.pages import Page, Scope
+from answerseal.service._store.pages import Page
 from answerseal.service._store.rows import Row
 
 T = TypeVar("T")
@@ -95,10 +95,8 @@ class LocalBackend:
     def open_in_conversation(
         self, tenant_id: str | None, conversation_id: str, after: int
     ) -> OpenRequests:
-        pages = self._store.pages
-        has_it = partial(pages.has_any, Scope("", conversation_id))
-        tenant_id = _tenants.named_or_default(self._store, tenant_id, "such conversation", has_it)
-        return _open_requests(pages.opened(Scope(tenant_id, conversation_id), after, LATEST, PAGE))
+        scope = _tenants.scope(self._store, tenant_id, conversation_id)
+        return _open_requests(self._store.pages.opened(scope, after, LATEST, PAGE))
 
     def questions_in(self, tenant_id: str, run_id: str, turn_id: str) -> list[Report]:
         found = self._store.pages.questions_in(tenant_id, run_id, turn_id)

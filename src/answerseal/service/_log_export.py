@@ -1,7 +1,6 @@
 """A tenant's whole log, as `answerseal log verify` reads it. docs/audit.md gives the lines."""
 
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
 from answerseal._errors import VerificationError
@@ -13,7 +12,6 @@ from answerseal.service import _tenants
 from answerseal.service._archive import record_line
 from answerseal.service._log import log_damaged, read_entries, read_latest
 from answerseal.service._store import OpenStore, Store, check_store, keys, requests, rows
-from answerseal.service._store.pages import Scope
 from answerseal.service._store.rows import Columns, Identity, Row
 
 _PAGE = 1024
@@ -28,8 +26,7 @@ def export_log(
     `no_checkpoint` before the first checkpoint, and while a purge is not yet in one.
     """
     start, opened = fields.integer("start", start, 0, MAX_SIZE), check_store(store)
-    has_any = partial(opened.pages.has_any, Scope(""))
-    tenant = keys.tenant(_tenants.named_or_default(opened, tenant_id, "requests", has_any))
+    tenant = keys.tenant(_tenants.scope(opened, tenant_id).tenant_id)
     if (latest := read_latest(opened, tenant)) is None:
         raise ServiceError("no_checkpoint", "the tenant's log has no checkpoint yet")
     size = latest.head.size

@@ -1,10 +1,12 @@
 """The tenant that a caller means when it names none."""
 
 from collections.abc import Callable
+from functools import partial
 
 from answerseal._errors import InvalidInputError
 from answerseal._worker import arguments
 from answerseal.service._store import OpenStore
+from answerseal.service._store.pages import Scope
 
 
 def named_or_default(
@@ -14,10 +16,13 @@ def named_or_default(
     if tenant_id is not None:
         return arguments.tenant(tenant_id)
     if not default_has_it() and store.tenants.any_is_named():
-        raise missing(what)
+        problem = f"is needed: the store has named tenants, and the default tenant has no {what}"
+        raise InvalidInputError("tenant_id", f'{problem}. To mean the default tenant, give ""')
     return ""
 
 
-def missing(what: str) -> InvalidInputError:
-    problem = f"is needed: the store has named tenants, and the default tenant has no {what}"
-    return InvalidInputError("tenant_id", f'{problem}. To mean the default tenant, give ""')
+def scope(store: OpenStore, tenant_id: str | None, conversation_id: str | None = None) -> Scope:
+    """A tenant's requests, or those of one of its conversations."""
+    what = "requests" if conversation_id is None else "such conversation"
+    has_it = partial(store.pages.has_any, Scope("", conversation_id))
+    return Scope(named_or_default(store, tenant_id, what, has_it), conversation_id)

@@ -133,9 +133,8 @@ class Gateway:
         with self._cancellable(client, message) as judging:
             await self._guard.require_listed(name, exchange.tools, client)
             if not (passes := await exchange.passes(name)):
-                await (
-                    exchange.tools()
-                )  # The server refuses a stranger here, before anyone is asked.
+                # The server refuses a stranger here, before anyone is asked.
+                await exchange.tools()
         if judging.cancel_called:
             return Response(media_type=EVENTS)
         if passes:
