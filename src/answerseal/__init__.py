@@ -6,7 +6,17 @@ This package holds the values and the verifiers. Private keys live in `answersea
 from answerseal._encoding.display import printable
 from answerseal._encoding.jcs import canonical_json
 from answerseal._errors import AnswersealError, InvalidInputError, VerificationError
-from answerseal._model import Answer, Decision, Occurrence, Option, Question, Responder, ToolCall
+from answerseal._model import (
+    Answer,
+    Decision,
+    Occurrence,
+    Option,
+    Prompt,
+    Question,
+    Reply,
+    Responder,
+    ToolCall,
+)
 from answerseal._verification.edge import EdgePublicKey, EdgeVerifier
 from answerseal._verification.key_set import KeySet, KeySource, KeysUnavailableError
 from answerseal._verification.results import (
@@ -33,7 +43,9 @@ __all__ = [
     "KeysUnavailableError",
     "Occurrence",
     "Option",
+    "Prompt",
     "Question",
+    "Reply",
     "Responder",
     "ToolCall",
     "VerificationError",

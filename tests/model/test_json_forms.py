@@ -1,7 +1,7 @@
 import copy
 import json
 import pickle
-from dataclasses import FrozenInstanceError, fields
+from dataclasses import FrozenInstanceError
 
 import pytest
 from hypothesis import given
@@ -69,7 +69,7 @@ def test_big_integers_survive_a_json_reader_that_rounds():
 @each_example
 def test_values_are_frozen_hashable_and_can_be_copied(value):
     with pytest.raises(FrozenInstanceError):
-        setattr(value, fields(value)[0].name, "other")
+        setattr(value, next(iter(vars(value))), "other")
     for twin in (copy.deepcopy(value), pickle.loads(pickle.dumps(value))):
         assert vars(twin) == vars(value)
         assert hash(twin) == hash(value)

@@ -31,6 +31,17 @@ def test_the_public_keys_are_served_with_caching_and_follow_the_keyring(site, ke
     assert site.send("POST", "/.well-known/jwks.json").status == 405
 
 
+def test_a_page_of_another_origin_may_read_the_public_keys_and_nothing_else(site):
+    origin = {"Origin": "https://edge.example"}
+    first = site.send("GET", "/.well-known/jwks.json", headers=origin)
+    unchanged = origin | {"If-None-Match": first.getheader("ETag")}
+    for response in first, site.send("GET", "/.well-known/jwks.json", headers=unchanged):
+        assert response.getheader("Access-Control-Allow-Origin") == "*"
+        assert "age" in response.getheader("Access-Control-Expose-Headers")
+    for method, path in ("GET", "/livez"), ("POST", "/answerseal.v1.Approvals/Respond"):
+        assert not site.send(method, path, headers=origin).getheader("Access-Control-Allow-Origin")
+
+
 def test_health_follows_the_store(site):
     assert json.loads(site.send("GET", "/healthz").body) == {"status": "ok"}
     site.store.close()

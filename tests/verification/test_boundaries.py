@@ -12,7 +12,9 @@ from answerseal import (
     Decision,
     EdgeVerifier,
     Occurrence,
+    Prompt,
     Question,
+    Reply,
     ToolCall,
     Verifier,
 )
@@ -54,6 +56,10 @@ VALID = {
     "responder": WHO,
     "edge_kid": KID,
     "ttl": 60,
+    "prompt": Prompt(occurrence=AT, call=CALL, token="junk"),
+    "reply": Reply(occurrence=AT, token="junk", answer=Answer.select(0)),
+    "edge_key": Parties().edge_key,
+    "allow_edits": False,
 }
 METHODS = [
     (party, name)
@@ -75,7 +81,8 @@ def test_each_bad_argument_is_refused_by_name_before_any_artifact_is_read(party,
     parameters = inspect.signature(method).parameters
     valid = {parameter: VALID[parameter] for parameter in parameters}
     for field, parameter in parameters.items():
-        wrong = [b"bytes", 1.5, True, {}, ELSEWHERE if field != "occurrence" else CALL]
+        wrong = [b"bytes", 1.5, {}, ELSEWHERE if field != "occurrence" else CALL]
+        wrong += [1 if field == "allow_edits" else True]
         wrong += ["junk"] if field == "votes" else [[]]
         wrong += [] if parameter.default is None else [None]
         wrong += {"question": [CALL], "call": [QUESTION]}.get(field, [])

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, Self, TypeAlias, get_args
+from typing import Literal, Self, TypeAlias, get_args
 
 from answerseal import _limits
 from answerseal._errors import InvalidInputError
@@ -66,9 +66,9 @@ class Answer(Value):
         """The server's word that the question was withdrawn."""
         return cls("cancelled")
 
-    def to_dict(self) -> dict[str, Any]:
-        """The answer as plain JSON data, which `from_dict` reads back without loss."""
-        return super().to_dict() | {"indices": list(self.indices)}
+    def _check_is_a_persons(self) -> None:
+        if self.state not in ("answered", "declined"):
+            raise InvalidInputError("state", f"only the server may record {self.state}")
 
 
 def default_indices(question: Question) -> list[int]:

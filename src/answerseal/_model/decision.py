@@ -8,15 +8,16 @@ from answerseal import _limits
 from answerseal._errors import InvalidInputError
 from answerseal._model import fields
 from answerseal._model.tool_call import Args, ToolCall, canonical_args
-from answerseal._model.value import Value
+from answerseal._model.value import MappedValue, hides_its_fields
 
 Verdict: TypeAlias = Literal["approve", "deny", "abort", "timed_out", "cancelled"]
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 EDGE_VERDICTS: tuple[Verdict, ...] = ("approve", "deny", "abort")
 
 
+@hides_its_fields
 @dataclass(frozen=True, init=False)
-class Decision(Value):
+class Decision(MappedValue):
     """A verdict, not yet signed. Make one with `approve`, `deny` or `abort`.
 
     `args_json` is the canonical text of edited arguments, or None.
@@ -76,6 +77,10 @@ class Decision(Value):
     def to_dict(self) -> dict[str, Any]:
         """The decision as plain JSON data, which `from_dict` reads back without loss."""
         return {"verdict": self.verdict, "args": self.args_json, "reason": self.reason}
+
+    def _check_is_a_persons(self) -> None:
+        if self.verdict not in EDGE_VERDICTS:
+            raise InvalidInputError("verdict", f"only the server may record {self.verdict}")
 
 
 def approved_call(proposed: ToolCall, decision: Decision) -> ToolCall | None:

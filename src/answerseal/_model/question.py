@@ -98,10 +98,6 @@ class Question(Value):
             self.default,
         )
 
-    def to_dict(self) -> dict[str, Any]:
-        """The question as plain JSON data, which `from_dict` reads back without loss."""
-        return super().to_dict() | {"options": [option.to_dict() for option in self.options]}
-
 
 def _option(field: str, given: Any) -> Option:
     try:

@@ -41,3 +41,7 @@ class Responder(Value):
         state = self.__dict__
         state["provider"], state["scope"], state["external_id"], state["display_name"] = item
         return self
+
+
+def identity(responder: Responder) -> tuple[str, str, str]:
+    return responder.provider, responder.scope, responder.external_id

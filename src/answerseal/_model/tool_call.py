@@ -11,7 +11,7 @@ from answerseal._encoding import cbor, jcs
 from answerseal._encoding.digest import label
 from answerseal._errors import InvalidInputError
 from answerseal._model import fields
-from answerseal._model.value import Value
+from answerseal._model.value import MappedValue, Value, hides_its_fields
 
 Args: TypeAlias = Mapping[str, Any] | str
 
@@ -31,7 +31,7 @@ def call_digest(name: str, args_json: str) -> bytes:
 
 
 def canonical_args(args: object) -> str:
-    if isinstance(args, _MAPPINGS):
+    if isinstance(args, _MAPPINGS) and not isinstance(args, Value):
         return jcs.canonicalise(args, "args")
     if not isinstance(args, str):
         raise fields.wrong_type("args", "a mapping or JSON text", args)
@@ -43,8 +43,9 @@ def canonical_args(args: object) -> str:
     return text
 
 
+@hides_its_fields
 @dataclass(frozen=True, init=False)
-class ToolCall(Value):
+class ToolCall(MappedValue):
     """A tool's name and arguments, given as a mapping or as JSON text.
 
     `args_json`, the canonical text, is what is signed: store, send and show that. Raises

@@ -8,20 +8,24 @@ from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
 from answerseal._model import AnswerState, Occurrence, Question, Responder, ToolCall, Verdict
-from answerseal._model.value import Value
+from answerseal._model.value import Written, plain
 
 
-class Result:
+class Result(Written):
     def to_dict(self) -> dict[str, Any]:
         """The verified fields as plain JSON data, for logs and display."""
         # The record is left out because whoever reads a log must not be able to present it.
-        return {name: _plain(value) for name, value in vars(self).items() if name != "record"}
+        return {name: plain(value) for name, value in vars(self).items() if name != "record"}
 
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: object, handler: object) -> Any:
+        from answerseal._model.pydantic import result_field
 
-def _plain(value: object) -> object:
-    if isinstance(value, Value | Result):
-        return value.to_dict()
-    return [_plain(item) for item in value] if isinstance(value, tuple) else value
+        return result_field(cls)
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, schema: object, handler: object) -> dict[str, Any]:
+        return {"title": cls.__name__, "type": "object", "readOnly": True}
 
 
 @dataclass(frozen=True, init=False)

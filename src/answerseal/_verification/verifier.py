@@ -15,7 +15,7 @@ from answerseal import _limits
 from answerseal._errors import VerificationError
 from answerseal._format import domains, payloads
 from answerseal._format.payloads import KID
-from answerseal._model import Occurrence, Question, ToolCall, fields
+from answerseal._model import Occurrence, Prompt, Question, ToolCall, fields
 from answerseal._model.answer import misfit
 from answerseal._verification.key_set import Entry, KeySet, KeySource
 from answerseal._verification.results import (
@@ -61,6 +61,15 @@ class Verifier:
         if not isinstance(call, ToolCall):
             raise fields.wrong_type("call", "a ToolCall", call)
         return self._verify_token(domains.APPROVAL_TOKEN, token, occurrence, call._digest)
+
+    def verify_prompt(self, prompt: Prompt) -> VerifiedToken:
+        """Check that the server invites a reply to the question or call in `prompt`, now."""
+        if not isinstance(prompt, Prompt):
+            raise fields.wrong_type("prompt", "a Prompt, such as Prompt.from_json(text)", prompt)
+        if prompt.call is not None:
+            return self.verify_approval_token(prompt.token, prompt.occurrence, prompt.call)
+        question = fields.instance("question", prompt.question, Question)
+        return self.verify_answer_token(prompt.token, prompt.occurrence, question)
 
     def _verify_token(
         self, domain: domains.Domain, token: str, occurrence: Occurrence, expected: bytes

@@ -9,6 +9,7 @@ from answerseal import _limits
 from answerseal._encoding import jcs
 from answerseal._errors import InvalidInputError
 from answerseal._model import Responder, fields
+from answerseal._model.responder import identity
 
 SCHEMA_BYTES = 256 * 1024
 
@@ -44,10 +45,6 @@ def responders(given: Sequence[Responder] | None) -> tuple[Responder, ...] | Non
     if not fields.sequence("responders", given, _limits.RESPONDERS):
         raise InvalidInputError("responders", "is empty, so nobody could reply; None allows anyone")
     return tuple(fields.instance("responders", who, Responder) for who in given)
-
-
-def identity(who: Responder) -> tuple[str, str, str]:
-    return who.provider, who.scope, who.external_id
 
 
 def is_among(who: Responder | None, allowed: Sequence[Responder] | None) -> bool:

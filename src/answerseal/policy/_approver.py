@@ -9,15 +9,16 @@ from answerseal import _limits
 from answerseal._encoding.display import quoted
 from answerseal._errors import InvalidInputError
 from answerseal._model import Responder, fields
-from answerseal._model.value import Value
+from answerseal._model.value import MappedValue, hides_its_fields
 from answerseal._verification.edge import EdgePublicKey
 from answerseal.policy._passkey import Passkey
 
 Vouched: TypeAlias = tuple[EdgePublicKey, Responder]
 
 
+@hides_its_fields
 @dataclass(frozen=True, init=False)
-class Approver(Value):
+class Approver(MappedValue):
     """A person who may vote, with from 1 to 16 credentials. All of them count as one person.
 
     Each of `vouched` pairs an edge's public key with the responder that this edge knows the person

@@ -11,7 +11,7 @@ from answerseal._encoding import base64url
 from answerseal._encoding.digest import digest
 from answerseal._errors import InvalidInputError
 from answerseal._model import fields
-from answerseal._model.value import Value
+from answerseal._model.value import MappedValue, hides_its_fields
 from answerseal.policy import _algorithms
 
 _HOST = r"[a-z0-9_-]+(?:\.[a-z0-9_-]+)*"
@@ -19,8 +19,9 @@ _ORIGIN = re.compile(rf"(https?)://({_HOST})(?::([1-9][0-9]{{0,4}}))?")
 _DEFAULT_PORTS = {"http": "80", "https": "443"}
 
 
+@hides_its_fields
 @dataclass(frozen=True, repr=False)
-class Passkey(Value):
+class Passkey(MappedValue):
     """A passkey that may speak for an approver. Raises `InvalidInputError` naming the field.
 
     `public_key` is a DER SubjectPublicKeyInfo, as the browser's `getPublicKey()` gives it: P-256,

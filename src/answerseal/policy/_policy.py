@@ -14,6 +14,7 @@ from answerseal import _files, _limits
 from answerseal._encoding.display import quoted
 from answerseal._errors import InvalidInputError
 from answerseal._model import Responder, fields
+from answerseal._model.responder import identity
 from answerseal._model.value import Value
 from answerseal._verification.edge import EdgePublicKey
 from answerseal._verification.following import Followed
@@ -50,10 +51,6 @@ class Index:
                 _reserve(self.by_identity, who, approver, "a provider, scope and external id")
                 self.edges[edge.kid.encode()] = edge._entry
                 self.vouched[edge.kid, who] = approver
-
-
-def identity(responder: Responder) -> Identity:
-    return responder.provider, responder.scope, responder.external_id
 
 
 def _reserve(owners: dict[Key, Approver], key: Key, approver: Approver, what: str) -> None:

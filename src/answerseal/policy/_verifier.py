@@ -16,8 +16,9 @@ from answerseal._errors import VerificationError
 from answerseal._format import domains, passkey_vote
 from answerseal._format.votes import PasskeyVotePayload, VotePayload, read_passkey_vote, read_vote
 from answerseal._model import Occurrence, ToolCall, fields
+from answerseal._model.responder import identity
 from answerseal._verification.steps import check_binding, check_envelope, check_time
-from answerseal.policy._policy import Index, Policy, current_policy, identity
+from answerseal.policy._policy import Index, Policy, current_policy
 from answerseal.policy._results import VerifiedQuorum, VerifiedVote
 from answerseal.policy._webauthn import check_assertion
 

@@ -54,6 +54,8 @@ APPROVAL_BYTES = 20 * 1024 * 1024  # 8 MiB of edited arguments, escaped once mor
 WORKER_BYTES = 32 * 1024 * 1024  # a result of 8 MiB, escaped to ASCII
 
 _KEYS, _LIVE = "/.well-known/jwks.json", "/livez"
+# A page of any origin may read the public keys, and nothing else. `Age` says how stale they are.
+_CORS = (b"access-control-allow-origin", b"*"), (b"access-control-expose-headers", b"age, etag")
 _PUBLIC = _KEYS, _LIVE, "/readyz", "/healthz"
 # Only these names reach the log and the metrics, as a path can hold whatever a client put there.
 _RPCS = {
@@ -258,7 +260,7 @@ class App:
         tag = b'"%s"' % sha256(json.dumps(jwks).encode()).hexdigest()[:32].encode()
         fresh = tag in headers.get(b"if-none-match", b"")
         caching = (b"etag", tag), (b"cache-control", b"public, max-age=60")
-        return await _reply(send, 304 if fresh else 200, None if fresh else jwks, *caching)
+        return await _reply(send, 304 if fresh else 200, None if fresh else jwks, *caching, *_CORS)
 
 
 def _check_length(declared: bytes, limit: int) -> None:

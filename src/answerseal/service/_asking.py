@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from answerseal._format.payloads import AnswerPayload
 from answerseal._model import Question, ToolCall, fields
+from answerseal._model.responder import identity
 from answerseal._worker import arguments
 from answerseal._worker.backend import Draft, Holder
 from answerseal._worker.errors import ConflictError
@@ -89,7 +90,7 @@ def _under_new_rules(store: OpenStore, asker: str | None, row: Row, wanted: Requ
 
 
 def _demands(request: Request) -> object:
-    responders = set(map(arguments.identity, request.responders or ()))
+    responders = set(map(identity, request.responders or ()))
     return request.allow_edits, responders, request.policy is None
 
 

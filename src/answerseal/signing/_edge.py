@@ -58,8 +58,11 @@ class EdgeKey:
 
     def save(self, path: _files.StrPath, *, overwrite: bool = False) -> None:
         """Write the key atomically, with mode 0600, and never over a file unless asked."""
-        text = json.dumps({"edge_key": self._key.to_jwk()}, indent=2)
-        write_secret(path, text, overwrite=fields.flag("overwrite", overwrite))
+        write_secret(path, self.to_secret_json(), overwrite=fields.flag("overwrite", overwrite))
+
+    def to_secret_json(self) -> str:
+        """The private key, for a secrets manager. `parse` reads it back."""
+        return json.dumps({"edge_key": self._key.to_jwk()}, indent=2)
 
     def public_key(self) -> EdgePublicKey:
         """The half to register with the server."""

@@ -143,8 +143,11 @@ class Keyring:
         if overwrite and isinstance(home, _homes.InFile) and home.is_at(path):
             home.rewrite(path)
         else:
-            text = _keyring_format.write(self._home.current().slots)
-            _storage.write_secret(path, text, overwrite=overwrite)
+            _storage.write_secret(path, self.to_secret_json(), overwrite=overwrite)
+
+    def to_secret_json(self) -> str:
+        """The keyring with its private keys, for a secrets manager. `parse` reads it back."""
+        return _keyring_format.write(self._home.current().slots)
 
     @property
     def active_kid(self) -> str:

@@ -10,10 +10,23 @@ from answerseal import _limits
 from answerseal._encoding import cbor
 from answerseal._errors import InvalidInputError, VerificationError
 from answerseal._format import compact, domains, envelope, payloads
-from answerseal._model import Answer, Decision, Occurrence, Question, Responder, ToolCall, fields
+from answerseal._model import (
+    Answer,
+    Decision,
+    Occurrence,
+    Prompt,
+    Question,
+    Reply,
+    Responder,
+    ToolCall,
+    fields,
+)
 from answerseal._model.answer import default_indices, misfit
 from answerseal._model.decision import approved_call
+from answerseal._verification.edge import EdgePublicKey, EdgeVerifier
 from answerseal._verification.results import VerifiedCompactToken
+from answerseal._verification.verifier import Verifier
+from answerseal.signing import _replies
 from answerseal.signing._key import PrivateKey
 from answerseal.signing._keyring import Keyring
 
@@ -37,6 +50,64 @@ class Signer:
     def _clock(self) -> float:
         reading = _reading.get()
         return self._own_clock() if reading is None else reading
+
+    def mint_prompt(
+        self,
+        occurrence: Occurrence,
+        request: Question | ToolCall,
+        *,
+        ttl: int = _limits.DEFAULT_TOKEN_TTL,
+    ) -> Prompt:
+        """All that an edge needs to show this question or call, with a fresh token."""
+        if isinstance(request, Question):
+            token = self.mint_answer_token(occurrence, request, ttl=ttl)
+            return Prompt(occurrence=occurrence, question=request, token=token)
+        if isinstance(request, ToolCall):
+            token = self.mint_approval_token(occurrence, request, ttl=ttl)
+            return Prompt(occurrence=occurrence, call=request, token=token)
+        raise fields.wrong_type("request", "a Question or a ToolCall", request)
+
+    def sign_reply(
+        self,
+        reply: Reply,
+        occurrence: Occurrence,
+        request: Question | ToolCall,
+        *,
+        responder: Responder | None = None,
+        edge_key: EdgePublicKey | None = None,
+        allow_edits: bool = False,
+        ttl: int = _limits.DEFAULT_APPROVAL_TTL,
+    ) -> str:
+        """Check a person's reply against the request that you hold, and give the signed record.
+
+        A reply that does not hold raises `VerificationError`. This keeps no state, so the same
+        token passes again, with any choice: store the first record, and refuse later replies.
+
+        `responder` is whoever your own sign-in says replied. With `edge_key`, a decision must come
+        with that edge's assertion. `ttl` is an approval's lifetime.
+        """
+        if not isinstance(reply, Reply):
+            raise fields.wrong_type("reply", "a Reply, such as Reply.from_json(text)", reply)
+        fields.instance("occurrence", occurrence, Occurrence)
+        if responder is not None:
+            fields.instance("responder", responder, Responder)
+        edge = None
+        if edge_key is not None:
+            key = fields.instance("edge_key", edge_key, EdgePublicKey)
+            edge = EdgeVerifier(key, clock=self._clock)
+        fields.flag("allow_edits", allow_edits)
+        fields.integer("ttl", ttl, 1, _limits.TTL)
+        verifier = Verifier(self._keyring, clock=self._clock)
+        if isinstance(request, Question):
+            answer = _replies.checked_answer(verifier, reply, occurrence, request)
+            return self.sign_answer(occurrence, request, answer, responder=responder)
+        if not isinstance(request, ToolCall):
+            raise fields.wrong_type("request", "a Question or a ToolCall", request)
+        decision = _replies.checked_decision(verifier, reply, occurrence, request, allow_edits)
+        responder, kid = _replies.vouched_for(edge, reply, request, decision, responder)
+        return self.sign_approval(
+            occurrence, request, decision, responder=responder, edge_kid=kid, ttl=ttl
+        )
 
     def mint_answer_token(
         self, occurrence: Occurrence, question: Question, *, ttl: int = _limits.DEFAULT_TOKEN_TTL
