@@ -149,12 +149,15 @@ def test_the_command_names_each_case_that_differs(three):
     command = shlex.join([*IMPLEMENTATION, "reply = {'id': 3, 'result': {}}", "3"])
     name, problem = cases("order")[0]["id"], "expected expired, but it was accepted"
     result = run("check", three, "--command", command)
-    assert (result.exit_code, result.stdout) == (1, f"{name}: {problem}\n2 passed, 1 failed\n")
+    assert result.exit_code == 1
+    assert result.stdout.startswith(f"WRONGLY ACCEPTED (1): {problem}\n  {name}\n")
+    assert result.stdout.endswith("\n2 passed, 1 failed\n")
     assert json.loads(run("check", three, "--command", command, "--json").stdout) == {
         "ok": False,
         "passed": 2,
-        "failures": [{"id": name, "problem": problem}],
+        "failures": [{"id": name, "problem": problem, "cause": problem, "accepted": True}],
         "not_run": 0,
+        "left_out": {},
     }
 
 

@@ -13,6 +13,7 @@ from answerseal._encoding import jcs
 from answerseal._errors import InvalidInputError
 from answerseal._model import ToolCall, fields, stored
 from answerseal._model.tool_call import Args
+from answerseal._model.value import Value
 from answerseal._wire import edit_schema
 
 if TYPE_CHECKING:
@@ -49,7 +50,7 @@ def as_sent(name: str, args: Args) -> ToolCall:
         args = jcs.parse_document(args, "args") if args.strip() else {}
         if not isinstance(args, dict):
             raise InvalidInputError("args", "must be a JSON object")
-    if not isinstance(args, Mapping):
+    if not isinstance(args, Mapping) or isinstance(args, Value):
         raise fields.wrong_type("args", "a mapping or JSON text", args)
     with suppress(TypeError, ValueError, RecursionError):
         return stored.call(name, json.dumps(dict(args), separators=(",", ":")))

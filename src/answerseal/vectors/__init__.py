@@ -3,7 +3,8 @@
 docs/vectors.md gives the files and the protocol.
 """
 
-from answerseal.vectors._check import Failure, Report, check
+from answerseal.vectors._check import Report, check
+from answerseal.vectors._compare import Failure
 from answerseal.vectors._generate import generate
 
 __all__ = ["Failure", "Report", "check", "generate"]

@@ -13,7 +13,7 @@ from typing import IO
 from answerseal._encoding.display import quoted
 from answerseal._encoding.jcs import parse_document
 from answerseal._errors import InvalidInputError
-from answerseal.vectors._schema import Json, members
+from answerseal.vectors._schema import TRACE, Json, members
 
 _LINE_BYTES = 64 * 1024 * 1024
 _STDERR_BYTES = 400
@@ -69,13 +69,15 @@ class Implementation:
 def _read_reply(line: bytes, number: int) -> Json:
     if len(line) > _LINE_BYTES:
         raise InvalidInputError("reply", f"is longer than {_LINE_BYTES >> 20} MiB, the limit")
-    reply = members(parse_document(line, "reply"), "reply", ("id",), ("result", "code", "detail"))
+    optional = ("result", "code", "detail", "trace")
+    reply = members(parse_document(line, "reply"), "reply", ("id",), optional)
     if isinstance(reply["id"], bool) or reply.pop("id") != number:
         raise InvalidInputError("reply", f"must have the request's id, {number}")
     if ("result" in reply) == ("code" in reply):
         raise InvalidInputError("reply", 'must have either "result" or "code"')
     if not isinstance(reply.get("detail", ""), str):
         raise InvalidInputError("reply.detail", "must be text")
+    members(reply.get("trace", {}), "reply.trace", (), TRACE)
     return reply
 
 

@@ -62,6 +62,19 @@ OPERATIONS = {
     "log_entry": _operation("kind time occurrence record assertion votes", "entry leaf_hash"),
 }
 
+# Each operation is in exactly one profile.
+PROFILES = {
+    "tokens": ("verify_answer_token", "verify_approval_token"),
+    "values": ("occurrence_id", "question_digest", "call_digest", "read_key_set"),
+    "records": ("verify_answer", "verify_approval", "audit_decision"),
+    "votes": ("read_policy", "verify_vote", "verify_quorum"),
+    "log": (
+        *("log_origin", "log_entry"),
+        *("verify_checkpoint", "verify_consistency", "verify_inclusion"),
+    ),
+    "server": ("read_edge_key", "verify_responder_assertion", "verify_compact_token"),
+}
+
 _VALUES = {
     "occurrence": ("tenant_id", "conversation_id", "turn_id", "call_id", "index"),
     "question": ("key", "header", "prompt", "options", "multiple", "allow_text", "default"),
@@ -73,7 +86,7 @@ _VALUES = {
     "kept": ("size", "root"),
 }
 
-_TRACE = (
+TRACE = (
     *("private_key", "public_key", "thumbprint_preimage", "thumbprint"),
     *("occurrence_preimage", "occurrence_id", "question_preimage", "question_digest"),
     *("canonical_args", "args_hash", "call_preimage", "call_digest"),
@@ -117,7 +130,7 @@ def check_case(value: object, where: str) -> Json:
         members(expect["result"], f"{where}.expect.result", operation.results)
     elif expect["code"] not in CODES:
         raise InvalidInputError(f"{where}.expect.code", "must be one of " + ", ".join(CODES))
-    members(case.get("trace", {}), f"{where}.trace", (), _TRACE)
+    members(case.get("trace", {}), f"{where}.trace", (), TRACE)
     return case
 
 
