@@ -31,7 +31,10 @@ export function fitsUtf8(text: string, maxBytes: number): boolean {
 /** One character for each byte, so that no two byte strings give the same text. */
 export function toLatin1(bytes: Uint8Array): string {
   let text = "";
-  for (const byte of bytes) text += String.fromCharCode(byte);
+  // In pieces, since a call takes only so many arguments.
+  for (let at = 0; at < bytes.length; at += 4096) {
+    text += Reflect.apply(String.fromCharCode, null, bytes.subarray(at, at + 4096));
+  }
   return text;
 }
 

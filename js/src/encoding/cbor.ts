@@ -2,7 +2,7 @@
 // what the writer would write, so a value has one spelling.
 
 import { check } from "../errors.js";
-import { type Bytes, concat, fromUtf8, toUtf8 } from "./bytes.js";
+import { type Bytes, fromUtf8, toUtf8 } from "./bytes.js";
 
 /** The reader gives a number below 2^53, and a bigint from there on. */
 export type Unsigned = number | bigint;
@@ -16,41 +16,92 @@ const FALSE = 0xf4;
 const TRUE = 0xf5;
 const NULL = 0xf6;
 
+const NOT_ASCII = /[\x80-\uffff]/;
+
 /** Nothing that the format reads has more than an array in an array. */
 const MAX_DEPTH = 2;
 
 export function cbor(value: Cbor): Bytes {
-  const parts: ArrayLike<number>[] = [];
-  write(value, parts);
-  return concat(parts);
+  return withCbor(value, (bytes) => bytes.slice());
 }
 
-function write(value: Cbor, parts: ArrayLike<number>[]): void {
-  if (typeof value === "string") {
-    const bytes = toUtf8(value);
-    parts.push(head(TEXT, bytes.length), bytes);
-  } else if (typeof value === "number" || typeof value === "bigint") {
-    parts.push(head(UNSIGNED, value));
-  } else if (typeof value === "boolean") {
-    parts.push([value ? TRUE : FALSE]);
-  } else if (value === null) {
-    parts.push([NULL]);
-  } else if (value instanceof Uint8Array) {
-    parts.push(head(BYTES, value.length), value);
-  } else {
-    parts.push(head(ARRAY, value.length));
-    for (const item of value) write(item, parts);
-  }
+/** Lends the encoding to `use`, which must neither keep it nor encode anything itself. */
+export function withCbor<T>(value: Cbor, use: (bytes: Bytes) => T): T {
+  const writer = new CborWriter();
+  writer.item(value);
+  return use(writer.written());
 }
 
-function head(major: number, argument: Unsigned): number[] {
-  const size = argumentSize(argument);
-  if (size === 0) return [(major << 5) | Number(argument)];
-  const bytes = [(major << 5) | (24 + Math.log2(size))];
-  for (let shift = 8 * (size - 1); shift >= 0; shift -= 8) {
-    bytes.push(Number((BigInt(argument) >> BigInt(shift)) & 0xffn));
+/** Every writer starts in this buffer, since to allocate one costs more than to hash it. */
+const scratch = /* @__PURE__ */ new Uint8Array(1024);
+
+class CborWriter {
+  #buffer = scratch;
+  #at = 0;
+
+  written(): Bytes {
+    return this.#buffer.subarray(0, this.#at);
   }
-  return bytes;
+
+  item(value: Cbor): void {
+    if (typeof value === "string") {
+      this.#text(value);
+    } else if (typeof value === "number" || typeof value === "bigint") {
+      this.#head(UNSIGNED, value);
+    } else if (typeof value === "boolean") {
+      this.#byte(value ? TRUE : FALSE);
+    } else if (value === null) {
+      this.#byte(NULL);
+    } else if (value instanceof Uint8Array) {
+      this.#string(BYTES, value);
+    } else {
+      this.#head(ARRAY, value.length);
+      for (const item of value) this.item(item);
+    }
+  }
+
+  #text(text: string): void {
+    if (NOT_ASCII.test(text)) {
+      this.#string(TEXT, toUtf8(text));
+    } else {
+      this.#head(TEXT, text.length);
+      for (let at = 0; at < text.length; at++) this.#byte(text.charCodeAt(at));
+    }
+  }
+
+  #string(major: number, bytes: Uint8Array): void {
+    this.#head(major, bytes.length);
+    this.#reserve(bytes.length);
+    this.#buffer.set(bytes, this.#at);
+    this.#at += bytes.length;
+  }
+
+  #head(major: number, argument: Unsigned): void {
+    const size = argumentSize(argument);
+    this.#byte((major << 5) | (size === 0 ? Number(argument) : 24 + Math.log2(size)));
+    if (size < 8) {
+      this.#integer(Number(argument), size);
+    } else {
+      this.#integer(Number(BigInt(argument) >> 32n), 4);
+      this.#integer(Number(BigInt(argument) & 0xffffffffn), 4);
+    }
+  }
+
+  #integer(integer: number, size: number): void {
+    for (let shift = 8 * (size - 1); shift >= 0; shift -= 8) this.#byte((integer >>> shift) & 0xff);
+  }
+
+  #byte(byte: number): void {
+    this.#reserve(1);
+    this.#buffer[this.#at++] = byte;
+  }
+
+  #reserve(length: number): void {
+    if (this.#at + length <= this.#buffer.length) return;
+    const larger = new Uint8Array(2 * (this.#at + length));
+    larger.set(this.#buffer);
+    this.#buffer = larger;
+  }
 }
 
 /** How many bytes follow the first in the shortest head. */
@@ -122,11 +173,21 @@ export class CborReader {
     const info = first & 31;
     if (info < 24) return info;
     const size = 2 ** (info - 24);
-    let argument = 0n;
-    for (const byte of this.#take(size)) argument = (argument << 8n) | BigInt(byte);
-    // No shortest head has more than 8 bytes, so this also refuses an indefinite length.
+    this.#require(size <= 8 && size <= this.#bytes.length - this.#at);
+    const argument = size < 8 ? this.#integer(size) : this.#wideInteger();
     this.#require(argumentSize(argument) === size);
-    return argument > Number.MAX_SAFE_INTEGER ? argument : Number(argument);
+    return argument;
+  }
+
+  #integer(size: number): number {
+    let integer = 0;
+    for (let n = 0; n < size; n++) integer = 256 * integer + (this.#bytes[this.#at++] as number);
+    return integer;
+  }
+
+  #wideInteger(): Unsigned {
+    const integer = (BigInt(this.#integer(4)) << 32n) | BigInt(this.#integer(4));
+    return integer > Number.MAX_SAFE_INTEGER ? integer : Number(integer);
   }
 
   #take(length: Unsigned): Bytes {

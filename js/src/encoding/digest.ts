@@ -2,7 +2,7 @@
 // to hand to its thread than @noble takes to hash.
 
 import { sha256 } from "@noble/hashes/sha2.js";
-import { type Cbor, cbor } from "./cbor.js";
+import { type Cbor, withCbor } from "./cbor.js";
 
 export { sha256 };
 
@@ -11,7 +11,7 @@ export function label(name: string): string {
 }
 
 export function digest(name: string, ...values: Cbor[]): Uint8Array {
-  return sha256(cbor([label(name), ...values]));
+  return withCbor([label(name), ...values], sha256);
 }
 
 export function isDigest(value: unknown): value is Uint8Array {

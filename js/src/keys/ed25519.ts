@@ -4,7 +4,7 @@
 import { ED25519_TORSION_SUBGROUP, ed25519 } from "@noble/curves/ed25519.js";
 import { bytesToNumberLE } from "@noble/curves/utils.js";
 import { sha512 } from "@noble/hashes/sha2.js";
-import { bytesToHex } from "@noble/hashes/utils.js";
+import { hexToBytes } from "@noble/hashes/utils.js";
 import { toBase64url } from "../encoding/base64.js";
 import { type Bytes, concat, sameBytes, toUtf8 } from "../encoding/bytes.js";
 import { sha256 } from "../encoding/digest.js";
@@ -14,11 +14,7 @@ import { strictWebCrypto } from "./webcrypto.js";
 type Point = typeof ed25519.Point.BASE;
 type Equation = (message: Bytes, signature: Bytes) => boolean | Promise<boolean>;
 
-/** The two points with x = 0, spelled with the sign bit set. Both have small order. */
-const NEGATIVE_ZEROS = [
-  "0100000000000000000000000000000000000000000000000000000000000080",
-  "ecffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff",
-];
+const SMALL_ORDER_YS = /* @__PURE__ */ ED25519_TORSION_SUBGROUP.map((hex) => yOf(hexToBytes(hex)));
 
 export interface PublicJwk {
   readonly crv: "Ed25519";
@@ -84,16 +80,24 @@ function primeOrderPoint(bytes: Bytes): Point | undefined {
 }
 
 function isReducedScalar(s: Bytes): boolean {
-  return bytesToNumberLE(s) < ed25519.Point.Fn.ORDER;
+  return littleEndian(s) < ed25519.Point.Fn.ORDER;
 }
 
-/** Judges R by its bytes, as decoding it costs a square root. The equation puts it on the curve. */
+/**
+ * Judges R by its y, as decoding it costs a square root. The equation puts it on the curve. The
+ * sign bit is left out, so that a small-order point with x = 0 cannot hide behind a negative zero.
+ */
 function isCanonicalLargeOrder(r: Bytes): boolean {
-  const hex = bytesToHex(r);
-  const y = BigInt.asUintN(255, bytesToNumberLE(r));
-  return (
-    y < ed25519.Point.Fp.ORDER &&
-    !ED25519_TORSION_SUBGROUP.includes(hex) &&
-    !NEGATIVE_ZEROS.includes(hex)
-  );
+  const y = yOf(r);
+  return y < ed25519.Point.Fp.ORDER && !SMALL_ORDER_YS.includes(y);
+}
+
+function yOf(point: Uint8Array): bigint {
+  return BigInt.asUintN(255, littleEndian(point));
+}
+
+/** The number in 32 bytes. @noble's reader goes by way of hex, which is slow for every signature. */
+function littleEndian(bytes: Uint8Array): bigint {
+  const view = new DataView(bytes.buffer, bytes.byteOffset, 32);
+  return [24, 16, 8, 0].reduce((high, at) => (high << 64n) | view.getBigUint64(at, true), 0n);
 }

@@ -8,7 +8,7 @@ import type { PublicKey } from "../keys/ed25519.js";
 import { type KeySource, type KeyTable, keyTable, readKeySource } from "../keys/source.js";
 import { MAX_CONSISTENCY_HASHES, MAX_SIGNATURE_LINES } from "../limits.js";
 import { readInteger, readList, readMembers, readString } from "../values/input.js";
-import { type OccurrenceInput, readOccurrence } from "../values/request.js";
+import { type OccurrenceInput, occurrenceDigest, readOccurrence } from "../values/request.js";
 import { checkOccurrence, checkSize } from "../verification/steps.js";
 import { readEntry, recordDigest } from "./entries.js";
 import { readCheckpoint, readProof, type SignatureLine } from "./layout.js";
@@ -103,7 +103,7 @@ export class LogVerifier {
     // Step 7
     const { time, occurrence_id, record_digest } = readEntry(entry);
     // Step 8
-    checkOccurrence(occurrence_id, at);
+    checkOccurrence(occurrence_id, occurrenceDigest(at));
     // Step 9
     check(sameBytes(record_digest, expected), "wrong_request", "the entry logs another record");
 

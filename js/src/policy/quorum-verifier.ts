@@ -10,6 +10,7 @@ import {
   callDigest,
   type Occurrence,
   type OccurrenceInput,
+  occurrenceDigest,
   readCall,
   readOccurrence,
   type ToolCall,
@@ -128,7 +129,7 @@ export class QuorumVerifier {
     const bytes = decodeArtifact(text);
     const open = bytes[0] === PASSKEY_VOTE_HEAD ? openPasskeyVote : openEdgeVote;
     const vote = await open(bytes, this.#credentials);
-    checkOccurrence(vote.occurrence_id, at);
+    checkOccurrence(vote.occurrence_id, occurrenceDigest(at));
     checkRequest(vote.call_digest, expected, "call");
     return vote;
   }

@@ -12,13 +12,15 @@ const MAX_REASON_LENGTH = 200;
 
 interface Fetched {
   readonly table: KeyTable;
-  readonly requestedAt: number;
+  readonly serial: number;
   readonly refreshAt: number;
   readonly staleAt: number;
 }
 
 interface Fetching {
   readonly attempt: Attempt;
+  /** Counts fetches in the order of their start. */
+  readonly serial: number;
   readonly requestedAt: number;
 }
 
@@ -38,6 +40,7 @@ export class RemoteKeySet implements KeySource {
   #fetching: Fetching | undefined;
   #failure: { readonly message: string; readonly retryAt: number } | undefined;
   #nextUnknownKidAt = 0;
+  #started = 0;
 
   /** @throws InvalidInputError */
   constructor(url: string | URL, options: RemoteKeySetOptions = {}) {
@@ -53,13 +56,14 @@ export class RemoteKeySet implements KeySource {
     if (error !== undefined) throw error;
   }
 
-  async [keyTable](suffices: (table: KeyTable) => boolean): Promise<KeyTable> {
+  [keyTable](suffices: (table: KeyTable) => boolean): KeyTable | Promise<KeyTable> {
     const known = this.#usable();
-    if (known !== undefined && suffices(known.table)) {
-      this.#refreshIfDue(known);
-      return known.table;
-    }
+    if (known === undefined || !suffices(known.table)) return this.#tableAfterFetch();
+    this.#refreshIfDue(known);
+    return known.table;
+  }
 
+  async #tableAfterFetch(): Promise<KeyTable> {
     await this.#waitForOneFetch();
     const fetched = this.#usable();
     if (fetched !== undefined) return fetched.table;
@@ -85,11 +89,14 @@ export class RemoteKeySet implements KeySource {
 
   /** Waits for the fetch in progress, or else starts one if no cooldown forbids it. */
   async #waitForOneFetch(): Promise<void> {
+    const before = this.#fetched;
     while (this.#fetching !== undefined) {
       const fetching = this.#fetching;
       if (await fetching.attempt.watch()) return;
       // A dropped fetch starts no cooldown, or one short request could lock the others out.
       if (this.#fetching === fetching) this.#fetching = undefined;
+      // Another caller may have been the first to notice, and have fetched already.
+      if (this.#fetched !== before) return;
     }
     const now = this.#stopwatch.read();
     if (now < (this.#failure?.retryAt ?? 0)) return;
@@ -100,12 +107,13 @@ export class RemoteKeySet implements KeySource {
   /** Gives the error of a failed fetch, and never rejects. */
   async #fetch(purpose: Purpose): Promise<KeysUnavailableError | undefined> {
     const settings = this.#settings;
-    const fetching = { attempt: new Attempt(), requestedAt: this.#stopwatch.read() };
+    const requestedAt = this.#stopwatch.read();
+    const fetching = { attempt: new Attempt(), serial: ++this.#started, requestedAt };
     this.#fetching = fetching;
     try {
       const work = (signal: AbortSignal) => download(settings, signal);
       const reply = await fetching.attempt.run(work, settings.timeout, purpose !== "routine");
-      this.#accept(reply, fetching.requestedAt);
+      this.#accept(reply, fetching);
       return undefined;
     } catch (cause) {
       const error = this.#report(describe(cause));
@@ -122,15 +130,15 @@ export class RemoteKeySet implements KeySource {
     }
   }
 
-  #accept({ table, age, freshFor }: Download, requestedAt: number): void {
+  #accept({ table, age, freshFor }: Download, { serial, requestedAt }: Fetching): void {
     for (const kid of table.revoked) this.#revoked.add(kid);
     // Fetches can overlap, and the slow reply to an earlier one must not undo a later one.
-    if (this.#fetched !== undefined && requestedAt < this.#fetched.requestedAt) return;
+    if (serial < (this.#fetched?.serial ?? 0)) return;
     const { cooldown, maxAge, maxStale } = this.#settings;
     this.#failure = undefined;
     this.#fetched = {
       table: { ...table, revoked: this.#revoked },
-      requestedAt,
+      serial,
       refreshAt: requestedAt + Math.max(cooldown, Math.min(maxAge, freshFor)),
       staleAt: requestedAt + maxStale - age,
     };

@@ -37,25 +37,31 @@ export function wrongType(value: unknown, field: string, expected: string): Inva
 
 /** A copy of the object's own members. It has no prototype, so nothing is inherited into it. */
 export function readObject(value: unknown, field: string): Record<string, unknown> {
-  if (typeOf(value) !== "Object") throw wrongType(value, field, "an object");
+  checkObject(value, field);
   return Object.assign(Object.create(null), value);
 }
 
-/** As `readObject`, for an object that may have no other members than these. */
+/** A copy of an object that may have no other members than these. An absent one is undefined. */
 export function readMembers<Name extends string>(
   value: unknown,
   field: string,
   names: readonly Name[],
 ): Record<Name, unknown> {
-  const members = readObject(value, field);
-  for (const name in members) {
-    if (names.includes(name as Name)) continue;
+  checkObject(value, field);
+  const unknown = Object.keys(value).find((name) => !names.includes(name as Name));
+  if (unknown !== undefined) {
     const fold = (text: string) => text.replaceAll("_", "").toLowerCase();
-    const meant = names.find((each) => fold(each) === fold(name));
+    const meant = names.find((name) => fold(name) === fold(unknown));
     const advice = meant ? `write "${meant}"` : `it takes ${names.join(", ")}`;
-    throw new InvalidInputError(field, `has the unknown member "${excerpt(name)}"; ${advice}`);
+    throw new InvalidInputError(field, `has the unknown member "${excerpt(unknown)}"; ${advice}`);
   }
+  const members = {} as Record<Name, unknown>;
+  for (const name of names) members[name] = Object.hasOwn(value, name) ? value[name] : undefined;
   return members;
+}
+
+function checkObject(value: unknown, field: string): asserts value is Record<string, unknown> {
+  if (typeOf(value) !== "Object") throw wrongType(value, field, "an object");
 }
 
 /** Parses a document that is text or bytes, and passes any other value through. */
@@ -111,6 +117,8 @@ export function readList<T>(
 ): T[] {
   if (!Array.isArray(value)) throw wrongType(value, field, "an array");
   checkInput(value.length <= maxLength, field, `has over ${maxLength} items`);
-  // Unlike map, Array.from does not pass over holes.
-  return Array.from(value, (item, at) => readItem(item, `${field}[${at}]`));
+  // Unlike map, a loop does not pass over holes.
+  const items: T[] = [];
+  for (let at = 0; at < value.length; at++) items.push(readItem(value[at], `${field}[${at}]`));
+  return items;
 }

@@ -70,13 +70,12 @@ export function occurrenceId(occurrence: OccurrenceInput): string {
 
 export function readOccurrence(value: unknown): Occurrence {
   const names = ["conversation_id", "turn_id", "call_id", "index", "tenant_id"] as const;
-  const { index = 0, tenant_id = "", ...ids } = readMembers(value, "occurrence", names);
-  const readId = (name: keyof typeof ids) =>
-    readFilledText(ids[name], `occurrence.${name}`, MAX_ID_BYTES);
+  const members = readMembers(value, "occurrence", names);
+  const { conversation_id, turn_id, call_id, index = 0, tenant_id = "" } = members;
   return Object.freeze({
-    conversation_id: readId("conversation_id"),
-    turn_id: readId("turn_id"),
-    call_id: readId("call_id"),
+    conversation_id: readFilledText(conversation_id, "occurrence.conversation_id", MAX_ID_BYTES),
+    turn_id: readFilledText(turn_id, "occurrence.turn_id", MAX_ID_BYTES),
+    call_id: readFilledText(call_id, "occurrence.call_id", MAX_ID_BYTES),
     index: readInteger(index, "occurrence.index", 0, 2 ** 32 - 1),
     tenant_id: readText(tenant_id, "occurrence.tenant_id", MAX_ID_BYTES),
   });

@@ -71,13 +71,14 @@ export const DOMAINS: { readonly [D in Domain]: Row<Payload<D>> } = TABLE;
 /** Step 6. */
 export function readPayload<D extends Domain>(domain: D, bytes: Bytes): Payload<D> {
   const { fields, longest, problem } = DOMAINS[domain];
-  const guards = Object.entries<Guard<Cbor>>(fields);
+  const names = Object.keys(fields);
   const values = readArray(bytes, "the payload");
-  check(values.length === guards.length, "malformed", "the payload has another number of fields");
+  check(values.length === names.length, "malformed", "the payload has another number of fields");
 
   const payload: Record<string, Cbor> = {};
-  for (const [at, [name, isValid]] of guards.entries()) {
+  for (const [at, name] of names.entries()) {
     const value = values[at] as Cbor;
+    const isValid: Guard<Cbor> = fields[name as keyof Payload<D>];
     check(isValid(value), "malformed", `the payload's ${name} is not valid`);
     payload[name] = value;
   }

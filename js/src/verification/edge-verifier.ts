@@ -18,6 +18,7 @@ import {
 import {
   callDigest,
   type OccurrenceInput,
+  occurrenceDigest,
   readCall,
   readOccurrence,
   type ToolCallInput,
@@ -60,7 +61,7 @@ export class EdgeVerifier {
     const bytes = decodeArtifact(readString(assertion, "assertion"));
     const signed = await openEnvelope(bytes, "responder-assertion", this.#keys, "refused");
     // Step 7
-    checkOccurrence(signed.occurrence_id, at);
+    checkOccurrence(signed.occurrence_id, occurrenceDigest(at));
     // Step 8
     checkRequest(signed.proposed_digest, callDigest(proposed), "call");
     const sameDecision =

@@ -12,6 +12,8 @@ const KID = 0x04;
 const TYP = 0x10;
 const EMPTY_MAP = 0xa0;
 
+const externalAads: { [D in Domain]?: Bytes } = Object.create(null);
+
 /** An artifact's parts, none of them verified. */
 export interface Envelope {
   readonly header: Bytes;
@@ -27,7 +29,8 @@ export function typOf(domain: Domain): string {
 
 /** The external AAD is never sent. It comes from the domain that the verifier expects. */
 export function toBeSigned(domain: Domain, header: Bytes, payload: Bytes): Bytes {
-  return cbor(["Signature1", header, toUtf8(label(domain)), payload]);
+  externalAads[domain] ??= toUtf8(label(domain));
+  return cbor(["Signature1", header, externalAads[domain], payload]);
 }
 
 /** The layout of step 2. */

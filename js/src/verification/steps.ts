@@ -8,7 +8,6 @@ import { type KeySource, keyTable } from "../keys/source.js";
 import { MAX_ARTIFACT_CHARACTERS } from "../limits.js";
 import { type Clock, readClock } from "../values/clock.js";
 import { readInteger, readMembers } from "../values/input.js";
-import { type Occurrence, occurrenceDigest } from "../values/request.js";
 import { DOMAINS, type Domain, type Payload, readPayload } from "./domains.js";
 import { readEnvelope, toBeSigned, typOf } from "./envelope.js";
 
@@ -58,9 +57,12 @@ export async function openEnvelope<D extends Domain>(
   }
 
   // Step 4
-  const { live, retired, revoked } = await keys[keyTable](
+  const found = keys[keyTable](
     (table) => table.live.has(kid) || table.retired.has(kid) || table.revoked.has(kid),
   );
+  // With keys at hand nothing is awaited until step 5 has begun. The caller can then hash what it
+  // expects while WebCrypto works on another thread.
+  const { live, retired, revoked } = found instanceof Promise ? await found : found;
   check(!revoked.has(kid), "revoked_key", "the signing key is revoked");
   const key = retired.get(kid) ?? live.get(kid);
   check(key !== undefined, "unknown_key", "the signing key is not among the known keys");
@@ -75,9 +77,8 @@ export async function openEnvelope<D extends Domain>(
 }
 
 /** Step 7. */
-export function checkOccurrence(signed: Uint8Array | null, expected: Occurrence): void {
-  const same = sameBytes(signed, occurrenceDigest(expected));
-  check(same, "wrong_occurrence", "it was signed for another occurrence");
+export function checkOccurrence(signed: Uint8Array | null, expected: Uint8Array): void {
+  check(sameBytes(signed, expected), "wrong_occurrence", "it was signed for another occurrence");
 }
 
 /** Step 8. */

@@ -12,6 +12,7 @@ import {
   type Occurrence,
   type OccurrenceInput,
   type Option,
+  occurrenceDigest,
   type Question,
   type QuestionInput,
   questionDigest,
@@ -169,9 +170,10 @@ export class Verifier {
 
   async #answerToken(text: string, at: Occurrence, question: Question): Promise<VerifiedToken> {
     // Steps 1 to 7
-    const token = await this.#open(text, "answer-token", "refused", at);
+    const opening = this.#open(text, "answer-token", "refused", at);
+    const [token, expected] = await Promise.all([opening, questionDigest(question)]);
     // Step 8
-    checkRequest(token.question_digest, questionDigest(question), "question");
+    checkRequest(token.question_digest, expected, "question");
     // Step 10
     this.#dates.checkCurrent(token);
     return tokenResult(token);
@@ -179,9 +181,10 @@ export class Verifier {
 
   async #approvalToken(text: string, at: Occurrence, call: ToolCall): Promise<VerifiedToken> {
     // Steps 1 to 7
-    const token = await this.#open(text, "approval-token", "refused", at);
+    const opening = this.#open(text, "approval-token", "refused", at);
+    const [token, expected] = await Promise.all([opening, callDigest(call)]);
     // Step 8
-    checkRequest(token.call_digest, callDigest(call), "call");
+    checkRequest(token.call_digest, expected, "call");
     // Step 10
     this.#dates.checkCurrent(token);
     return tokenResult(token);
@@ -195,8 +198,11 @@ export class Verifier {
     at: Occurrence,
   ): Promise<Signed<D>> {
     this.#dates.checkClock();
-    const signed = await openEnvelope(decodeArtifact(artifact), domain, this.#keys, retiredKeys);
-    checkOccurrence(signed.occurrence_id, at);
+    const [signed, expected] = await Promise.all([
+      openEnvelope(decodeArtifact(artifact), domain, this.#keys, retiredKeys),
+      occurrenceDigest(at),
+    ]);
+    checkOccurrence(signed.occurrence_id, expected);
     return signed;
   }
 }
