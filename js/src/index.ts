@@ -37,6 +37,7 @@ export {
   type ToolCall,
   type ToolCallInput,
 } from "./values/request.js";
+export type { ScopeInput } from "./values/scope.js";
 export { EdgeVerifier } from "./verification/edge-verifier.js";
 export type {
   AuditedDecision,

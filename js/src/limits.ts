@@ -15,6 +15,13 @@ export const MAX_APPROVERS = 1000;
 export const MAX_CREDENTIALS = 16;
 export const MAX_CREDENTIAL_ID_BYTES = 1023;
 export const MAX_VOTES = 100;
+export const MAX_SCOPE_ARGS_BYTES = 65_536;
+export const MAX_FREE_ARGUMENTS = 100;
+export const MAX_SCOPE_WORDS = 1000;
+export const MAX_GRANTS_OF_A_USE = 32;
 export const MAX_PURGED_ENTRIES = 10_000;
 export const MAX_SIGNATURE_LINES = 16;
 export const MAX_CONSISTENCY_HASHES = 64;
+
+// Section 13.
+export const MAX_GRANT_SECONDS = 604_800;

@@ -77,21 +77,31 @@ test("an engine that throws in place of saying no gives the same verdicts", () =
   return withSubtle(subtle, () => runCases(cases("signatures.json")));
 });
 
-test("without WebCrypto, passkeys verify alike, except that RSA is unavailable", () =>
-  withSubtle(undefined, async () => {
-    let unavailable = 0;
-    for (const each of cases("passkeys.json")) {
-      const error = await respond(JSON.stringify(each)).then(
-        () => undefined,
-        (thrown) => thrown,
-      );
-      if (error === undefined) {
-        await runCases([each]);
-      } else {
-        assert.equal(error.code, "keys_unavailable", each.id);
-        assert.match(error.message, /RSA/);
-        unavailable++;
+const WITHOUT_A_VERDICT = {
+  missing: undefined,
+  faulty: {
+    importKey: real.importKey.bind(real),
+    verify: () => Promise.reject(new Error("OperationError")),
+  },
+};
+
+for (const [name, subtle] of Object.entries(WITHOUT_A_VERDICT)) {
+  test(`if WebCrypto is ${name}, passkeys verify alike, except that RSA is unavailable`, () =>
+    withSubtle(subtle, async () => {
+      let unavailable = 0;
+      for (const each of cases("passkeys.json")) {
+        const error = await respond(JSON.stringify(each)).then(
+          () => undefined,
+          (thrown) => thrown,
+        );
+        if (error === undefined) {
+          await runCases([each]);
+        } else {
+          assert.equal(error.code, "keys_unavailable", each.id);
+          assert.match(error.message, /RSA/);
+          unavailable++;
+        }
       }
-    }
-    assert(unavailable > 0);
-  }));
+      assert(unavailable > 0);
+    }));
+}

@@ -192,6 +192,16 @@ test("a dropped routine fetch is reported and tried again", async (t) => {
   assert.match(errors.join(), /waitUntil/);
 });
 
+test("a waitUntil that throws is reported, and changes no verdict", async (t) => {
+  const waitUntil = () => assert.fail("Illegal invocation");
+  const { server, verify, pass, errors } = setUp(t, { waitUntil });
+  await verify();
+  pass(300);
+  await verify();
+  assert.equal(server.fetches, 2);
+  assert.match(errors.join(), /waitUntil threw: Illegal invocation/);
+});
+
 test("a fetch that ignores its signal still times out", async (t) => {
   const { server, verify } = setUp(t, { timeout: 0.01 });
   server.reply = () => new Promise(() => {});

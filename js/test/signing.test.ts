@@ -3,7 +3,18 @@ import { test } from "node:test";
 import { inspect } from "node:util";
 import { EdgeKey, EdgePublicKey, EdgeSigner, EdgeVerifier, KeySet } from "../src/index.js";
 import { Policy, QuorumVerifier } from "../src/policy/index.js";
-import { AT, CALL, cases, clock, invalid, NOW, PERSON, serverKey, withSubtle } from "./support.js";
+import {
+  AT,
+  CALL,
+  cases,
+  clock,
+  invalid,
+  NOW,
+  PERSON,
+  serverKey,
+  signingKeyOf,
+  withSubtle,
+} from "./support.js";
 
 const { jwk, d, kid } = serverKey(1);
 const key = await EdgeKey.parse({ ...jwk, d });
@@ -12,13 +23,10 @@ const signer = new EdgeSigner(key, { clock });
 async function reproduceAssertions() {
   const list = cases("valid.json").filter((c) => c.operation === "verify_responder_assertion");
   assert(list.length > 0);
-  for (const { id, input, trace, expect } of list) {
-    const base64url = (hex = "") => Buffer.from(hex, "hex").toString("base64url");
-    const [x, secret] = [base64url(trace?.public_key), base64url(trace?.private_key)];
+  for (const each of list) {
+    const { id, input, expect } = each;
     const [issued, expires] = [Number(expect.result?.issued_at), Number(expect.result?.expires_at)];
-    const own = new EdgeSigner(await EdgeKey.parse({ ...jwk, x, d: secret }), {
-      clock: () => issued,
-    });
+    const own = new EdgeSigner(await signingKeyOf(each), { clock: () => issued });
     const given = [input.occurrence, input.call, input.decision, input.responder] as const;
     const assertion = await own.signResponderAssertion(...given, { ttl: expires - issued });
     assert.equal(assertion, input.artifact, id);

@@ -2,11 +2,12 @@ import assert from "node:assert/strict";
 import { readdirSync, readFileSync } from "node:fs";
 import { ed25519 } from "@noble/curves/ed25519.js";
 import { toBase64url } from "../src/encoding/base64.js";
+import { EdgeKey } from "../src/index.js";
 import { PublicKey } from "../src/keys/ed25519.js";
 import { callDigest, occurrenceDigest, readCall, readOccurrence } from "../src/values/request.js";
 import { respond } from "../src/vectors/index.js";
 import type { Input } from "../src/vectors/operations.js";
-import { writePayload } from "../src/verification/domains.js";
+import { type Domain, type Payload, writePayload } from "../src/verification/domains.js";
 import { toBeSigned, writeEnvelope, writeHeader } from "../src/verification/envelope.js";
 
 // Tests run from build/test.
@@ -42,6 +43,13 @@ export function validCase(operation: string): Case {
   return found;
 }
 
+/** The key that signed a case's artifact, from its trace. */
+export function signingKeyOf({ trace }: Case): Promise<EdgeKey> {
+  const base64url = (hex = "") => Buffer.from(hex, "hex").toString("base64url");
+  const [x, d] = [base64url(trace?.public_key), base64url(trace?.private_key)];
+  return EdgeKey.parse({ kty: "OKP", crv: "Ed25519", x, d });
+}
+
 export async function runCases(list: Case[]): Promise<void> {
   assert(list.length > 0);
   for (const { id, operation, input, expect } of list) {
@@ -54,18 +62,19 @@ export async function runCases(list: Case[]): Promise<void> {
 export function serverKey(seed: number) {
   const secret = new Uint8Array(32).fill(seed);
   const { kid, jwk } = new PublicKey(Uint8Array.from(ed25519.getPublicKey(secret)), "key");
-  const mint = (call: unknown) => {
-    const header = writeHeader("approval-token", kid);
-    const payload = writePayload("approval-token", {
+  const seal = <D extends Domain>(domain: D, fields: Payload<D>) => {
+    const [header, payload] = [writeHeader(domain, kid), writePayload(domain, fields)];
+    const signature = ed25519.sign(toBeSigned(domain, header, payload), secret);
+    return writeEnvelope(header, payload, signature);
+  };
+  const mint = (call: unknown) =>
+    seal("approval-token", {
       issued_at: NOW,
       expires_at: NOW + 900,
       occurrence_id: occurrenceDigest(readOccurrence(AT)),
       call_digest: callDigest(readCall(call)),
     });
-    const signature = ed25519.sign(toBeSigned("approval-token", header, payload), secret);
-    return writeEnvelope(header, payload, signature);
-  };
-  return { kid, jwk, d: toBase64url(secret), token: mint(CALL), mint };
+  return { kid, jwk, d: toBase64url(secret), token: mint(CALL), mint, seal };
 }
 
 /** Runs `body` in a runtime whose `crypto.subtle` is this one. */

@@ -81,7 +81,7 @@ export class LogVerifier {
     return checkpointResult(later);
   }
 
-  /** The log holds this record at this occurrence. The record is compared, and not verified. */
+  /** The log holds this record or grant at this occurrence. It is compared, and not verified. */
   async verifyInclusion(
     proof: string,
     occurrence: OccurrenceInput,

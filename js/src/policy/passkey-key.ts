@@ -59,10 +59,12 @@ function rs256(spki: Bytes, field: string): SignatureCheck {
 
   return async (message, signature) => {
     if (signature.length !== Math.ceil(bits / 8)) return false;
+    // RFC 8017 refuses this too, but an engine may throw for it.
+    if (bytesToNumberBE(signature) >= modulus) return false;
     const verdict = await verifyWithWebCrypto(algorithm, spki, message, signature);
     // Calling the signature bad would let a quorum pass over a real denial.
     if (verdict === undefined) {
-      throw new KeysUnavailableError("an RSA passkey needs WebCrypto, which cannot load it here");
+      throw new KeysUnavailableError("an RSA passkey needs WebCrypto, which cannot check it here");
     }
     return verdict;
   };
@@ -79,7 +81,7 @@ function rsaSpki(modulus: bigint, bits: number): Bytes {
   return der(SEQUENCE, hexToBytes(RSA_ALGORITHM), der(BIT_STRING, [0], key));
 }
 
-/** WebCrypto's verdict, or undefined if it cannot load the key. */
+/** WebCrypto's verdict, or undefined if it gives none. A fault of the engine is not a refusal. */
 async function verifyWithWebCrypto(
   algorithm: Algorithm,
   spki: Bytes,
@@ -89,6 +91,5 @@ async function verifyWithWebCrypto(
   const subtle = webCrypto();
   const key = await subtle?.importKey("spki", spki, algorithm, false, ["verify"]).catch(() => null);
   if (!subtle || !key) return undefined;
-  // An engine may throw for a signature that is out of range.
-  return subtle.verify(algorithm, key, signature, message).catch(() => false);
+  return subtle.verify(algorithm, key, signature, message).catch(() => undefined);
 }

@@ -84,7 +84,13 @@ export class RemoteKeySet implements KeySource {
       if (now < this.#fetching.requestedAt + Math.max(timeout, cooldown)) return;
       this.#report("a fetch never finished; in a Worker, set the option waitUntil");
     }
-    waitUntil(this.#fetch("routine"));
+    const fetching = this.#fetch("routine");
+    try {
+      waitUntil(fetching);
+    } catch (cause) {
+      // The keys at hand are still good, so this must not change what verifies.
+      this.#report(`the option waitUntil threw: ${describe(cause)}`);
+    }
   }
 
   /** Waits for the fetch in progress, or else starts one if no cooldown forbids it. */

@@ -1,4 +1,4 @@
-// Section 4: the two domains that an edge signs.
+// Section 4: the three domains that an edge signs.
 
 import { checkInput } from "../errors.js";
 import { MAX_VOTE_REASON_BYTES } from "../limits.js";
@@ -21,11 +21,12 @@ import {
   readOccurrence,
   type ToolCallInput,
 } from "../values/request.js";
+import { digestOfScope, readGrantSeconds, readScope, type ScopeInput } from "../values/scope.js";
 import { DOMAINS, type Payload, writePayload } from "../verification/domains.js";
 import { toBeSigned, writeEnvelope, writeHeader } from "../verification/envelope.js";
 import { type EdgeKey, type Sign, signWith } from "./edge-key.js";
 
-const DEFAULT_TTL = { "responder-assertion": 300, vote: 86_400 };
+const DEFAULT_TTL = { "responder-assertion": 300, vote: 86_400, "grant-assertion": 300 };
 
 type EdgeDomain = keyof typeof DEFAULT_TTL;
 
@@ -91,6 +92,32 @@ export class EdgeSigner {
       call_digest: callDigest(readCall(call)),
       verdict,
       reason: readText(reason, "decision.reason", MAX_VOTE_REASON_BYTES),
+      responder: encodeResponder(readResponder(responder)),
+    });
+  }
+
+  /**
+   * This person allowed this scope for so many seconds, as they approved the call at this
+   * occurrence. The assertion itself lives 300 s, or a shorter `ttl`.
+   */
+  async signGrantAssertion(
+    occurrence: OccurrenceInput,
+    scope: ScopeInput,
+    seconds: number,
+    responder: ResponderInput,
+    options: SignOptions = {},
+  ): Promise<string> {
+    const at = readOccurrence(occurrence);
+    const allowed = readScope(scope);
+    // No verifier compares these, so only this keeps a grant within its own conversation.
+    for (const name of ["tenant_id", "conversation_id"] as const) {
+      checkInput(allowed[name] === at[name], `scope.${name}`, "is not that of the occurrence");
+    }
+    return this.#seal("grant-assertion", {
+      ...this.#dates("grant-assertion", options),
+      occurrence_id: occurrenceDigest(at),
+      scope_digest: digestOfScope(allowed),
+      seconds: readGrantSeconds(seconds),
       responder: encodeResponder(readResponder(responder)),
     });
   }

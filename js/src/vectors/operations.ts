@@ -1,6 +1,7 @@
 // The operations of docs/vectors.md, through the public API wherever that has them.
 
 import { bytesToHex } from "@noble/hashes/utils.js";
+import { GrantVerifier, type ScopeInput, scopeDigest } from "../grants/index.js";
 import {
   canonicalJson,
   type DecisionInput,
@@ -29,6 +30,8 @@ export interface Input extends CompactInput, EntryInput {
   readonly approved_call: ToolCallInput | null;
   readonly decision: DecisionInput;
   readonly responder: ResponderInput;
+  readonly scope: ScopeInput;
+  readonly seconds: number;
   readonly keys: object;
   readonly key: object;
   readonly policy: object;
@@ -45,11 +48,13 @@ const dates = ({ now, leeway }: Input) => ({ clock: () => now, leeway: leeway ??
 const verifier = async (i: Input) => new Verifier(await KeySet.parse(i.keys), dates(i));
 const edge = async (i: Input) => new EdgeVerifier(await EdgePublicKey.parse(i.key), dates(i));
 const quorum = async (i: Input) => new QuorumVerifier(await Policy.parse(i.policy), dates(i));
+const grants = async (i: Input) => new GrantVerifier(await KeySet.parse(i.keys), dates(i));
 const log = async (i: Input) => new LogVerifier(await KeySet.parse(i.keys), i.origin);
 
-/** A result without the member that this package adds to those of the vectors. */
-function without<T extends object>(added: keyof T, result: T): object {
-  return Object.fromEntries(Object.entries(result).filter(([name]) => name !== added));
+/** A result without a member that this package adds to those of the vectors. */
+function without<T extends object, Name extends keyof T>(added: Name, result: T): Omit<T, Name> {
+  const { [added]: _added, ...rest } = result;
+  return rest;
 }
 
 export const OPERATIONS: Record<string, (input: Input) => object | Promise<object>> = {
@@ -94,4 +99,13 @@ export const OPERATIONS: Record<string, (input: Input) => object | Promise<objec
   verify_inclusion: async (i) => (await log(i)).verifyInclusion(i.artifact, i.occurrence, i.record),
   log_origin: (i) => ({ origin: logOrigin(i.store_id, i.tenant_id) }),
   log_entry: writeLogEntry,
+
+  scope_digest: (i) => ({ scope_digest: scopeDigest(i.scope) }),
+  verify_grant: async (i) =>
+    without("id", without("scope", await (await grants(i)).verifyGrant(i.artifact, i.scope))),
+  audit_grant: async (i) => without("id", await (await grants(i)).auditGrant(i.artifact, i.scope)),
+  verify_grant_assertion: async (i) => {
+    const given = [i.artifact, i.occurrence, i.scope, i.seconds, i.responder] as const;
+    return without("responder", await (await edge(i)).verifyGrantAssertion(...given));
+  },
 };

@@ -6,6 +6,7 @@ import { isDigest } from "../encoding/digest.js";
 import { check } from "../errors.js";
 import { isKid } from "../keys/jwk.js";
 import {
+  MAX_GRANT_SECONDS,
   MAX_LONG_TEXT_BYTES,
   MAX_OPTIONS,
   MAX_TEXT_BYTES,
@@ -61,6 +62,12 @@ const TABLE = {
   ),
   vote: row(WEEK, { ...vote(), responder: isResponder }),
   "passkey-vote": row(WEEK, { ...vote(), nonce: isNonce }),
+  grant: row(
+    MAX_GRANT_SECONDS,
+    { ...scoped(), responder: orNull(isResponder), edge_kid: orNull(isKidBytes) },
+    (grant) => problemWithEdge(grant),
+  ),
+  "grant-assertion": row(300, { ...scoped(), seconds: isGrantSeconds, responder: isResponder }),
 };
 
 export type Domain = keyof typeof TABLE;
@@ -137,6 +144,10 @@ function vote() {
   };
 }
 
+function scoped() {
+  return { ...expiring(), scope_digest: isDigest };
+}
+
 // The rules on one field.
 
 function orNull<T extends Cbor>(isValid: Guard<T>): Guard<T | null> {
@@ -168,6 +179,10 @@ function isKidBytes(value: Cbor): value is Uint8Array {
 
 function isNonce(value: Cbor): value is Uint8Array {
   return value instanceof Uint8Array && value.length === 16;
+}
+
+function isGrantSeconds(value: Cbor): value is number {
+  return typeof value === "number" && value >= 1 && value <= MAX_GRANT_SECONDS;
 }
 
 // The rules that span fields.

@@ -1,4 +1,4 @@
-// Section 5: verify_responder_assertion.
+// Sections 5 and 13: the operations on what an edge asserts.
 
 import { sameBytes } from "../encoding/bytes.js";
 import { check } from "../errors.js";
@@ -8,7 +8,9 @@ import { readString } from "../values/input.js";
 import {
   approvedDigest,
   type DecisionInput,
+  type EncodedResponder,
   encodeResponder,
+  type Responder,
   type ResponderInput,
   readDecision,
   readResponder,
@@ -23,6 +25,7 @@ import {
   readOccurrence,
   type ToolCallInput,
 } from "../values/request.js";
+import { digestOfScope, readGrantSeconds, readScope, type ScopeInput } from "../values/scope.js";
 import { tokenResult, type VerifiedAssertion } from "./results.js";
 import {
   checkOccurrence,
@@ -69,11 +72,44 @@ export class EdgeVerifier {
       sameBytes(signed.approved_digest, approvedDigest(proposed, decided)) &&
       signed.reason === decided.reason;
     check(sameDecision, "wrong_request", "it was signed for another decision");
-    const samePerson = encodeResponder(person).every((text, n) => text === signed.responder[n]);
-    check(samePerson, "wrong_request", "it was signed for another responder");
+    checkResponder(signed.responder, person);
     // Step 10
     this.#dates.checkCurrent(signed);
 
     return Object.freeze({ ...tokenResult(signed), responder: person });
   }
+
+  /** The edge saw this person allow exactly this scope for so many seconds, at this occurrence. */
+  async verifyGrantAssertion(
+    assertion: string,
+    occurrence: OccurrenceInput,
+    scope: ScopeInput,
+    seconds: number,
+    responder: ResponderInput,
+  ): Promise<VerifiedAssertion> {
+    const at = readOccurrence(occurrence);
+    const allowed = readScope(scope);
+    const lifetime = readGrantSeconds(seconds);
+    const person = readResponder(responder);
+    this.#dates.checkClock();
+
+    // Steps 1 to 6
+    const bytes = decodeArtifact(readString(assertion, "assertion"));
+    const signed = await openEnvelope(bytes, "grant-assertion", this.#keys, "refused");
+    // Step 7
+    checkOccurrence(signed.occurrence_id, occurrenceDigest(at));
+    // Step 8
+    checkRequest(signed.scope_digest, digestOfScope(allowed), "scope");
+    check(signed.seconds === lifetime, "wrong_request", "it was signed for another lifetime");
+    checkResponder(signed.responder, person);
+    // Step 10
+    this.#dates.checkCurrent(signed);
+
+    return Object.freeze({ ...tokenResult(signed), responder: person });
+  }
+}
+
+function checkResponder(signed: EncodedResponder, expected: Responder): void {
+  const samePerson = encodeResponder(expected).every((text, n) => text === signed[n]);
+  check(samePerson, "wrong_request", "it was signed for another responder");
 }
