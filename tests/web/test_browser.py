@@ -6,19 +6,18 @@ ANSWERSEAL_TEST_SCREENSHOTS to a folder to keep a picture of each.
 
 import contextlib
 import os
-import shutil
 import socket
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from answerseal import Decision, Occurrence, Question, Responder, ToolCall
 from answerseal.integrations import Gate, Rule
 from answerseal.policy import Approver, Policy
 from answerseal.service import RequestContext
 from answerseal.web import Person, _uvicorn
-from tests.support import need
+from tests.support.browser import chromium
 from tests.support.npm import install_packages
 from tests.web.world import who
 
@@ -26,7 +25,6 @@ pytestmark = pytest.mark.slow
 
 AXE = Path(__file__).resolve().parent / "axe"
 PICTURES = os.environ.get("ANSWERSEAL_TEST_SCREENSHOTS")
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 AUTHENTICATOR = {"protocol": "ctap2", "transport": "internal", "hasResidentKey": True}
 AUTHENTICATOR |= {"hasUserVerification": True, "isUserVerified": True}
 MARKUP = "</textarea></title>\"'><img src=x onerror=alert(1)><script>alert(2)</script>{{7*7}}"
@@ -37,11 +35,9 @@ expect.set_options(timeout=30_000)
 
 @pytest.fixture(scope="module")
 def browser():
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
-    need(program, "chromium")
-    install_packages(AXE)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=QUIET)
+    with chromium() as started:
+        install_packages(AXE)
+        yield started
 
 
 class Office(contextlib.ExitStack):
