@@ -15,8 +15,8 @@ from pathlib import Path
 from benchmarks.report import OUTPUT
 
 SUITES = [
-    *("tokens", "accel", "steps", "quorum", "canonical", "scaling", "records"),
-    *("service", "reply", "load", "log", "server", "remote", "web", "guards", "rules"),
+    *("tokens", "accel", "steps", "quorum", "canonical", "scaling", "records", "javascript"),
+    *("service", "reply", "load", "log", "server", "remote", "web", "guards", "rules", "grants"),
 ]
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "performance.md"
 

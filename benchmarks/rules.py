@@ -111,10 +111,22 @@ def starter_lines(rules):
         return []
     explain = [*ANSWERSEAL, "rules", "explain", rules, "--project", "/home/user/project", "--json"]
     lines = subprocess.check_output(explain, input=path.read_bytes()).splitlines()
-    asked = sum(json.loads(line)["verdict"] != "allow" for line in lines)
-    share = report.marked(f"{asked / len(lines):.0%}", asked <= 0.55 * len(lines))
-    print(f"The starter asks about {asked} of {len(lines)} calls.\n")
-    return [("calls that ask", f"{asked} of {len(lines)}, or {share}", "≤55%")]
+    asked, covered, granted = 0, 0, set()
+    for said in map(json.loads, lines):
+        scopes = said.get("scopes", [])
+        asked += said["verdict"] != "allow"
+        covered += bool(scopes) and granted.issuperset(scopes)
+        granted.update(scopes)
+    print(f"The starter asks about {asked} of {len(lines)} calls. Grants cover {covered}.\n")
+
+    def line(label, count, most):
+        share = report.marked(f"{count / len(lines):.0%}", count <= most * len(lines))
+        return label, f"{count} of {len(lines)}, or {share}", f"≤{most:.0%}"
+
+    return [
+        line("calls that ask", asked, 0.55),
+        line("calls that ask, with every grant taken and none run out", asked - covered, 0.36),
+    ]
 
 
 def main():

@@ -1,5 +1,6 @@
 """The README, the docs and the requirement files say what is true."""
 
+import json
 import re
 import subprocess
 import sys
@@ -14,14 +15,17 @@ from answerseal import Question, __version__
 from tests.service.helpers import IDS
 from tests.support import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "js" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def python_in(page):
     return re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/signing.md", "docs/service.md"])
+@pytest.mark.parametrize(
+    "page",
+    ["README.md", "docs/signing.md", "docs/round-trip.md", "docs/service.md", "docs/grants.md"],
+)
 def test_the_code_runs_and_prints_what_its_comments_show(page, tmp_path):
     code = "".join(python_in(page))
     assert "import" in code
@@ -65,3 +69,18 @@ def test_no_other_module_checks_an_ed25519_signature():
     sources = (ROOT / "src" / "answerseal").rglob("*.py")
     checks = re.compile("crypto_sign_open|VerifyKey").search
     assert [path.name for path in sources if checks(path.read_text("utf-8"))] == ["ed25519.py"]
+
+
+def test_the_npm_package_has_the_librarys_version():
+    assert json.loads((ROOT / "js" / "package.json").read_bytes())["version"] == __version__
+
+
+def test_lock_files_pin_contents_and_name_no_registry():
+    locks = [ROOT / "js" / "package-lock.json", *ROOT.glob("tests/*/*/package-lock.json")]
+    for lock in locks:
+        packages = json.loads(lock.read_bytes())["packages"]
+        del packages[""]
+        assert packages
+        for name, package in packages.items():
+            assert "integrity" in package, name
+            assert "resolved" not in package, name

@@ -26,6 +26,7 @@ from answerseal import (
     VerificationError,
     Verifier,
 )
+from answerseal.grants import GrantVerifier, Scope
 from answerseal.policy import Approver, Passkey, Policy, PolicyVerifier
 from answerseal.signing import EdgeKey, EdgeSigner, Keyring, Signer
 from tests.support import NOW, Clock
@@ -61,6 +62,15 @@ CALL = ToolCall("refund", {"amount": 100})
 WHO = Responder("slack", "T01", "U42", "Ada")
 WHO_ITEM = ["slack", "T01", "U42", "Ada"]
 
+
+def scope_of(at, call):
+    """A scope that differs wherever the conversation or the call does."""
+    where = {"tenant_id": at.tenant_id, "conversation_id": at.conversation_id}
+    return Scope(**where, tool=call.name, args=call.args_json)
+
+
+SCOPE = scope_of(AT, CALL)
+
 _LIVE = {"issued_at": NOW, "expires_at": NOW + 300, "occurrence_id": AT._digest}
 _DECISION = _LIVE | {
     "proposed_digest": CALL._digest,
@@ -86,6 +96,9 @@ PAYLOADS = {
     "responder-assertion": _DECISION,
     "vote": _VOTE | {"responder": WHO_ITEM},
     "passkey-vote": _VOTE | {"nonce": bytes(16)},
+    "grant": _LIVE | {"scope_digest": SCOPE._digest, "responder": WHO_ITEM, "edge_kid": None},
+    "grant-assertion": _LIVE
+    | {"scope_digest": SCOPE._digest, "seconds": 60, "responder": WHO_ITEM},
 }
 
 
@@ -173,6 +186,7 @@ class Parties:
         self.edge_signer = EdgeSigner(EdgeKey.parse(private), clock=clock)
         keys = KeySet.from_dict({"keys": [jwk]}) if keys is None else keys
         self.verifier = Verifier(keys, clock=clock, **options)
+        self.grant_verifier = GrantVerifier(keys, clock=clock, **options)
         self.edge_key = EdgePublicKey.from_dict({"edge_key": jwk})
         self.edge_verifier = EdgeVerifier(self.edge_key, clock=clock, **options)
         ada = Approver("ada", passkeys=[PASSKEY], vouched=[(self.edge_key, WHO)])
@@ -193,6 +207,10 @@ class Parties:
                 return self.edge_signer.sign_responder_assertion(at, call, approve, WHO)
             case "vote":
                 return self.edge_signer.sign_vote(at, call, approve, WHO, ttl=300)
+            case "grant":
+                return signer.sign_grant(at, scope_of(at, call), ttl=300, responder=WHO)
+            case "grant-assertion":
+                return self.edge_signer.sign_grant_assertion(at, scope_of(at, call), 60, WHO)
             case "passkey-vote":
                 times = {"issued_at": self.clock.now, "expires_at": self.clock.now + 300}
                 return forge(name, occurrence_id=at._digest, call_digest=call._digest, **times)
@@ -215,6 +233,13 @@ class Parties:
             case "responder-assertion":
                 check = self.edge_verifier.verify_responder_assertion
                 return check(text, at, call, Decision.approve(), WHO)
+            case "grant":
+                return self.grant_verifier.verify_grant(text, scope_of(at, call))
+            case "audit-grant":
+                return self.grant_verifier.audit_grant(text, scope_of(at, call))
+            case "grant-assertion":
+                check = self.edge_verifier.verify_grant_assertion
+                return check(text, at, scope_of(at, call), 60, WHO)
             case "vote" | "passkey-vote":
                 return self.policy_verifier.verify_vote(text, at, call)
         pytest.fail(f"the tests have no way to verify in the domain {name}")

@@ -17,6 +17,7 @@ from tests.support import NOW
 
 LONGEST = {"answer-token": 604_800, "approval-token": 604_800, "approval": 604_800}
 LONGEST |= {"responder-assertion": 300, "vote": 604_800, "passkey-vote": 604_800}
+LONGEST |= {"grant": 604_800, "grant-assertion": 300}
 each_domain = pytest.mark.parametrize("domain", DOMAINS, ids=lambda domain: domain.name)
 each_decision = pytest.mark.parametrize("domain", [APPROVAL, ASSERTION], ids=["approval", "edge"])
 each_record = pytest.mark.parametrize("domain", [ANSWER, APPROVAL, ASSERTION, VOTE], ids=repr)
@@ -294,6 +295,7 @@ def follows_the_rules(domain, found):
             v is None or (found["responder"] and is_bytes(v, 43) and re.fullmatch(rb"[\w-]+", v))
         ),
         "nonce": lambda v: is_bytes(v, 16),
+        "seconds": lambda v: type(v) is int and 0 < v <= 604_800,
     }
     return all(rules.get(name, lambda v: is_bytes(v, 32))(value) for name, value in found.items())
 

@@ -9,12 +9,13 @@ from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 from nacl.signing import SigningKey
 
-from answerseal import Decision, Occurrence, Question, Responder, Verifier
+from answerseal import Decision, Occurrence, Question, Responder, ToolCall, Verifier
 from answerseal._encoding.digest import preimage
-from answerseal._format import compact, domains, envelope, passkey_vote
+from answerseal._format import compact, domains, envelope, log, passkey_vote
+from answerseal.grants import Scope
 from answerseal.policy import Approver, Ballot, Passkey, Policy, PolicyVerifier
 from answerseal.signing import Signer
-from tests.format.forge import AT, CALL, Parties, keyring_of, unb64
+from tests.format.forge import AT, CALL, ELSEWHERE, Parties, keyring_of, unb64
 from tests.support import ROOT, Clock
 from tests.support.authenticator import Authenticator, der
 
@@ -107,3 +108,25 @@ def test_the_worked_quorum_is_what_the_package_computes(monkeypatch):
     votes = example["edge's vote"], example["passkey's vote"]
     quorum = PolicyVerifier(policy, clock=Clock()).verify_quorum(votes, AT, CALL)
     assert quorum.approvers == ("ann", "bob")
+
+
+def test_the_worked_grant_is_what_the_package_computes():
+    parties, words = Parties(), ["git", "add"]
+    shape = {"any": ["description"], "command": "command", "words": words, "prefix": True}
+    scope = Scope(conversation_id="c1", tool="Bash", args={}, folder="/srv/app", **shape)
+    grant = parties.signer.sign_grant(AT, scope, ttl=3600)
+    grant_id = bytes.fromhex(parties.grant_verifier.verify_grant(grant, scope).id)
+    hashed = preimage(
+        "grant-scope", "", "c1", "Bash", sha256(b"{}").digest(), *shape.values(), "/srv/app"
+    )
+    call = ToolCall("Bash", {"command": "git add -A"})
+    use = log.use_entry(1_800_000_060, ELSEWHERE._digest, call._digest, [grant_id])
+    assert documented("A worked grant") == {
+        "scope preimage": hashed.hex(),
+        "scope_digest": scope.id,
+        "grant's payload": envelope.peek(grant)[2].hex(),
+        "grant": grant,
+        "grant's id": grant_id.hex(),
+        "use entry": use.hex(),
+        "revocation entry": log.revocation_entry(1_800_000_120, AT._digest, grant_id).hex(),
+    }

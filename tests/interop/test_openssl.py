@@ -18,6 +18,7 @@ from answerseal import (
     Verifier,
 )
 from answerseal._format.domains import SEALED
+from answerseal.grants import GrantVerifier, Scope
 from answerseal.policy import Approver, Policy, PolicyVerifier
 from tests.support import NOW
 
@@ -38,6 +39,7 @@ AT = digest("occurrence", "", "c1", "t3", "call_9", 0)
 OPTIONS = [["staging", ""], ["production", ""]]
 QUESTION = digest("question", "", "", "Deploy where?", OPTIONS, False, False, None)
 CALL = digest("tool-call", "refund", sha256(b'{"amount":100}').digest())
+SCOPE = digest("grant-scope", "", "c1", "ls", sha256(b"{}").digest(), [], None, [], False, None)
 WHO = ["slack", "T01", "U42", "Zoë"]
 PAYLOADS = {
     "answer-token": [NOW, NOW + 60, AT, QUESTION],
@@ -46,6 +48,8 @@ PAYLOADS = {
     "approval": [NOW, NOW + 60, AT, CALL, "approve", CALL, "Fine", WHO, KID.encode()],
     "responder-assertion": [NOW, NOW + 60, AT, CALL, "deny", None, "No", WHO],
     "vote": [NOW, NOW + 60, AT, CALL, "deny", "No", WHO],
+    "grant": [NOW, NOW + 60, AT, SCOPE, WHO, KID.encode()],
+    "grant-assertion": [NOW, NOW + 60, AT, SCOPE, 3600, WHO],
 }
 NAMES = [domain.name for domain in SEALED]
 
@@ -65,7 +69,13 @@ def verify(clock, at, question, call):
     edge = EdgeVerifier(edge_key, clock=clock)
     policy = Policy([Approver("zoe", vouched=[(edge_key, Responder(*WHO))])], threshold=1)
     denial = call, Decision.deny("No"), Responder(*WHO)
+    grants = GrantVerifier(KeySet.from_dict({"keys": [JWK]}), clock=clock)
+    scope = Scope(conversation_id="c1", tool="ls", args={})
     return {
+        "grant": lambda artifact: grants.verify_grant(artifact, scope),
+        "grant-assertion": lambda artifact: edge.verify_grant_assertion(
+            artifact, at, scope, 3600, Responder(*WHO)
+        ),
         "answer-token": lambda artifact: server.verify_answer_token(artifact, at, question),
         "approval-token": lambda artifact: server.verify_approval_token(artifact, at, call),
         "answer": lambda artifact: server.verify_answer(artifact, at, question),
@@ -82,7 +92,8 @@ def verify(clock, at, question, call):
 @pytest.mark.parametrize("name", NAMES)
 def test_we_verify_what_openssl_signed(verify, name):
     result = verify[name](seal(name))
-    assert (result.kid, result.issued_at, result.occurrence.id) == (KID, NOW, AT.hex())
+    place = result.occurrence_id if name == "grant" else result.occurrence.id
+    assert (result.kid, result.issued_at, place) == (KID, NOW, AT.hex())
 
 
 def test_we_read_the_fields_that_it_signed(verify):

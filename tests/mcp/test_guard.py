@@ -150,10 +150,10 @@ def test_the_requests_for_one_call_are_counted(office, order):
     call = ToolCall("refund", {"order": order})
     series = series_of("shop", Caller.named("cy"), call, [], "")
     remote = RemoteWorker(office.url, bearer=office.bearer, verifier=office.verifier)
-    assert gating.latest(remote, series) == (0, None)
+    assert gating.latest(remote, series)[:2] == (0, None)
     for number in range(18):
         office.worker.request_approval(at := numbered(series, number), call)
-        count, found = gating.latest(remote, series)
+        count, found, _ = gating.latest(remote, series)
         assert (count, found.state.request.occurrence) == (number + 1, at)
 
 

@@ -26,14 +26,14 @@ from answerseal import (
 from answerseal._model.value import MappedValue, Value
 from answerseal.policy import Approver, Policy
 from answerseal.service import RequestContext, Resume
-from tests.format.forge import AT, CALL, PASSKEY, QUESTION, WHO, Parties, invalid
+from tests.format.forge import AT, CALL, PASSKEY, QUESTION, SCOPE, WHO, Parties, invalid
 from tests.model.test_json_forms import KINDS
 
 LARGE_ID = ToolCall("refund", {"order": 2**64 + 1})
 EDIT = Decision.approve(args=LARGE_ID.args)
 ADA = Approver("ada", passkeys=[PASSKEY], vouched=[(Parties().edge_key, WHO)])
 EXAMPLES = [
-    *(AT, Option("a"), QUESTION, Answer.select(0), LARGE_ID, EDIT, WHO),
+    *(AT, Option("a"), QUESTION, Answer.select(0), LARGE_ID, EDIT, WHO, SCOPE),
     Prompt(occurrence=AT, call=LARGE_ID, token="t"),
     Reply(occurrence=AT, token="t", decision=EDIT, responder=WHO, assertion="a"),
     *(PASSKEY, ADA, Policy([ADA], 1), RequestContext("Why"), Resume("1", "run")),

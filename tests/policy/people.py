@@ -1,7 +1,7 @@
 """Three approvers: ann has two passkeys and a chat account, bob and cy a chat account each."""
 
 from answerseal import Decision, Responder
-from answerseal.policy import Approver, Policy, PolicyVerifier
+from answerseal.policy import Approver, Passkey, Policy, PolicyVerifier
 from answerseal.signing import EdgeKey, EdgeSigner
 from tests.format.forge import AT, CALL
 from tests.support import NOW, Clock
@@ -34,3 +34,8 @@ def chat_vote(name, decision=YES, *, at=AT, call=CALL, now=NOW, **options):
 
 def counter(policy=TWO, now=NOW, **options):
     return PolicyVerifier(policy, clock=Clock(now), **options)
+
+
+def passkey_like(passkey, **changes):
+    names = "credential_id", "public_key", "rp_id", "origin"
+    return Passkey(**{name: getattr(passkey, name) for name in names} | changes)

@@ -1,7 +1,6 @@
 """From request options, through a browser's reply, to a vote."""
 
 import json
-from dataclasses import replace
 from hashlib import sha256
 
 import pytest
@@ -13,7 +12,7 @@ from cryptography.hazmat.primitives.asymmetric.utils import (
 
 from answerseal.policy import Approver, Ballot, Policy
 from tests.format.forge import AT, CALL, b64, digest, invalid, refused, unb64
-from tests.policy.people import ANN, LAPTOP, P256_ORDER, PHONE, YES, counter
+from tests.policy.people import ANN, LAPTOP, P256_ORDER, PHONE, YES, counter, passkey_like
 from tests.support import NOW, Clock
 from tests.support.authenticator import ALGORITHMS, PRESENT, Authenticator, der
 
@@ -76,7 +75,7 @@ def test_the_highest_low_s_is_taken():
     hashed = int.from_bytes(sha256(data + sha256(client).digest()).digest())
     r, s = ec.derive_private_key(1, ec.SECP256R1()).public_key().public_numbers().x, P256_ORDER // 2
     key = ec.derive_private_key((s - hashed) * pow(r, -1, P256_ORDER) % P256_ORDER, ec.SECP256R1())
-    passkey = replace(LAPTOP.passkey, public_key=der(key.public_key()))
+    passkey = passkey_like(LAPTOP.passkey, public_key=der(key.public_key()))
     for given in (s, s + 1):
         vote = BALLOT.vote(changed(signature=b64(encode_dss_signature(r, given))), [passkey])
         assert unb64(vote).endswith(s.to_bytes(32))
@@ -92,7 +91,7 @@ def test_every_passkey_of_the_largest_policy_may_be_offered():
 
 
 def test_a_passkey_that_copies_anothers_credential_id_does_not_get_in_its_way():
-    impostor = replace(PHONE.passkey, credential_id=LAPTOP.passkey.credential_id)
+    impostor = passkey_like(PHONE.passkey, credential_id=LAPTOP.passkey.credential_id)
     vote = BALLOT.vote(REPLY, [impostor, LAPTOP.passkey])
     assert counter().verify_vote(vote, AT, CALL).kid == LAPTOP.passkey.id
 

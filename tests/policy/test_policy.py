@@ -13,7 +13,18 @@ from answerseal import Responder
 from answerseal.policy import Approver, Passkey, Policy
 from answerseal.signing import EdgeKey
 from tests.format.forge import invalid
-from tests.policy.people import ANN, BOB, CHAT, CY, LAPTOP, PHONE, TWO, account, in_chat
+from tests.policy.people import (
+    ANN,
+    BOB,
+    CHAT,
+    CY,
+    LAPTOP,
+    PHONE,
+    TWO,
+    account,
+    in_chat,
+    passkey_like,
+)
 from tests.support.authenticator import Authenticator, der
 
 PASSKEY = LAPTOP.passkey
@@ -23,7 +34,7 @@ PASSKEY = LAPTOP.passkey
     ("dan", "cause"),
     [
         (Approver("dan", passkeys=[PASSKEY]), 'a passkey\'s public key with "ann"'),
-        (Approver("dan", passkeys=[replace(PASSKEY, origin="https://a.ok.example")]), '"ann"'),
+        (Approver("dan", passkeys=[passkey_like(PASSKEY, origin="https://a.ok.example")]), '"ann"'),
         (Approver("dan", vouched=[(CHAT, account("bob"))]), 'external id with "bob"'),
         (Approver("dan", vouched=[(EdgeKey.generate().public_key(), account("bob"))]), '"bob"'),
     ],
@@ -103,7 +114,7 @@ def test_a_name_is_text_that_is_not_empty(name):
 )
 def test_a_bad_passkey_is_refused_with_the_cause(field, value, cause):
     with invalid(field, cause):
-        replace(PASSKEY, **{field: value})
+        passkey_like(PASSKEY, **{field: value})
 
 
 @pytest.mark.parametrize("algorithm", ["ES256", "EdDSA", "RS256"])
@@ -132,7 +143,7 @@ def test_an_approver_is_found_by_name_passkey_or_responder():
     assert TWO.approver_for(account("cy"), edge=CHAT) is CY
     assert TWO.approver_for(account("cy"), edge=EdgeKey.generate().public_key()) is None
     assert TWO.approver_for(account("eve")) is None
-    assert TWO.approver_for(replace(PASSKEY, origin="https://a.ok.example")) is None
+    assert TWO.approver_for(passkey_like(PASSKEY, origin="https://a.ok.example")) is None
     with invalid("credential"):
         TWO.approver_for("bob")
     with invalid("edge"):
@@ -231,7 +242,7 @@ def test_a_policy_file_may_be_larger_than_a_key_file(tmp_path):
 
 def test_a_passkey_keeps_plain_strings_whatever_it_was_given():
     site = StrEnum("Site", {"ID": "ok.example", "ORIGIN": "https://ok.example"})
-    passkey = replace(PASSKEY, rp_id=site.ID, origin=site.ORIGIN)
+    passkey = passkey_like(PASSKEY, rp_id=site.ID, origin=site.ORIGIN)
     assert (type(passkey.rp_id), type(passkey.origin), passkey) == (str, str, PASSKEY)
 
 

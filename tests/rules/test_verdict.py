@@ -158,7 +158,7 @@ def test_an_entry_that_is_a_function_decides_or_else_refuses():
     assert judge(rules, call, evaluate={print: refusal}.get) == refusal
     assert judge(rules, call, evaluate=lambda _: Demand(timeout=5)).demand.timeout == 5
     own = Demand(context="its own")
-    assert judge(rules, call, Demand(context="the gate's"), lambda _: own) == ("", own, ())
+    assert judge(rules, call, Demand(context="the gate's"), lambda _: own) == ("", own, (), None)
     assert isinstance(judge(rules, call, evaluate=lambda _: False), Allow)
     assert "could not be evaluated" in judge(rules, call).reason
     with pytest.raises(InvalidInputError, match=r"^reason"):

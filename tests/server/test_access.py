@@ -64,6 +64,8 @@ def elsewhere(message):
         "kind": "approval",
         "change": "park",
     }
+    if message.name == "UseGrantsRequest":
+        members["call"] = {"occurrence": at}
     return {field.name: members[field.name] for field in message.fields if field.name in members}
 
 

@@ -27,7 +27,7 @@ def test_the_twins_are_one_implementation(store, signer, verifier):
         assert blocking.keys() == awaited.keys()
         for name, method in blocking.items():
             # Waits hold no thread, and a claim or a take undoes itself if it is cancelled.
-            if name in ("wait", "claim", "take", "next_resume", "watch"):
+            if name in ("wait", "claim", "claim_granted", "take", "next_resume", "watch"):
                 parameters = [inspect.signature(m).parameters for m in (method, awaited[name])]
                 assert parameters[0] == parameters[1]
             else:

@@ -217,7 +217,7 @@ def test_a_call_that_may_have_run_is_never_reported_as_outdated(
 @pytest.mark.parametrize(
     "damage",
     [
-        "ending = '5'",
+        "closed_for = '5'",
         "votes = '[5]'",
         "request = replace(request, '\"approval\"', '\"other\"')",
         'request = replace(request, \'"created_at"\', \'"created_at":null,"was"\')',

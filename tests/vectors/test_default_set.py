@@ -18,6 +18,7 @@ from answerseal import Answer, Decision, Occurrence, Question, Responder, ToolCa
 from answerseal._format.checkpoint import Head
 from answerseal._format.compact import KINDS
 from answerseal._format.domains import DOMAINS
+from answerseal.grants import Scope
 from answerseal.signing import EdgeKey, EdgeSigner, Keyring, Signer
 from answerseal.signing._checkpoint import sign_checkpoint
 from answerseal.signing._key import PrivateKey
@@ -87,8 +88,8 @@ def test_every_code_and_every_operation_appears():
 
 def test_every_ordered_pair_of_domains_is_refused():
     pairs = set()
-    for case in [*cases("domains"), *cases("votes")]:
-        if case["id"].endswith("-as-it-is") and "/compact-" not in case["id"]:
+    for case in [*cases("domains"), *cases("votes"), *cases("grants")]:
+        if case["id"].endswith("-as-it-is") and "compact" not in case["id"]:
             assert "code" in case["expect"]
             offered = cbor2.loads(urlsafe_b64decode(case["input"]["artifact"] + "=="))
             source = offered[0] if type(offered) is list else cbor2.loads(offered.value[0])[16]
@@ -119,7 +120,7 @@ def test_files_are_ascii_small_and_safe_for_javascript():
     files = contents(VECTORS)
     for data in files.values():
         json.loads(data.decode("ascii"), parse_int=exact, parse_constant=pytest.fail)
-    assert sum(map(len, files.values())) < 3_000_000
+    assert sum(map(len, files.values())) < 4_000_000
 
 
 def test_lone_surrogates_stay_in_their_own_file():
@@ -148,6 +149,7 @@ def test_each_traced_step_follows_from_the_one_before():
         "edited_canonical_args": "edited_args_hash",
         "edited_call_preimage": "edited_call_digest",
         "challenge_preimage": "challenge",
+        "scope_preimage": "scope_digest",
     }
     for case, trace in traced():
         for before in hashed.keys() & trace.keys():
@@ -196,11 +198,15 @@ def test_the_signer_writes_a_checkpoint_byte_for_byte():
 def sign(case, trace):
     given, result, operation = case["input"], case["expect"]["result"], case["operation"]
     now = result.get("issued_at") or max(0, result["expires_at"] - 300)
-    key, at = PrivateKey(trace["private_key"]), Occurrence(**given["occurrence"])
+    _, *ids = cbor2.loads(trace["occurrence_preimage"])
+    named = zip(("tenant_id", "conversation_id", "turn_id", "call_id", "index"), ids, strict=True)
+    key, at = PrivateKey(trace["private_key"]), Occurrence(**dict(named))
     signer = Signer(Keyring._of(key), clock=lambda: now)
     who = result.get("responder") or given.get("responder")
     who = who and Responder(**who)
-    if given.get("question"):
+    if "scope" in given:
+        request = Scope(**given["scope"])
+    elif given.get("question"):
         request = Question(**given["question"])
     else:
         request = ToolCall(given["call"]["name"], trace["canonical_args"].decode())
@@ -215,6 +221,10 @@ def sign(case, trace):
     if operation == "verify_responder_assertion":
         decision = Decision(**given["decision"])
         return edge.sign_responder_assertion(at, request, decision, who, ttl=ttl)
+    if operation == "verify_grant_assertion":
+        return edge.sign_grant_assertion(at, request, given["seconds"], who, ttl=ttl)
+    if "scope" in given:
+        return signer.sign_grant(at, request, ttl=ttl, responder=who, edge_kid=result["edge_kid"])
     if operation == "verify_vote":
         decision = Decision(result["verdict"], reason=result["reason"])
         return edge.sign_vote(at, request, decision, who, ttl=ttl)

@@ -18,6 +18,7 @@ from answerseal import (
     ToolCall,
     Verifier,
 )
+from answerseal.grants import GrantVerifier
 from answerseal.policy import PolicyVerifier
 from answerseal.signing import EdgeSigner, Signer
 from tests.format.forge import (
@@ -29,6 +30,7 @@ from tests.format.forge import (
     OTHER_KEY,
     PAYLOADS,
     QUESTION,
+    SCOPE,
     WHO,
     Parties,
     b64,
@@ -56,6 +58,9 @@ VALID = {
     "responder": WHO,
     "edge_kid": KID,
     "ttl": 60,
+    "grant": "junk",
+    "scope": SCOPE,
+    "seconds": 60,
     "prompt": Prompt(occurrence=AT, call=CALL, token="junk"),
     "reply": Reply(occurrence=AT, token="junk", answer=Answer.select(0)),
     "edge_key": Parties().edge_key,
@@ -68,6 +73,7 @@ METHODS = [
         "verifier": Verifier,
         "edge_verifier": EdgeVerifier,
         "edge_signer": EdgeSigner,
+        "grant_verifier": GrantVerifier,
         "policy_verifier": PolicyVerifier,
     }.items()
     for name in vars(kind)

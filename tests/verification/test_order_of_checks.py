@@ -53,7 +53,7 @@ def test_the_first_check_to_fail_gives_the_code(operation):
         ("unknown_key", unsigned(forge(name, b"\xff", key=OTHER_KEY))),
         ("bad_signature", unsigned(forge(name, b"\xff"))),
         ("malformed", forge(name, payload(name) + b"\0")),
-        ("wrong_occurrence", forge(name)),
+        ("wrong_request" if name == "grant" else "wrong_occurrence", forge(name)),
     ]
     for code, text in ladder:
         assert early.code(operation, text, ELSEWHERE, **ANOTHER) == code
@@ -82,6 +82,7 @@ def test_no_payload_is_read_before_its_signature_holds(operation):
             sys.setprofile(None)
 
     parties, text = Parties(), forge(OPERATIONS[operation])
+    parties.code(operation, text)  # What is imported on first use is imported now.
     assert payload_code_run_for(unsigned(text)) == ("bad_signature", False)
     assert payload_code_run_for(text) == (None, True)
 

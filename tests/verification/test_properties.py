@@ -93,8 +93,10 @@ def test_changing_any_one_id_fails(field, at, data):
     other = replace(at, **{field: data.draw(indices if field == "index" else names)})
     assume(other != at)
     parties = Parties()
-    for name in NAMES:
-        assert parties.code(name, parties.sign(name, at), other) == "wrong_occurrence"
+    expected = dict.fromkeys(NAMES, "wrong_occurrence")
+    # A grant is for the later calls of its conversation.
+    expected["grant"] = "wrong_request" if field in ("tenant_id", "conversation_id") else None
+    assert {name: parties.code(name, parties.sign(name, at), other) for name in NAMES} == expected
 
 
 @given(with_options, with_options, calls, calls)

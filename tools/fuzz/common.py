@@ -14,6 +14,7 @@ from answerseal import (
     VerificationError,
     Verifier,
 )
+from answerseal.grants import GrantVerifier, Scope
 from answerseal.policy import Approver, Policy, PolicyVerifier
 from answerseal.signing import EdgeKey, EdgeSigner, Keyring, Signer
 
@@ -43,6 +44,7 @@ QUESTION = Question("Where?", ["a", "b", "c"], multiple=True, allow_text=True, d
 CALL = ToolCall("refund", {"amount": 100})
 WHO = Responder("slack", "T01", "U42", "Zoë")
 DENIAL = Decision.deny("No")
+SCOPE = Scope(conversation_id="c1", tool="refund", args={}, any=["amount"])
 
 
 def signer(now=NOW):
@@ -57,6 +59,7 @@ _verifier = Verifier(KEYRING.public_keys(), clock=lambda: NOW)
 _edge = EdgeVerifier(EDGE_KEY.public_key(), clock=lambda: NOW)
 _policy = Policy([Approver("zoe", vouched=[(EDGE_KEY.public_key(), WHO)])], threshold=1)
 _counter = PolicyVerifier(_policy, clock=lambda: NOW)
+_grants = GrantVerifier(KEYRING.public_keys(), clock=lambda: NOW)
 
 # Each operation's domain, and the operation on the fixed request.
 OPERATIONS = (
@@ -70,6 +73,9 @@ OPERATIONS = (
         lambda text: _edge.verify_responder_assertion(text, AT, CALL, DENIAL, WHO),
     ),
     ("vote", lambda text: _counter.verify_vote(text, AT, CALL)),
+    ("grant", lambda text: _grants.verify_grant(text, SCOPE)),
+    ("grant", lambda text: _grants.audit_grant(text, SCOPE)),
+    ("grant-assertion", lambda text: _edge.verify_grant_assertion(text, AT, SCOPE, 3600, WHO)),
 )
 
 _answers = (Answer.select(0, 2, text="é"), Answer.decline(), Answer.time_out(), Answer.cancel())
@@ -95,6 +101,8 @@ ARTIFACTS = {
         for decision in _decisions[:3]
     ],
     "vote": [edge_signer().sign_vote(AT, CALL, each, WHO) for each in (Decision.approve(), DENIAL)],
+    "grant": [signer().sign_grant(AT, SCOPE, ttl=3600, **who) for who in ({}, _vouched)],
+    "grant-assertion": [edge_signer().sign_grant_assertion(AT, SCOPE, 3600, WHO)],
 }
 
 

@@ -16,7 +16,10 @@ _ENTRIES = [
     log.decision_entry("answer", 5, bytes(32), "other", "assertion", ()),
     log.purge_entry(70_000, [0, 24, 256, 2**32]),
     log.decision_entry("approval", common.NOW, bytes.fromhex(AT.id), _RECORD, None, ["vote"]),
-    *(log.purge_entry(number, [number]) for number in range(4)),
+    log.decision_entry("grant", 300, bytes(32), "grant", None, ()),
+    log.use_entry(301, bytes(32), bytes(32), [bytes(32), bytes(range(32))]),
+    log.revocation_entry(302, bytes(32), bytes(32)),
+    log.purge_entry(3, [3]),
 ]
 _NODES = dict(merkle.Frontier().grow(map(log.leaf_hash, _ENTRIES)))
 _HEAD = checkpoint.Head(_ORIGIN, 7, merkle.span_hash((0, 7), _NODES))
@@ -35,7 +38,7 @@ def seeds():
     for text in _CHECKPOINT, _CHECKPOINT + "\u2014 witness.example AAAAAAA=\n":
         yield b"\0" + text.encode()
         yield b"\1" + (_PROOF_TOP + text).encode()
-    for entry in _ENTRIES[:3]:
+    for entry in _ENTRIES:
         yield b"\2" + entry
     for old in range(1, 8):
         yield bytes([3, old - 1]) + b"".join(_consistency_proof(old))
@@ -87,13 +90,21 @@ def _entry_fields(data):
     except ValueError:
         return None
     match items if end == len(data) else None:
-        case ["answerseal/v1/log-entry", "answer" | "approval", time, *digests]:
-            sizes = [len(each) if type(each) is bytes else None for each in digests]
-            return items[1:] if type(time) is int and sizes == [32] * 3 else None
+        case ["answerseal/v1/log-entry", "answer" | "approval" | "grant", time, *digests]:
+            return items[1:] if type(time) is int and _are_digests(digests, 3) else None
+        case ["answerseal/v1/log-entry", "grant-revocation", time, *digests]:
+            return items[2:] if type(time) is int and _are_digests(digests, 2) else None
+        case ["answerseal/v1/log-entry", "grant-use", time, at, call, [_, *_] as grants]:
+            sound = type(time) is int and _are_digests([at, call, *grants], 2 + len(grants[:32]))
+            return items[2:] if sound and grants == sorted(set(grants)) else None
         case ["answerseal/v1/log-entry", "purge", time, [_, *_] as indices]:
             numbers = all(type(each) is int for each in (time, *indices))
             return items[2:] if numbers and indices == sorted(set(indices)) else None
     return None
+
+
+def _are_digests(items, count):
+    return [len(each) if type(each) is bytes else None for each in items] == [32] * count
 
 
 def _expected(text):

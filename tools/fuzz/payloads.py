@@ -36,7 +36,9 @@ def run(data):
         items, _ = common.read_item(payload)
         assert cbor2.dumps(items) == payload, "step 6 passed a second spelling"
     # An edited record holds the digest of a call that we do not have, so it cannot be made again.
-    if result is not None and not getattr(result, "edited", False):
+    # Nor can a grant that was given at another occurrence.
+    is_foreign = getattr(result, "occurrence_id", AT.id) != AT.id
+    if result is not None and not getattr(result, "edited", False) and not is_foreign:
         assert _sign_again(domain, result) == text, "accepted what the signer would not write"
 
 
@@ -55,7 +57,12 @@ def _sign_again(domain, result):
         decision = Decision(getattr(result, "verdict", "approve"), reason=result.reason)
         who = {"responder": result.responder, "edge_kid": result.edge_kid}
         return signer.sign_approval(AT, CALL, decision, ttl=ttl, **who)
+    if domain == "grant":
+        who = {"responder": result.responder, "edge_kid": result.edge_kid}
+        return signer.sign_grant(AT, common.SCOPE, ttl=ttl, **who)
     edge = common.edge_signer(result.issued_at)
+    if domain == "grant-assertion":
+        return edge.sign_grant_assertion(AT, common.SCOPE, 3600, common.WHO, ttl=ttl)
     if domain == "vote":
         decision = Decision(result.verdict, reason=result.reason)
         return edge.sign_vote(AT, CALL, decision, result.responder, ttl=ttl)

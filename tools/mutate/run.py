@@ -45,7 +45,12 @@ GROUPS = [
                 "verdict",
                 "wording",
             )
-        ],
+        ]
+        + ["tests/grants/test_scopes.py"],
+    ),
+    (
+        [*modules("grants"), "_format/grants.py", "_model/scope.py", "_model/grant_offer.py"],
+        ["tests/grants/test_library.py", "tests/verification/test_boundaries.py", VECTORS],
     ),
     (
         [*modules("policy"), "_format/passkey_vote.py"],
@@ -71,13 +76,14 @@ GROUPS = [
         [
             *(f"_encoding/{name}.py" for name in ("base64url", "cbor", "digest", "jcs")),
             *(f"_format/{n}.py" for n in ("compact", "domains", "envelope")),
-            *modules("_model"),
+            *(name for name in modules("_model") if not name.endswith(("scope.py", "offer.py"))),
             *(f"_verification/{name}.py" for name in ("ed25519", "edge", "steps", "verifier")),
             "signing/_signer.py",
         ],
         [
             "tests/format",
             "tests/verification",
+            "tests/grants/test_library.py",
             "tests/signing/test_signer.py",
             "tests/signing/test_signer_compact.py",
             "tests/signing/test_timed_signer.py",

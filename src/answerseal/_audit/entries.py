@@ -5,13 +5,22 @@
 `LINE` is a line of `verify --records`. What needs the whole file is in `whole_log`.
 """
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-from answerseal import AuditedDecision, InvalidInputError, ToolCall, VerificationError, _limits
+from answerseal import (
+    AuditedDecision,
+    InvalidInputError,
+    Responder,
+    ToolCall,
+    VerificationError,
+    _limits,
+)
 from answerseal._audit.findings import Finding
+from answerseal._audit.grants import Use
 from answerseal._audit.lines import TOO_LARGE_FOR_MEMORY, Line
 from answerseal._audit.records import Passed, RecordChecker
 from answerseal._encoding.display import quoted
@@ -24,7 +33,12 @@ if TYPE_CHECKING:
     from answerseal.policy import Policy
 
 _MEMBERS = frozenset(("index", "entry", "record", "votes"))
-_OPERATIONS = {"answer": "verify_answer", "approval": "audit_decision"}
+_OPERATIONS = {
+    "answer": "verify_answer",
+    "approval": "audit_decision",
+    "grant": "audit_grant",
+    "grant-use": "audit_grant_use",
+}
 _YEAR_10000 = 253_402_300_800
 
 _tenant_digest = lru_cache(maxsize=1)(log.tenant_digest)
@@ -45,10 +59,19 @@ class Batch:
 
     # For every line: its number, and its index and leaf hash, or -1 and b"" if it is unreadable.
     leaves: list[tuple[int, int, bytes]] = field(default_factory=list)
-    # For every decision: its index, line, kind and occurrence, time, and whether it has a record.
+    # For every entry that logs a record: its index, line, request, time, and whether it has one.
     decisions: list[tuple[int, int, bytes, int, bool]] = field(default_factory=list)
     # For every purge: its time, and the indices that it names.
     purges: list[tuple[int, list[int]]] = field(default_factory=list)
+    revoked_at: list[int] = field(default_factory=list)
+    # For each grant that an entry names: the entry's index, line, kind and occurrence, and the id.
+    grants: list[tuple[int, int, str, bytes, bytes]] = field(default_factory=list)
+    # The occurrences of calls whose record is no unedited approval, and so can give no grant.
+    refusals: list[tuple[bytes]] = field(default_factory=list)
+    # How many entries of each kind there are, among those on grants.
+    kinds: Counter[str] = field(default_factory=Counter)
+    # How many verified calls ran under each person's grants. None is whoever was not named.
+    covered_by: Counter[Responder | None] = field(default_factory=Counter)
     # By line number.
     findings: dict[int, Finding] = field(default_factory=dict)
     # The tool of each approval whose quorum holds.
@@ -63,7 +86,7 @@ class _Logged:
     """A line that holds a decision and its record."""
 
     number: int
-    entry: log.DecisionEntry
+    entry: log.DecisionEntry | log.UseEntry
     record: dict[str, Any]
     votes: list[str]
     passed: Passed = field(init=False)
@@ -94,7 +117,7 @@ class LogChecker:
     def _verify(self, _: Batch, line: _Logged) -> _Logged:
         """The record by itself, as `verify --records` checks it."""
         if line.record.get("operation") != _OPERATIONS[line.entry.kind]:
-            raise VerificationError("wrong_domain", f"the entry logs an {line.entry.kind}'s record")
+            raise VerificationError("wrong_domain", f"the entry is of the kind {line.entry.kind}")
         line.passed = self.records.check(line.record)
         return line
 
@@ -108,18 +131,33 @@ class LogChecker:
             raise VerificationError("wrong_log", "the record is of another tenant than the log")
         if result.occurrence.id != entry.occurrence_id.hex():
             raise VerificationError("wrong_occurrence", "the entry logs another occurrence")
+        if isinstance(entry, log.UseEntry):
+            self._compare_use(batch, entry, result, votes)
+            return
         if log.record_digest(result.record) != entry.record_digest:
             raise VerificationError("wrong_request", "the entry logs another record")
         assertion = record.get("assertion")
         if log.evidence_digest(assertion and trim(assertion), votes) != entry.evidence_digest:
             raise VerificationError("wrong_request", "the entry logs other votes or assertion")
 
+        if isinstance(result, AuditedDecision) and (result.verdict != "approve" or result.edited):
+            batch.refusals.append((entry.occurrence_id,))
         if isinstance(result, AuditedDecision) and result.proposed.name in self.tools:
             batch.tools.add(result.proposed.name)
         if isinstance(result, AuditedDecision) and self._has_quorum(result, approved, votes):
             batch.quorums.append(result.proposed.name)
         elif votes:
             batch.with_unchecked_votes += 1
+
+    def _compare_use(self, batch: Batch, entry: log.UseEntry, use: Use, votes: list[str]) -> None:
+        ids = sorted(bytes.fromhex(grant.id) for grant in use.grants)
+        if votes or (use.call._digest, ids) != (entry.call_digest, entry.grants):
+            raise VerificationError("wrong_request", "the entry logs another call or other grants")
+        if any(grant.expires_at <= entry.time for grant in use.grants):
+            raise VerificationError("expired", "the call ran after one of its grants had expired")
+        if self.policy is not None and (not self.tools or use.call.name in self.tools):
+            raise VerificationError("quorum_not_met", "the call ran under a grant, with no votes")
+        batch.covered_by.update({grant.responder for grant in use.grants})
 
     def _has_quorum(
         self, decision: AuditedDecision, approved: ToolCall | None, votes: list[str]
@@ -172,8 +210,16 @@ def _read(batch: Batch, line: Line) -> _Logged | None:
             raise VerificationError("malformed", "a purge names earlier entries, and no record")
         batch.purges.append(entry)
         return None
-    key = entry.kind.encode() + entry.occurrence_id
-    batch.decisions.append((index, line.number, key, entry.time, record is not None))
+    if entry.kind.startswith("grant"):
+        ids = entry.grants if isinstance(entry, log.UseEntry) else [entry.record_digest]
+        batch.grants += [(index, line.number, entry.kind, entry.occurrence_id, id_) for id_ in ids]
+        batch.kinds[entry.kind] += 1
+    if isinstance(entry, log.RevocationEntry):
+        if record is not None or votes:
+            raise VerificationError("malformed", "a revocation has no record")
+        batch.revoked_at.append(entry.time)
+        return None
+    batch.decisions.append((index, line.number, _request(entry), entry.time, record is not None))
     if isinstance(record, dict):
         return _Logged(line.number, entry, record, votes)
     if record is not None:
@@ -181,6 +227,14 @@ def _read(batch: Batch, line: Line) -> _Logged | None:
     if votes:
         raise InvalidInputError("votes", "must come with a record")
     return None
+
+
+def _request(entry: log.DecisionEntry | log.UseEntry) -> bytes:
+    """What no two entries may share. A call is either decided or covered, and only once."""
+    if isinstance(entry, log.UseEntry):
+        return b"approval" + entry.occurrence_id
+    own = entry.record_digest if entry.kind == "grant" else entry.occurrence_id
+    return entry.kind.encode() + own
 
 
 def _index_and_entry(members: dict[str, Any]) -> tuple[int, bytes]:

@@ -18,12 +18,15 @@ from answerseal import (
     VerificationError,
     Verifier,
 )
+from answerseal._audit import grants
 from answerseal._audit.findings import Finding
 from answerseal._audit.lines import TOO_LARGE_FOR_MEMORY, Line
 from answerseal._encoding.display import quoted
 from answerseal._files import trim
 from answerseal._model import fields
+from answerseal._model.scope import Scope
 from answerseal._model.value import Value
+from answerseal.grants import GrantVerifier
 
 _KINDS: dict[str, type[Value]] = {
     "occurrence": Occurrence,
@@ -31,6 +34,7 @@ _KINDS: dict[str, type[Value]] = {
     "call": ToolCall,
     "decision": Decision,
     "responder": Responder,
+    "scope": Scope,
 }
 # By operation: the members that are its arguments after the artifact, in order.
 _EXPECTS = {
@@ -40,10 +44,15 @@ _EXPECTS = {
     "verify_approval": ("occurrence", "call"),
     "audit_decision": ("occurrence", "call"),
     "verify_responder_assertion": ("occurrence", "call", "decision", "responder"),
+    "audit_grant": ("occurrence", "scope"),
 }
-_OPERATIONS = tuple(_EXPECTS)
 _REQUIRED = {operation: ("operation", "artifact", *names) for operation, names in _EXPECTS.items()}
-_EVIDENCE = ("approved_call", "assertion", "edge_key")
+_REQUIRED["audit_grant_use"] = ("operation", "occurrence", "call", "grants")
+_OPERATIONS = tuple(_REQUIRED)
+_EVIDENCE = {
+    "audit_decision": ("approved_call", "assertion", "edge_key"),
+    "audit_grant": ("assertion", "edge_key"),
+}
 
 _ASSERTION_UNCHECKED = "the record names an edge, whose assertion was not given and so not checked"
 
@@ -68,6 +77,10 @@ class RecordChecker:
     def _verifier(self) -> Verifier:
         return Verifier(self.keys, leeway=self.leeway)
 
+    @cached_property
+    def _grant_verifier(self) -> GrantVerifier:
+        return GrantVerifier(self.keys, leeway=self.leeway)
+
     def __getstate__(self) -> dict[str, Any]:
         return {"keys": self.keys, "edge_key": self.edge_key, "leeway": self.leeway}
 
@@ -87,10 +100,16 @@ class RecordChecker:
 
     def check(self, line: dict[str, Any]) -> Passed:
         operation = _operation(line)
+        if operation == "audit_grant_use":
+            at, call = (_value(line, name, name) for name in ("occurrence", "call"))
+            use = grants.check_use(self._grant_verifier, at, call, line["grants"])
+            return Passed(use, None, [])
         artifact = _text(line, "artifact")
         expected = [_value(line, name, name) for name in _EXPECTS[operation]]
         if operation == "audit_decision":
             return self._audit(line, artifact, *expected)
+        if operation == "audit_grant":
+            return self._audit_grant(line, artifact, *expected)
         if operation != "verify_responder_assertion":
             result = getattr(self._verifier, operation)(artifact, *expected)
         elif self.edge_key is None:
@@ -102,18 +121,13 @@ class RecordChecker:
         return Passed(result, None, [])
 
     def _audit(self, line: dict[str, Any], record: str, at: Occurrence, call: ToolCall) -> Passed:
-        approved = assertion = key = None
+        approved = None
         if line.get("approved_call") is not None:
             approved = _value(line, "approved_call", "call")
-        if line.get("edge_key") is not None:
-            key = EdgePublicKey.from_dict(line["edge_key"])
-        if line.get("assertion") is not None:
-            assertion = _text(line, "assertion")
+        assertion, key = _vouching(line)
 
         audited = self._verifier.audit_decision(record, at, call, approved_call=approved)
-        # The server's signature over the kid is what makes the line's own key worth trusting.
-        if key is not None and key.kid != audited.edge_kid:
-            raise VerificationError("unknown_key", "edge_key is not the key that the record names")
+        _check_named(key, audited.edge_kid)
         if audited.edited and approved is None:  # The line would pass for an approval of `call`.
             problem = "the record approves edited arguments, and the line lacks its approved_call"
             raise VerificationError("wrong_request", problem)
@@ -123,6 +137,15 @@ class RecordChecker:
         elif audited.edge_kid is not None:
             notes.append(_ASSERTION_UNCHECKED)
         return Passed(audited, approved, notes)
+
+    def _audit_grant(self, line: dict[str, Any], text: str, at: Occurrence, scope: Scope) -> Passed:
+        assertion, key = _vouching(line)
+        given = grants.check_grant(self._grant_verifier, text, at, scope)
+        _check_named(key, given.grant.edge_kid)
+        if assertion is not None:
+            grants.check_assertion(assertion, key, given, self.leeway)
+        is_unchecked = assertion is None and given.grant.edge_kid is not None
+        return Passed(given, None, [_ASSERTION_UNCHECKED] if is_unchecked else [])
 
     def _check_assertion(
         self,
@@ -145,11 +168,22 @@ class RecordChecker:
             raise VerificationError(error.code, f"in the assertion: {error.detail}") from None
 
 
+def _vouching(line: dict[str, Any]) -> tuple[str | None, EdgePublicKey | None]:
+    key = None if line.get("edge_key") is None else EdgePublicKey.from_dict(line["edge_key"])
+    return None if line.get("assertion") is None else _text(line, "assertion"), key
+
+
+def _check_named(key: EdgePublicKey | None, edge_kid: str | None) -> None:
+    """The server's signature over the kid is what makes the line's own key worth trusting."""
+    if key is not None and key.kid != edge_kid:
+        raise VerificationError("unknown_key", "edge_key is not the key that the record names")
+
+
 def _operation(line: dict[str, Any]) -> str:
     """The line's operation, given that it has that operation's members and no others."""
     operation = fields.one_of("operation", line.get("operation"), _OPERATIONS)
     required = _REQUIRED[operation]
-    known = (*required, *(_EVIDENCE if operation == "audit_decision" else ()), "meta")
+    known = (*required, *_EVIDENCE.get(operation, ()), "meta")
     for name in line:
         if name not in known:
             problem = f"has an unknown member {quoted(name)}; {operation} takes {', '.join(known)}"

@@ -7,10 +7,11 @@ The first line holds a checkpoint, and each later line one entry. An export pass
 3. each record that is there is the one that its entry logs (`entries` checks that);
 4. each record that is not there is before `start`, or was purged and is old enough;
 5. no request is decided twice;
-6. each tool that the policy is to cover has a record, since a misspelt name checks nothing.
+6. each tool that the policy is to cover has a record, since a misspelt name checks nothing;
+7. each grant goes with an unedited approval of its request, and is used only until it is revoked.
 
-Rules 4 and 5 compare entries that lie far apart. So a few bytes of each entry go into a temporary
-database, which SQLite keeps on disk and deletes when it is closed.
+Rules 4, 5 and 7 compare entries that lie far apart. So a few bytes of each entry go into a
+temporary database, which SQLite keeps on disk and deletes when it is closed.
 """
 
 import sqlite3
@@ -19,7 +20,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
-from answerseal import InvalidInputError, VerificationError, _limits
+from answerseal import InvalidInputError, Responder, VerificationError, _limits
 from answerseal._audit.entries import Batch, Fault
 from answerseal._audit.lines import Line
 from answerseal._encoding.display import quoted
@@ -32,12 +33,35 @@ FAULTS_KEPT = 20
 _TABLES = """
     CREATE TABLE decisions (entry INTEGER, line INTEGER, request BLOB, time INTEGER, present);
     CREATE TABLE purged (entry INTEGER PRIMARY KEY);
+    CREATE TABLE grants (entry INTEGER, line INTEGER, kind TEXT, occurrence BLOB, id BLOB);
+    CREATE INDEX grants_by_id ON grants (id, kind);
+    CREATE TABLE refusals (occurrence BLOB);
 """
 _ABSENT = """
     SELECT entry, line, time, entry IN purged FROM decisions WHERE NOT present AND entry >= ?
 """
 _REPEATED = """
     SELECT max(entry), max(line), min(entry) FROM decisions GROUP BY request HAVING count(*) > 1
+"""
+_OUT_OF_TURN = """
+    SELECT DISTINCT entry, line FROM grants AS this WHERE kind != 'grant' AND (
+        NOT EXISTS (
+            SELECT 1 FROM grants WHERE id = this.id AND kind = 'grant' AND entry < this.entry
+        ) OR EXISTS (
+            SELECT 1 FROM grants
+            WHERE id = this.id AND kind = 'grant-revocation' AND entry < this.entry
+        )
+    )
+"""
+_UNAPPROVED = """
+    SELECT entry, line FROM grants WHERE kind = 'grant' AND (
+        occurrence IN refusals
+        OR occurrence IN (SELECT occurrence FROM grants WHERE kind = 'grant-use')
+        OR occurrence NOT IN (
+            SELECT substr(request, 9) FROM decisions
+            WHERE substr(request, 1, 8) = CAST('approval' AS BLOB)
+        )
+    )
 """
 
 
@@ -63,6 +87,7 @@ class Audit:
         self.fault_count = 0
         self.counts: Counter[str] = Counter()
         self.quorums: Counter[str] = Counter()  # by tool
+        self.covered_by: Counter[Responder | None] = Counter()
         self.times: list[int] = []  # the earliest and the latest
         self._next, self._last_line = 0, 1
         # None from the first line that is out of place, because no root can match after that.
@@ -87,7 +112,10 @@ class Audit:
             self._database.executemany("INSERT INTO decisions VALUES (?,?,?,?,?)", batch.decisions)
             named = ((index,) for _, indices in batch.purges for index in indices)
             self._database.executemany("INSERT OR IGNORE INTO purged VALUES (?)", named)
+            self._database.executemany("INSERT INTO grants VALUES (?,?,?,?,?)", batch.grants)
+            self._database.executemany("INSERT INTO refusals VALUES (?)", batch.refusals)
         times = [*self.times, *(row[3] for row in batch.decisions), *(p[0] for p in batch.purges)]
+        times += batch.revoked_at
         self.times = [min(times), max(times)] if times else []
         self.counts.update(
             decisions=len(batch.decisions),
@@ -95,6 +123,8 @@ class Audit:
             purges=len(batch.purges),
             with_unchecked_votes=batch.with_unchecked_votes,
         )
+        self.counts.update(batch.kinds)
+        self.covered_by.update(batch.covered_by)
         self.quorums.update(batch.quorums)
         self._tools_unseen -= batch.tools
 
@@ -108,6 +138,7 @@ class Audit:
             self._check_absent_records()
             for entry, line, first in self._database.execute(_REPEATED):
                 self._fault(entry, line, "repeated", f"entry {first} decided this request already")
+            self._check_grants()
         for tool in [] if self.faults else sorted(self._tools_unseen):
             problem = (
                 f"no record is of the tool {quoted(tool)}, so no quorum of it was checked. Correct "
@@ -174,6 +205,12 @@ class Audit:
             else:
                 cause = "it was purged, but is not older than --purged-before"
             self._fault(entry, line, "missing_record", f"the record is missing, and {cause}")
+
+    def _check_grants(self) -> None:
+        for entry, line in self._database.execute(_UNAPPROVED):
+            self._fault(entry, line, "not_approved", "no unedited approval goes with the grant")
+        for entry, line in self._database.execute(_OUT_OF_TURN):
+            self._fault(entry, line, "not_granted", "it names a grant that is revoked or not given")
 
     def _fault(self, entry: int, line: int, code: str, message: str) -> None:
         self.fault_count += 1

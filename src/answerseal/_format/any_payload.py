@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from answerseal._format import domains, payloads, votes
+from answerseal._format import domains, grants, payloads, votes
 from answerseal._format.domains import Domain
 
 _READERS: dict[Domain, Callable[[bytes], Any]] = {
@@ -14,6 +14,8 @@ _READERS: dict[Domain, Callable[[bytes], Any]] = {
     domains.ASSERTION: payloads.read_assertion,
     domains.VOTE: votes.read_vote,
     domains.PASSKEY_VOTE: votes.read_passkey_vote,
+    domains.GRANT: grants.read_grant,
+    domains.GRANT_ASSERTION: grants.read_grant_assertion,
 }
 
 

@@ -38,6 +38,7 @@ _LIVE = "issued_at expires_at occurrence_id"
 _DECISION = f"{_LIVE} proposed_digest verdict approved_digest reason responder"
 _ANSWER = "issued_at occurrence_id question_digest state indices text responder"
 _VOTE = f"{_LIVE} call_digest verdict reason"
+_GRANT = f"{_LIVE} scope_digest"
 
 DOMAINS = (
     ANSWER_TOKEN := Domain("answer-token", "server", _limits.TTL, f"{_LIVE} question_digest"),
@@ -47,6 +48,10 @@ DOMAINS = (
     ASSERTION := Domain("responder-assertion", "edge", _limits.ASSERTION_TTL, _DECISION),
     VOTE := Domain("vote", "edge", _limits.TTL, f"{_VOTE} responder"),
     PASSKEY_VOTE := Domain("passkey-vote", "passkey", _limits.TTL, f"{_VOTE} nonce"),
+    GRANT := Domain("grant", "server", _limits.TTL, f"{_GRANT} responder edge_kid"),
+    GRANT_ASSERTION := Domain(
+        "grant-assertion", "edge", _limits.ASSERTION_TTL, f"{_GRANT} seconds responder"
+    ),
 )
 
 # The domains that travel in the COSE envelope. A passkey signs in a layout of its own.

@@ -99,10 +99,10 @@ def layout(domain: Domain, *parts: bytes) -> Callable[[bytes], re.Match[bytes] |
     return re.compile(array + b"".join(parts), re.DOTALL).fullmatch
 
 
-_EDGE_KID = rb"(?:\xf6|\x58\x2b(" + KID.pattern + b"))"
+EDGE_KID = rb"(?:\xf6|\x58\x2b(" + KID.pattern + b"))"
 _match_token = layout(domains.ANSWER_TOKEN, LIVE)
 _match_answer = layout(domains.ANSWER, _TIME, _DIGEST, _DIGEST, one_of(STATES), REST)
-_match_approval = layout(domains.APPROVAL, LIVE, _decision(VERDICTS), REST, _EDGE_KID)
+_match_approval = layout(domains.APPROVAL, LIVE, _decision(VERDICTS), REST, EDGE_KID)
 _match_assertion = layout(domains.ASSERTION, LIVE, _decision(EDGE_VERDICTS), REST)
 
 

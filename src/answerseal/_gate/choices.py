@@ -19,7 +19,9 @@ from answerseal._errors import InvalidInputError
 from answerseal._gate.parameters import Schema
 from answerseal._gate.readings import readings
 from answerseal._model import Responder, fields
+from answerseal._model.grant_offer import GrantOffer
 from answerseal._rules.demands import Demand, Refusal, combine
+from answerseal._rules.file_when import first_words
 from answerseal._rules.rules import Entry, Outcome, Rules, refuse_hidden
 from answerseal._rules.wording import FAILED
 from answerseal._wire.values import RequestContext
@@ -38,8 +40,8 @@ class Rule:
     """What one call demands. A field that is left out takes the gate's setting.
 
     `responders` may each decide alone, while a `policy` needs a quorum of its approvers, so a rule
-    names one or the other. A policy allows no edits. `timeout` is in seconds, and `context` is
-    what the approver is told beside the call. Raises `InvalidInputError` naming the field.
+    names one or the other. A policy allows no edits and no `grant`. `timeout` is in seconds, and
+    `context` is what the approver is told beside the call. Raises `InvalidInputError`.
     """
 
     responders: Sequence[Responder] | None = None
@@ -47,6 +49,7 @@ class Rule:
     allow_edits: bool | None = None
     timeout: float | None = None
     context: RequestContext | None = None
+    grant: GrantOffer | None = None
 
     def __post_init__(self) -> None:
         vars(self)["responders"] = arguments.responders(self.responders)
@@ -61,6 +64,11 @@ class Rule:
             raise InvalidInputError("allow_edits", "cannot go with a policy: all vote on one call")
         if self.policy is not None and self.responders is not None:
             raise InvalidInputError("responders", "cannot go with a policy, which names its own")
+        if self.grant is not None:
+            for prefix in fields.instance("grant", self.grant, GrantOffer).prefixes:
+                first_words("grant.prefixes", prefix)
+            if self.policy is not None:
+                raise InvalidInputError("grant", "cannot go with a policy: all vote on each call")
 
 
 Choice: TypeAlias = bool | Rule | Refusal | Callable[..., bool | Rule | Refusal]
@@ -170,7 +178,8 @@ def _outcome(choice: object) -> Outcome | None:
         return None
     responders = None if choice.responders is None else tuple(choice.responders)
     policy = None if choice.policy is None else _Current(choice.policy)
-    return Demand(responders, policy, choice.allow_edits, choice.timeout, choice.context)
+    terms = choice.allow_edits, choice.timeout, choice.context, choice.grant
+    return Demand(responders, policy, *terms)
 
 
 def _checked(name: str, choice: object) -> Outcome:

@@ -2,6 +2,7 @@
 
 1. `review` judges the call, makes the request if it needs one, and says where it stands.
 2. `claim` has the worker verify the signed record against the call and the demand. It passes once.
+   A call that live grants cover makes no request, and is claimed under those.
 3. The host runs the tool, and `keep` stores the result for a replay.
 
 Each method blocks briefly, but for those that wait and those that end in `_async`.
@@ -18,13 +19,16 @@ from answerseal._gate import questions, scope, steps
 from answerseal._gate.choices import log
 from answerseal._gate.errors import TurnAbortedError
 from answerseal._gate.gate_result import GateResult, result_of
-from answerseal._gate.judging import Judge
-from answerseal._gate.next_step import Request, next_step, replay, stopped
+from answerseal._gate.judging import Judge, as_requested
+from answerseal._gate.next_step import Invalid, Judged, next_step, replay, stopped
 from answerseal._gate.options import Place, explained, merged, refuse_unknown
-from answerseal._gate.parameters import Parameters, Schema
-from answerseal._gate.steps import Approved, Pause, Replay, Step, Stop, Tell
+from answerseal._gate.parameters import Parameters
+from answerseal._gate.steps import Approved, Covered, Pause, Replay, Request, Step, Stop, Tell
 from answerseal._model import Occurrence, Question, ToolCall, stored
+from answerseal._model.scope import Scope
 from answerseal._model.tool_call import Args
+from answerseal._rules.demands import Demand
+from answerseal._rules.verdict import Ask
 from answerseal._threads import Lane, on_thread
 from answerseal._worker import (
     BaseAsyncWorker,
@@ -35,6 +39,7 @@ from answerseal._worker import (
     gating,
     outages,
 )
+from answerseal._worker.covering import Terms, Use
 from answerseal._worker.errors import (
     ClaimError,
     ConflictError,
@@ -43,6 +48,7 @@ from answerseal._worker.errors import (
     ServiceError,
 )
 from answerseal._worker.gating import Situation
+from answerseal.grants import VerifiedGrant
 
 _CALLS_AT_ONCE = 64
 _NOBODY = (
@@ -80,18 +86,27 @@ class GateCore:
         """
         if self.judge.asks(name):
             return self._ask_for_the_model(place, args)
-        found = found or self.situation(place.at, place.run_id)
-        proposed = self.judge.proposed(place, name, args, tool, was_requested=found.was_requested)
+        proposed = self.judge.proposed(place, name, args, tool)
+        found = found or self.situation(place.at, place.run_id, _scopes(proposed))
+        proposed = as_requested(proposed) if found.was_requested else proposed
         edit = self.judge.edited(place, found.edit, tool) if found.edit else None
-        step = next_step(place.at, place.run_id, proposed, found, edit)
+        grants = self._grants(proposed, found)
+        step = next_step(place.at, place.run_id, proposed, found, edit, grants)
         if step == Tell(steps.NOBODY):
             log.error(_NOBODY, name)
-        return self._request(place, step, tool) if isinstance(step, Request) else step
+        if isinstance(step, Covered):
+            return replace(step, otherwise=_with_schema(step.otherwise, tool))
+        return self._request(place, _with_schema(step, tool)) if isinstance(step, Request) else step
 
-    def _request(self, place: Place, step: Request, tool: Parameters) -> Step:
+    def _grants(self, proposed: Judged | Invalid, found: Situation) -> tuple[VerifiedGrant, ...]:
+        if isinstance(proposed, Invalid) or not isinstance(verdict := proposed.verdict, Ask):
+            return ()
+        return gating.verified_grants(self._worker, proposed.scopes, found, _terms(verdict.demand))
+
+    def _request(self, place: Place, step: Request) -> Step:
         demand = step.demand
         try:
-            self._worker.request_approval(
+            request = self._worker.request_approval(
                 place.at,
                 step.call,
                 run_id=place.run_id,
@@ -100,14 +115,25 @@ class GateCore:
                 responders=demand.responders,
                 policy=demand.policy() if demand.policy else None,
                 context=explained(merged(place.defaults.context, demand.context), step.why),
-                edit_schema=_for_edges(tool.schema()) if demand.allow_edits else None,
+                edit_schema=step.edit_schema,
+                scopes=step.scopes,
+                grant_seconds=_terms(demand).seconds if step.scopes else 0,
             )
         except (ConflictError, RunError) as error:
             return self._cannot_request(place, error, "Not run")
-        return Pause((place.at,))
+        return Pause((place.at,), request.is_new)
 
     def claim(self, place: Place, step: Step) -> Step:
-        """Claim an `Approved` step, once, and run the tool only if it comes back. Others pass."""
+        """Claim an `Approved` step, once, and run the tool only if it comes back. Others pass.
+
+        A `Covered` step gives a pause if one of its grants has ended since the review.
+        """
+        if isinstance(step, Covered):
+            try:
+                gating.claim_use(self._worker, _use(place, step))
+            except (ClaimError, RunError):
+                return self._not_covered(place, step)
+            return step
         if not isinstance(step, Approved):
             return step
         try:
@@ -121,6 +147,12 @@ class GateCore:
         if not isinstance(step, Approved):
             return step
         lane = self._lane(place.at)
+        if isinstance(step, Covered):
+            try:
+                await gating.claim_use_async(self._async_worker, _use(place, step))
+            except (ClaimError, RunError):
+                return await on_thread(self._not_covered, place, step, lane=lane)
+            return step
         demands = (
             await on_thread(_demands, step, lane=lane) if step.demand.policy else _demands(step)
         )
@@ -129,6 +161,14 @@ class GateCore:
         except ClaimError as error:
             return await on_thread(self._not_claimed, place, error, lane=lane)
         return replace(step, approval=approval)
+
+    def _not_covered(self, place: Place, step: Covered) -> Step:
+        found = self.situation(place.at, place.run_id)
+        if found.state is not None and found.state.request.call != step.call:
+            return Tell(steps.CHANGED)
+        if found.claimed or found.purged:
+            return replay(found)
+        return stopped(place.at, found) or self._request(place, step.otherwise)
 
     def _not_claimed(self, place: Place, error: ClaimError) -> Step:
         found = self.situation(place.at, place.run_id)
@@ -159,18 +199,19 @@ class GateCore:
 
     def settle(self, place: Place, review: Callable[[], Step], wait: float | None) -> GateResult:
         """Review, wait up to `wait` seconds if the call pauses, and claim. An abort is raised."""
-        waits, step = _waits(wait), review()
+        waits, step = _waits(wait), self.claim(place, review())
         if isinstance(step, Pause) and waits and self.wait(step.occurrences, wait):
-            step = review()
-        return result_of(place.at, self.claim(place, step))
+            step = self.claim(place, review())
+        return result_of(place.at, step)
 
     async def settle_async(
         self, place: Place, review: Callable[[], Step], wait: float | None
     ) -> GateResult:
-        waits, step = _waits(wait), await on_thread(review, lane=self._lane(place.at))
+        waits, lane = _waits(wait), self._lane(place.at)
+        step = await self.claim_async(place, await on_thread(review, lane=lane))
         if isinstance(step, Pause) and waits and await self.wait_async(step.occurrences, wait):
-            step = await on_thread(review, lane=self._lane(place.at))
-        return result_of(place.at, await self.claim_async(place, step))
+            step = await self.claim_async(place, await on_thread(review, lane=lane))
+        return result_of(place.at, step)
 
     # Questions
 
@@ -224,11 +265,19 @@ class GateCore:
 
     # Requests that were made
 
-    def situation(self, at: Occurrence, run_id: str | None = None) -> Situation:
-        return gating.situation(self._worker, at, run_id)
+    def situation(
+        self, at: Occurrence, run_id: str | None = None, scopes: Sequence[Scope] = ()
+    ) -> Situation:
+        return gating.situation(self._worker, at, run_id, scopes)
 
-    def latest(self, series: Occurrence) -> tuple[int, Situation | None]:
-        return gating.latest(self._worker, series)
+    def latest(
+        self, series: Place, call: ToolCall, tool: Parameters
+    ) -> tuple[int, Situation | None, Situation]:
+        """How many calls a series has, the last one's situation, and that of `call` as the next."""
+        scopes: Sequence[Scope] = ()
+        if self.judge.may_offer(call.name):
+            scopes = _scopes(self.judge.proposed(series, call.name, call.args_json, tool))
+        return gating.latest(self._worker, series.at, scopes)
 
     def edit_of(self, at: Occurrence, call: ToolCall) -> ToolCall | None:
         """What was approved in place of exactly this call, if it was edited."""
@@ -318,8 +367,22 @@ def _waits(wait: float | None) -> bool:
     return wait is None or arguments.seconds("wait", wait) > 0
 
 
-def _for_edges(schema: Schema | None) -> dict[str, Any] | None:
-    """The schema only helps an edge, so one that is too large to send is left out."""
-    with suppress(InvalidInputError):
-        return arguments.edit_schema(schema)
-    return None
+def _scopes(proposed: Judged | Invalid) -> tuple[Scope, ...]:
+    return proposed.scopes if isinstance(proposed, Judged) else ()
+
+
+def _terms(demand: Demand) -> Terms:
+    return Terms(demand.grant.seconds if demand.grant else 0, demand.responders)
+
+
+def _use(place: Place, step: Covered) -> Use:
+    context = merged(place.defaults.context, step.demand.context)
+    return Use(place.at, step.call, step.grants, _terms(step.demand), place.run_id, context)
+
+
+def _with_schema(step: Request, tool: Parameters) -> Request:
+    """The schema only helps an edge to edit, so one that is too large to send is left out."""
+    if step.demand.allow_edits:
+        with suppress(InvalidInputError):
+            return replace(step, edit_schema=arguments.edit_schema(tool.schema()))
+    return step

@@ -5,9 +5,10 @@ from typing import Any, Literal, NoReturn
 
 from answerseal._gate import results
 from answerseal._gate.errors import TurnAbortedError
-from answerseal._gate.steps import Exempt, Pause, Replay, Step, Stop, Tell
+from answerseal._gate.steps import Covered, Exempt, Pause, Replay, Step, Stop, Tell
 from answerseal._model import Occurrence, ToolCall
 from answerseal._verification.results import VerifiedApproval
+from answerseal.grants import VerifiedGrant
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class GateResult:
     - `"allowed"`, from `claim` alone: run `call` now. `message` holds any edit or reason.
 
     `call` is what ran or may run, with any edit. `approval` is set only by the claim that passed.
+    A call that was claimed under `grants` has those in its place.
     """
 
     status: Literal["done", "pending", "refused", "unknown", "allowed"]
@@ -33,6 +35,7 @@ class GateResult:
     approval: VerifiedApproval | None = field(default=None, repr=False)
     replayed: bool = False
     waiting: tuple[Occurrence, ...] = ()
+    grants: tuple[VerifiedGrant, ...] = field(default=(), repr=False)
 
     def __bool__(self) -> NoReturn:
         raise TypeError("a gate's result may be a refusal; look at its status")
@@ -53,7 +56,14 @@ def result_of(at: Occurrence, step: Step) -> GateResult:
         return GateResult("allowed", "", call=step.call)
     if isinstance(step, Replay):
         return done(GateResult("done", step.note, call=step.call, replayed=True), step.result)
+    if isinstance(step, Covered):
+        return GateResult("allowed", "", call=step.call, grants=step.grants)
     return GateResult("allowed", step.note, call=step.call, approval=step.approval)
+
+
+def is_claimed(allowed: GateResult) -> bool:
+    """False if a rule exempts the call."""
+    return allowed.approval is not None or bool(allowed.grants)
 
 
 def done(result: GateResult, value: object) -> GateResult:

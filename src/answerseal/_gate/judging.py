@@ -15,9 +15,10 @@ from answerseal._gate.parameters import Parameters, Purpose, as_sent
 from answerseal._gate.questions import ASK_QUESTION
 from answerseal._model import ToolCall, stored
 from answerseal._model.tool_call import Args
-from answerseal._rules.demands import Refusal
+from answerseal._rules.demands import Demand, Refusal
 from answerseal._rules.file_when import texts
 from answerseal._rules.rules import Outcome
+from answerseal._rules.scopes import scopes_of
 from answerseal._rules.verdict import Allow, Ask, Verdict, judge
 from answerseal._rules.when import Call
 
@@ -80,20 +81,29 @@ class Judge:
         verdict = judge(self.rules, Call(name, args, self.settings.cwd(caller)))
         return None if isinstance(verdict, Ask) else verdict
 
-    def proposed(
-        self, place: Place, name: str, args: Args, tool: Parameters, *, was_requested: bool
-    ) -> Judged | Invalid:
+    def may_offer(self, name: str) -> bool:
+        """Whether some call of this tool might have scopes."""
+        entry = self.rules.entry(name)
+        return callable(entry) or (isinstance(entry, Demand) and entry.grant is not None)
+
+    def proposed(self, place: Place, name: str, args: Args, tool: Parameters) -> Judged | Invalid:
         """The call stays as it came if it needs no signature, and no function has seen it."""
         call = None
         try:
             call = as_sent(name, args)
-            if was_requested or callable(self.rules.entry(name)):
+            if callable(self.rules.entry(name)):
                 call = stored.checked(call)
             tool.parse(call, "pass")
             verdict = self._with_those_above(place, call, tool, "judge")
             if isinstance(verdict, Allow) and tool.needs_approval and not verdict.in_full:
                 verdict = Ask("The tool itself asks for approval.", verdict.otherwise)
-            return Judged(stored.checked(call) if isinstance(verdict, Ask) else call, verdict)
+            if not isinstance(verdict, Ask):
+                return Judged(call, verdict)
+            call, where = stored.checked(call), (place.at.tenant_id, place.at.conversation_id)
+            if verdict.grantable is None:
+                return Judged(call, verdict)
+            scopes = scopes_of(verdict, Call(name, call.args, place.cwd), *where)
+            return Judged(call, verdict, scopes)
         except _ExemptBelowError as error:
             raise scope.current().halt(InvalidInputError("approve", str(error))) from None
         except InvalidInputError as error:
@@ -124,6 +134,8 @@ class Judge:
                     f"exempts a call of {call.name!r} that the gate of an agent above would hold, "
                     "so it was not run. Give both agents the same rule"
                 )
+            if isinstance(above, Ask) and isinstance(verdict, Ask) and not _agree(above, verdict):
+                verdict = verdict._replace(grantable=None)
         return verdict
 
     def _verdict(
@@ -141,6 +153,20 @@ class Judge:
         if isinstance(verdict, Refusal) and self.rules.misspelling_of(call.name):
             log.error("a call was refused. %s", verdict.reason)
         return verdict
+
+
+def _agree(above: Ask, own: Ask) -> bool:
+    """Whether the gate above would offer the very same grant."""
+    return (above.demand.grant, above.grantable) == (own.demand.grant, own.grantable)
+
+
+def as_requested(proposed: Judged | Invalid) -> Judged | Invalid:
+    """With its call in canonical form, to be compared with the one that a request holds."""
+    try:
+        call = None if proposed.call is None else stored.checked(proposed.call)
+    except InvalidInputError as error:
+        return Invalid(proposed.call, str(error))
+    return proposed if call is None else replace(proposed, call=call)
 
 
 class _ExemptBelowError(Exception):

@@ -7,13 +7,25 @@ never from the stored request.
 from dataclasses import dataclass
 
 from answerseal._gate import steps
-from answerseal._gate.steps import Approved, Exempt, Pause, Replay, Step, Stop, Tell
+from answerseal._gate.steps import (
+    Approved,
+    Covered,
+    Exempt,
+    Pause,
+    Replay,
+    Request,
+    Step,
+    Stop,
+    Tell,
+)
 from answerseal._model import Occurrence, Responder, ToolCall
+from answerseal._model.scope import Scope
 from answerseal._rules.demands import Demand, Refusal
 from answerseal._rules.verdict import Allow, Ask, Verdict
 from answerseal._worker import arguments
 from answerseal._worker.gating import Situation
 from answerseal._worker.values import ApprovalState
+from answerseal.grants import VerifiedGrant
 
 _ENDINGS = {
     "deny": "Not run: a person denied this call.",
@@ -28,6 +40,7 @@ class Judged:
 
     call: ToolCall
     verdict: Verdict
+    scopes: tuple[Scope, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -38,29 +51,26 @@ class Invalid:
     problem: str
 
 
-@dataclass(frozen=True)
-class Request:
-    """Make the request, or bring the open one up to date, and then pause."""
-
-    call: ToolCall
-    demand: Demand
-    why: str
-
-
 def next_step(
     at: Occurrence,
     run_id: str | None,
     proposed: Judged | Invalid,
     situation: Situation,
     edit: Judged | Invalid | None = None,
+    grants: tuple[VerifiedGrant, ...] = (),
 ) -> Step | Request:
-    """`edit` is what an approver put in place of the proposed call, if they did."""
+    """`edit` is what an approver put in place of the proposed call, if they did.
+
+    `grants` are verified, and hold one for each of the proposed call's scopes or none.
+    """
     state = situation.state
     if state is not None and state.decision is not None and state.status == "abort":
         return Stop(at, state.decision.reason)
     if state is not None and state.request.call != proposed.call:
         return Tell(steps.CHANGED)
-    if (situation.claimed and not situation.may_reclaim) or situation.purged:
+    was_covered = state is not None and state.status == "granted"
+    may_reclaim = situation.may_reclaim and (bool(grants) or not was_covered)
+    if (situation.claimed and not may_reclaim) or situation.purged:
         return replay(situation)
     if situation.voided and (state is None or state.status not in ("deny", "timed_out")):
         return Tell(steps.UNKNOWN, "unknown")  # The backup cannot say whether it ran later.
@@ -86,7 +96,10 @@ def next_step(
     if state is not None and state.withdrawn:
         return Tell(_ENDINGS["cancelled"])
     if state is None or state.decision is None:
-        return Request(call, verdict.demand, verdict.why)
+        request = Request(call, verdict.demand, verdict.why, proposed.scopes)
+        if grants and (state is None or was_covered):  # A person who has been asked decides.
+            return Covered(call, False, "", verdict.demand, grants=grants, otherwise=request)
+        return request
     if state.call is None:
         return Tell(_ENDINGS[state.status] + steps.because(state.decision.reason))
     if state.request.run_id != run_id:
@@ -105,11 +118,12 @@ def stopped(at: Occurrence, situation: Situation) -> Stop | Tell | None:
 
 def replay(situation: Situation) -> Replay | Tell:
     state: ApprovalState | None = situation.state
-    if state is None or state.decision is None or state.call is None or not state.has_result:
+    ran = None if state is None else state.request.call if state.status == "granted" else state.call
+    if state is None or ran is None or not state.has_result:
         return Tell(steps.UNKNOWN, "unknown")
     if isinstance(state.result, dict) and "result" in state.result:
-        is_edited = state.call != state.request.call
-        return Replay(state.call, is_edited, state.decision.reason, state.result["result"])
+        reason = "" if state.decision is None else state.decision.reason
+        return Replay(ran, ran != state.request.call, reason, state.result["result"])
     return Tell(steps.NOT_KEPT, "done")
 
 

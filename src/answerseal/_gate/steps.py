@@ -1,12 +1,14 @@
 """What the gate tells an adapter to do with a call, and the words that reach the model."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
 from answerseal._model import Occurrence, ToolCall
+from answerseal._model.scope import Scope
 from answerseal._rules.demands import Demand, Refusal
 from answerseal._verification.results import VerifiedAnswer, VerifiedApproval
+from answerseal.grants import VerifiedGrant
 
 CHANGED = "Not run: the call was changed after it was proposed, and nobody approved the change."
 UNKNOWN = (
@@ -24,14 +26,16 @@ ABORTED = "Not run: a person aborted this turn."
 NOBODY = "Not run: this call needs approval, and nobody may give it for this caller."
 OVERTAKEN = "Not run: a new message came while this call waited for a person."
 INTERRUPTED = "Outcome unknown: a new message came before this call's result was recorded."
+ASK_AGAIN = "Not run: this call has just come to need approval. Call again to ask for it."
 NOT_KEPT = "This call has already run, and was not run again. Its result could not be kept."
 
 
 @dataclass(frozen=True)
 class Pause:
-    """Pause the framework's way until these requests are decided."""
+    """Pause the framework's way until these requests are decided. `is_new` if just made."""
 
     occurrences: tuple[Occurrence, ...]
+    is_new: bool = field(default=False, compare=False)
     text = "Not run: nobody has decided on this request."
 
     def to_dict(self) -> dict[str, Any]:
@@ -102,6 +106,25 @@ class Approved(_Decided):
 
     demand: Demand
     approval: VerifiedApproval | None = None
+
+
+@dataclass(frozen=True)
+class Request:
+    """Make the request, or bring the open one up to date, and then pause."""
+
+    call: ToolCall
+    demand: Demand
+    why: str
+    scopes: tuple[Scope, ...] = ()
+    edit_schema: dict[str, Any] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Covered(Approved):
+    """Verified `grants` stand in for an approval. If one has ended by the claim, the call asks."""
+
+    grants: tuple[VerifiedGrant, ...]
+    otherwise: Request
 
 
 @dataclass(frozen=True)

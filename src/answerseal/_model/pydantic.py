@@ -82,6 +82,15 @@ def json_schema(name: str, *, for_input: bool) -> Schema:
         "passkey": passkey,
         "approver": approver,
         "policy": _object({"threshold": number | {"minimum": 1}, "approvers": _list(approver)}),
+        "scope": _object(
+            {"conversation_id": filled, "tool": filled, "args": args},
+            any=_list(text),
+            command=_or_null(text),
+            words=_list(text),
+            prefix=flag,
+            folder=_or_null(filled),
+            tenant_id=text,
+        ),
         "context": _object({}, summary=text, asked_by=text, agent=text, link=text),
         "resume": _object({"id": filled, "run_id": filled}, tenant_id=text),
     }

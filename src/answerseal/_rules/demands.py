@@ -8,6 +8,7 @@ from answerseal import _limits
 from answerseal._model import Responder, fields
 
 if TYPE_CHECKING:
+    from answerseal._model.grant_offer import GrantOffer
     from answerseal._wire.values import RequestContext
     from answerseal.policy import Policy
 
@@ -33,6 +34,7 @@ class Demand(NamedTuple):
     allow_edits: bool | None = None
     timeout: float | None = None
     context: "RequestContext | None" = None
+    grant: "GrantOffer | None" = None  # It is never left to a more general demand.
 
     @property
     def names_people(self) -> bool:
@@ -48,6 +50,7 @@ class Demand(NamedTuple):
             allow_edits=False if people.policy else edits,
             timeout=self.timeout or general.timeout,
             context=self.context or general.context,
+            grant=None if people.policy else self.grant,
         )
 
 
@@ -64,6 +67,7 @@ def combine(demands: Iterable[Demand]) -> Demand | None:
     return people._replace(
         allow_edits=all(demand.allow_edits for demand in distinct),
         timeout=min(filter(None, (demand.timeout for demand in distinct)), default=None),
+        grant=first.grant if all(demand.grant == first.grant for demand in others) else None,
     )
 
 

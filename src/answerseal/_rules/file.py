@@ -11,9 +11,10 @@ from answerseal import _files, _limits
 from answerseal._encoding.display import printable
 from answerseal._errors import InvalidInputError
 from answerseal._model import Responder, fields
+from answerseal._model.grant_offer import GrantOffer
 from answerseal._rules import own_files
 from answerseal._rules.demands import Demand
-from answerseal._rules.file_when import conditions, full_path, only, texts
+from answerseal._rules.file_when import conditions, first_words, full_path, only, texts
 from answerseal._rules.rules import DeadRuleError, Entry, Kind, Rules, Table, refuse_hidden
 from answerseal._rules.when import Condition, is_number
 
@@ -23,7 +24,10 @@ if TYPE_CHECKING:
 _LISTS = ("exempt", "may_be_absent")
 _KEYS = {
     "allow": ("tools", "when"),
-    "approve": ("tools", "when", "reason", "responders", "policy", "allow_edits", "timeout"),
+    "approve": (
+        *("tools", "when", "reason"),
+        *("responders", "policy", "allow_edits", "timeout", "grant"),
+    ),
     "deny": ("tools", "when", "reason"),
 }
 
@@ -138,6 +142,7 @@ class _Reader:
             None if policy is None else self._policy(f"{label}.policy", policy),
             edits,
             timeout,
+            grant=_grant(f"{label}.grant", given) if "grant" in given else None,
         )
 
     def _policy(self, field: str, given: object) -> "Callable[[], Policy]":
@@ -162,6 +167,21 @@ def _responders(field: str, given: object) -> tuple[Responder, ...]:
     if not responders:
         raise InvalidInputError(field, "is empty, so nobody could reply")
     return tuple(responders)
+
+
+def _grant(field: str, table: dict[str, Any]) -> GrantOffer:
+    if "when" in table or "policy" in table:
+        raise InvalidInputError(field, "goes only in a table with no `when` and no policy")
+    if not isinstance(given := table["grant"], dict) or "seconds" not in given:
+        raise InvalidInputError(field, "must give a lifetime, as in `grant = { seconds = 3600 }`")
+    only(given, ("seconds", "any", "command", "prefixes"), field + ".")
+    try:
+        offer = GrantOffer(**given)
+    except InvalidInputError as error:
+        raise InvalidInputError(f"{field}.{error.field}", error.problem) from None
+    for prefix in offer.prefixes:
+        first_words(f"{field}.prefixes", prefix)
+    return offer
 
 
 def _refuse_other_case(rules: Rules) -> None:

@@ -68,6 +68,7 @@ def _condition(
         default = folder(f"{field}.default", default)
     listed = fields.sequence(f"{field}.one_of", tests.get("one_of", []), LONGEST_LIST)
     lines = texts(f"{field}.runs", tests.get("runs", []))
+    words_of = first_words if allowing else _pattern
     return Condition(
         argument,
         allowing,
@@ -75,7 +76,7 @@ def _condition(
         one_of=frozenset(jcs.canonicalise(value, f"{field}.one_of") for value in listed),
         bounds=_bounds(field, tests),
         under=folders("under"),
-        runs=tuple((_start if allowing else _pattern)(f"{field}.runs", line) for line in lines),
+        runs=tuple(words_of(f"{field}.runs", line) for line in lines),
         paths=folders("paths"),
     )
 
@@ -90,11 +91,10 @@ def _bounds(field: str, tests: dict[str, Any]) -> tuple[tuple[str, float], ...]:
     return tuple(bounds.items())
 
 
-def _start(field: str, line: str) -> tuple[str, ...]:
-    """The words with which an allowed command starts."""
-    commands = shell.split(line)
-    if commands and len(commands) == 1 and shell.is_plain(commands[0]):
-        return commands[0]
+def first_words(field: str, line: str) -> tuple[str, ...]:
+    """The words with which a command must start, to be allowed or to share a grant."""
+    if words := shell.one_plain_command(line):
+        return words
     if "*" in line:
         problem = "has a *; give only the first words, and any further ones are allowed"
     else:

@@ -53,12 +53,14 @@ _FIND_RUNS = frozenset(("-exec", "-execdir", "-ok", "-okdir"))
 class Command(NamedTuple):
     """`plain` is false if the shell may run something other than `words`, or more than them.
 
-    `obstacle` is then the part of its line that makes it so, if one part does.
+    `obstacle` is then the part of its line that makes it so, if one part does. `piped` says that
+    it reads another command's output.
     """
 
     words: tuple[str, ...]
     plain: bool
     obstacle: str = ""
+    piped: bool = False
 
 
 UNREADABLE = Command((), plain=False)
@@ -80,34 +82,39 @@ def is_plain(words: tuple[str, ...]) -> bool:
 def split(line: str) -> list[tuple[str, ...]] | None:
     """The words of each command, or None unless the grammar consumes the whole line."""
     found = _scan(line)
-    return None if isinstance(found, str) else found
+    return None if isinstance(found, str) else [words for words, _ in found]
+
+
+def one_plain_command(line: str) -> tuple[str, ...] | None:
+    commands = split(line)
+    return commands[0] if commands and len(commands) == 1 and is_plain(commands[0]) else None
 
 
 def commands_of(line: str, passed_over: Callable[[tuple[str, ...]], bool]) -> list[Command]:
     """There is always at least one."""
     if isinstance(found := _scan(line), str):
         return [Command((), False, found)]
-    kept = [words for words in found if not passed_over(words)] or found
+    kept = [each for each in found if not passed_over(each[0])] or found
     # One such command can change what the others mean, as `cd` and `alias` do.
-    obstacles = [" ".join(words)[:_EXCERPT] for words in kept if not is_plain(words)]
-    return [Command(words, not obstacles, *obstacles[:1]) for words in kept]
+    obstacle = next((" ".join(words)[:_EXCERPT] for words, _ in kept if not is_plain(words)), None)
+    return [Command(words, obstacle is None, obstacle or "", piped) for words, piped in kept]
 
 
-def _scan(line: str) -> list[tuple[str, ...]] | str:
-    """The words of each command, or else the text at which the grammar gives up."""
+def _scan(line: str) -> list[tuple[tuple[str, ...], bool]] | str:
+    """Each command's words and whether it reads a pipe, or else the text where the grammar ends."""
     if len(line) > LONGEST_LINE:
         return ""
     if control := _CONTROL.search(line):
         return control[0]
     if _confuses_old_bash(line):
         return "$(cat <<"
-    commands, at = [], _skip(_BLANK_LINES, line, 0)
+    commands, piped, at = [], False, _skip(_BLANK_LINES, line, 0)
     while True:
         words, at = _command(line, at)
         if not (words and (operator := _OPERATOR.match(line, at))):
             return line[at : at + _EXCERPT]
-        commands.append(words)
-        at = _skip(_BLANK_LINES, line, operator.end())
+        commands.append((words, piped))
+        piped, at = operator[0] == "|", _skip(_BLANK_LINES, line, operator.end())
         if at == len(line) and operator[0] in ("", ";", "\n"):
             return commands
 

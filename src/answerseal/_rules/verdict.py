@@ -28,11 +28,16 @@ class Allow(NamedTuple):
 
 
 class Ask(NamedTuple):
-    """`why` is for the approver, and is empty if the tool's name alone is the cause."""
+    """`why` is for the approver, and is empty if the tool's name alone is the cause.
+
+    `commands` are those that ask. `grantable` is None unless a grant may cover the call. It then
+    holds the commands that each need one, if the offer names a shell line.
+    """
 
     why: str
     demand: Demand
     commands: tuple[Command, ...] = ()
+    grantable: tuple[Command, ...] | None = None
 
 
 Verdict: TypeAlias = Allow | Ask | Refusal
@@ -44,6 +49,7 @@ class _Part(NamedTuple):
 
     command: Command | None
     answers: list[tuple[Table, Answer]]
+    argument: str | None = None  # the one that holds `command`
 
     def tables(self, kind: str, answer: Answer) -> list[Table]:
         return [table for table, said in self.answers if table.kind == kind and said is answer]
@@ -91,7 +97,7 @@ def judge(
         notes.unsure(unsure + may_deny, part.command)
 
         demands += found
-        asking += [part.command] if found and part.command else []
+        asking += [part] if found else []
 
     if not demands:
         by_table = bool(allowing) and all(call.name in table.tools for table in allowing)
@@ -99,7 +105,44 @@ def judge(
         return Allow(wording.allowed(allowing), default, in_full)
     if (demand := combine(demands)) is None:
         return Refusal(notes.conflict())
-    return Ask(notes.why(), demand, tuple(asking))
+    commands = tuple(part.command for part in asking if part.command)
+    offer = None if protection else demand.grant
+    grantable = _grantable(rules, call, offer.command, parts, asking) if offer else None
+    return Ask(notes.why(), demand, commands, grantable)
+
+
+def _grantable(
+    rules: Rules, call: Call, argument: str | None, parts: list[_Part], asking: list[_Part]
+) -> tuple[Command, ...] | None:
+    """A grant stands in for the default entry alone, on a call that every test could judge."""
+    if any(part.tables("approve", YES) for part in parts):
+        return None
+    for test in (test for table in rules.tables_for(call.name) for test in table.when):
+        commands = commands_in(test.value_in(call), call) if test.runs else []
+        answers = (test.on_commands([command], call.cwd) for command in commands)
+        if UNSURE in (test.on_value(call), *answers):
+            return None
+
+    needing = [part.command for part in parts if part.command]
+    if argument is not None:
+        if not isinstance(line := call.args.get(argument), str):
+            return None
+        if any(part.argument == argument for part in parts):
+            needing = [
+                part.command for part in asking if part.command and part.argument == argument
+            ]
+        else:
+            needing = commands_in(line, call)
+        # What a command reads from a pipe may be a program, and is no part of its words.
+        if not needing or any(command.piped or not command.plain for command in needing):
+            return None
+
+    # An agent must not switch its own gate off under a grant, any more than unasked.
+    words = [word for command in needing for word in command.words[1:]]
+    texts = [*_texts(call.args), *paths.named_by(words)]
+    if paths.reaches(texts, call.cwd, rules.protected + rules.secrets, rules.project):
+        return None
+    return () if argument is None else tuple(needing)
 
 
 def _parts(tables: Sequence[Table], call: Call) -> list[_Part]:
@@ -114,7 +157,7 @@ def _parts(tables: Sequence[Table], call: Call) -> list[_Part]:
         rest = [(table, _answer(table, call, lines, but=name)) for table in tables]
         for command in commands:
             answers = [(t, _on_command(t, said, name, command, call)) for t, said in rest]
-            parts.append(_Part(command, answers))
+            parts.append(_Part(command, answers, name))
         if command_ := as_one_command(call.args[name]):
             # This is only one reading of the list, so it can make the call ask and no more.
             answers = [(t, _on_command(t, said, name, command_, call)) for t, said in rest]

@@ -3,7 +3,7 @@
 import json
 import time
 from collections.abc import Callable, Mapping
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from answerseal import _files, _limits
 from answerseal._errors import InvalidInputError, VerificationError
@@ -14,6 +14,9 @@ from answerseal._verification import jwk, key_file
 from answerseal._verification.key_set import Entry
 from answerseal._verification.results import VerifiedAssertion
 from answerseal._verification.steps import check_binding, check_envelope, check_time
+
+if TYPE_CHECKING:
+    from answerseal._model.scope import Scope
 
 
 class EdgePublicKey:
@@ -70,7 +73,7 @@ class EdgePublicKey:
 
 
 class EdgeVerifier:
-    """Checks one edge's responder assertions. `clock` and `leeway` are as for `Verifier`."""
+    """Checks one edge's assertions. `clock` and `leeway` are as for `Verifier`."""
 
     def __init__(
         self,
@@ -112,6 +115,33 @@ class EdgeVerifier:
             or payloads.responder_item(signed.responder) != payloads.responder_item(responder)
         ):
             problem = "the assertion is for another decision or responder"
+            raise VerificationError("wrong_request", problem)
+        check_time(fields.now(self._clock), self._leeway, signed.issued_at, signed.expires_at)
+        return VerifiedAssertion(occurrence, responder, signed.issued_at, signed.expires_at, kid)
+
+    def verify_grant_assertion(
+        self,
+        assertion: str,
+        occurrence: Occurrence,
+        scope: "Scope",
+        seconds: int,
+        responder: Responder,
+    ) -> VerifiedAssertion:
+        """Check that this edge says `responder` allowed exactly this scope for `seconds`."""
+        from answerseal._format.grants import read_grant_assertion  # Most programs need neither.
+        from answerseal._model.scope import Scope
+
+        fields.instance("occurrence", occurrence, Occurrence)
+        fields.instance("scope", scope, Scope)
+        fields.integer("seconds", seconds, 1, _limits.TTL)
+        fields.instance("responder", responder, Responder)
+        domain = domains.GRANT_ASSERTION
+        kid, payload = check_envelope(domain, assertion, self._find_key, history=False)
+        signed = read_grant_assertion(payload)
+        check_binding(signed.occurrence_id, occurrence._digest, signed.scope_digest, scope._digest)
+        who = payloads.responder_item(responder)
+        if signed.seconds != seconds or payloads.responder_item(signed.responder) != who:
+            problem = "the assertion is for another lifetime or responder"
             raise VerificationError("wrong_request", problem)
         check_time(fields.now(self._clock), self._leeway, signed.issued_at, signed.expires_at)
         return VerifiedAssertion(occurrence, responder, signed.issued_at, signed.expires_at, kid)

@@ -171,7 +171,7 @@ class AuditedDecision(Result):
 
 @dataclass(frozen=True)
 class VerifiedAssertion(Result):
-    """The edge whose key is `kid` says that `responder` made exactly this decision."""
+    """The edge whose key is `kid` says that `responder` made this decision, or gave this grant."""
 
     occurrence: Occurrence
     responder: Responder

@@ -6,10 +6,22 @@ from typing import Any
 
 from protobuf import Oneof
 
+from answerseal import _limits
 from answerseal._encoding.jcs import parse_document
 from answerseal._errors import InvalidInputError
-from answerseal._model import Answer, Decision, Occurrence, Option, Question, Responder, ToolCall
+from answerseal._model import (
+    Answer,
+    Decision,
+    Occurrence,
+    Option,
+    Question,
+    Responder,
+    ToolCall,
+    fields,
+)
+from answerseal._model.scope import Scope
 from answerseal._wire.generated import control_plane_pb as pb
+from answerseal._wire.grants import GrantChoice, LiveGrant, checked_choice, live_grant
 from answerseal._wire.values import ApprovalPrompt, Outcome, QuestionPrompt, RequestContext, Status
 from answerseal.policy import Policy
 
@@ -129,6 +141,68 @@ def read_schema(text: str | None) -> dict[str, Any] | None:
     return schema
 
 
+def write_scope(scope: Scope) -> pb.Scope:
+    return pb.Scope(
+        tool=scope.tool,
+        args_json=scope.args_json,
+        any=list(scope.any),
+        command=scope.command,
+        words=list(scope.words),
+        prefix=scope.prefix,
+        folder=scope.folder,
+    )
+
+
+def read_scope(message: pb.Scope | None, at: Occurrence) -> Scope:
+    if message is None:
+        raise InvalidInputError("scope", "is missing")
+    return Scope(
+        tenant_id=at.tenant_id,
+        conversation_id=at.conversation_id,
+        tool=message.tool,
+        args=message.args_json,
+        any=message.any,
+        command=optional(message, "command"),
+        words=message.words,
+        prefix=message.prefix,
+        folder=optional(message, "folder"),
+    )
+
+
+def read_scopes(listed: list[pb.Scope], at: Occurrence) -> tuple[Scope, ...]:
+    return tuple(read_scope(each, at) for each in fields.sequence("scopes", listed, _limits.SCOPES))
+
+
+def write_grant_choice(choice: GrantChoice | None) -> pb.GrantChoice | None:
+    if choice is None:
+        return None
+    seconds, scopes, assertions = choice
+    return pb.GrantChoice(seconds=seconds, scope_digests=list(scopes), assertions=list(assertions))
+
+
+def read_grant_choice(message: pb.GrantChoice | None) -> GrantChoice | None:
+    if message is None:
+        return None
+    return checked_choice(message.seconds, message.scope_digests, message.assertions)
+
+
+def write_live_grant(grant: LiveGrant) -> pb.LiveGrant:
+    return pb.LiveGrant(
+        record=grant.record,
+        scope=write_scope(grant.scope),
+        occurrence=write_occurrence(grant.occurrence),
+        responders=[m for who in grant.responders or () if (m := write_responder(who))],
+        uses=grant.uses,
+        log_index=grant.log_index,
+    )
+
+
+def read_live_grant(message: pb.LiveGrant) -> LiveGrant:
+    at, allowed = read_occurrence(message.occurrence), read_responders(message.responders)
+    scope = read_scope(message.scope, at)
+    return live_grant(message.record, scope, at, allowed, message.uses, message.log_index)
+
+
 def write_answer(answer: Answer) -> pb.Answer:
     if answer.state == "declined":
         return pb.Answer(choice=_case("decline", pb.Answer.Decline()))
@@ -226,11 +300,14 @@ def write_approval_prompt(prompt: ApprovalPrompt) -> pb.ApprovalPrompt:
         votes=list(prompt.votes),
         voted=list(prompt.voted),
         votes_needed=prompt.votes_needed,
+        scopes=list(map(write_scope, prompt.scopes)),
+        grant_seconds=prompt.grant_seconds,
         **_write_prompt(prompt),
     )
 
 
 def read_approval_prompt(message: pb.ApprovalPrompt) -> ApprovalPrompt:
+    common, least = _read_prompt(message), 1 if message.scopes else 0
     return ApprovalPrompt(
         call=read_call(message.call),
         allow_edits=message.allow_edits,
@@ -240,7 +317,9 @@ def read_approval_prompt(message: pb.ApprovalPrompt) -> ApprovalPrompt:
         votes=tuple(message.votes),
         voted=tuple(message.voted),
         votes_needed=message.votes_needed,
-        **_read_prompt(message),
+        scopes=read_scopes(message.scopes, common["occurrence"]),
+        grant_seconds=fields.integer("grant_seconds", message.grant_seconds, least, _limits.TTL),
+        **common,
     )
 
 
@@ -262,6 +341,7 @@ def write_approval_outcome(outcome: Outcome) -> pb.RespondToApprovalResponse:
         record=outcome.record,
         call=write_call(subject) if isinstance(subject, ToolCall) else None,
         approved_call=write_call(outcome.approved_call),
+        grants=list(outcome.grants),
     )
 
 
@@ -283,5 +363,6 @@ def read_outcome(message: pb.RespondToQuestionResponse | pb.RespondToApprovalRes
         resumed=message.resumed,
         record=record,
         approved_call=approved,
+        grants=tuple(getattr(message, "grants", ())),
         _subject=subject,
     )

@@ -6,6 +6,7 @@ from typing import Any, Literal, TypeAlias
 from answerseal import _limits
 from answerseal._errors import InvalidInputError
 from answerseal._model import Occurrence, Question, Responder, ToolCall, fields
+from answerseal._model.scope import Scope
 from answerseal._model.value import Value
 from answerseal.policy import Policy
 
@@ -71,7 +72,8 @@ class ApprovalPrompt(_Prompt):
 
     A call with a `policy` is settled by votes. `votes` are those that count, `voted` names their
     approvers in the same order, and `votes_needed` says how many more must approve. The policy and
-    the names are the server's word.
+    the names are the server's word. With `scopes`, whoever approves may also allow those again, for
+    up to `grant_seconds`.
     """
 
     call: ToolCall
@@ -82,6 +84,8 @@ class ApprovalPrompt(_Prompt):
     votes: tuple[str, ...] = field(default=(), repr=False)
     voted: tuple[str, ...] = ()
     votes_needed: int = 0
+    scopes: tuple[Scope, ...] = ()
+    grant_seconds: int = 0
 
     @property
     def _subject(self) -> ToolCall:
@@ -95,13 +99,15 @@ class Outcome:
     `status` is `"recorded"` if this reply won, and otherwise `"already_decided"` or `"unknown"`.
     A vote that leaves its request open gives `"counted"`.
     `resumed` says that it put a waiting run back in the queue. `record` is the winning record,
-    given only to a valid token, and `approved_call` the call that it lets run.
+    given only to a valid token, and `approved_call` the call that it lets run. `grants` are those
+    that were given with it.
     """
 
     status: Status
     resumed: bool = False
     record: str | None = field(default=None, repr=False)
     approved_call: ToolCall | None = None
+    grants: tuple[str, ...] = field(default=(), repr=False)
     _subject: Question | ToolCall | None = field(default=None, repr=False, compare=False)
 
     @property

@@ -1,18 +1,25 @@
 """A worker for asyncio. Each operation is the blocking one on a thread, but a wait holds none."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
+from typing import Concatenate, TypeVar
 
 from answerseal._errors import AnswersealError
 from answerseal._model import Occurrence, Responder, ToolCall, fields
+from answerseal._model.scope import Scope
 from answerseal._threads import Lane, Twin, awaitable, on_thread, submit
 from answerseal._verification.results import VerifiedApproval
-from answerseal._worker import waiting
+from answerseal._worker import arguments, waiting
+from answerseal._worker.attempts import Attempt
+from answerseal._worker.covering import Terms
 from answerseal._worker.values import Resume
 from answerseal._worker.worker import BaseWorker
+from answerseal.grants import VerifiedGrant
 from answerseal.policy import Policy
+
+T = TypeVar("T")
 
 _CALLS_AT_ONCE = 32
 
@@ -45,10 +52,33 @@ class BaseAsyncWorker(Twin[BaseWorker]):
         policy: Policy | None = None,
     ) -> VerifiedApproval:
         """As `Worker.claim`. If this is cancelled, the approval is left for this worker's retry."""
+        at = fields.instance("occurrence", occurrence, Occurrence)
+        return await self._attempt(at, self._blocking._claim, at, call, responders, policy)
+
+    async def claim_granted(
+        self,
+        occurrence: Occurrence,
+        call: ToolCall,
+        scopes: Sequence[Scope],
+        *,
+        grant_seconds: int,
+        responders: Sequence[Responder] | None = None,
+        run_id: str | None = None,
+    ) -> tuple[VerifiedGrant, ...]:
+        """As `Worker.claim_granted`. If this is cancelled, this worker's retry can still pass."""
         worker, at = self._blocking, fields.instance("occurrence", occurrence, Occurrence)
-        attempt, lane = worker._attempts.begin(at), self._lane_of(at.tenant_id)
+        terms = Terms(grant_seconds, arguments.responders(responders))
+        lane = self._lane_of(at.tenant_id)
+        use = await on_thread(worker._find_use, at, call, scopes, terms, run_id, lane=lane)
+        await self._attempt(at, worker._claim_use, use)
+        return use.grants
+
+    async def _attempt(
+        self, at: Occurrence, claim: Callable[Concatenate[Attempt, ...], T], *given: object
+    ) -> T:
+        attempt = self._blocking._attempts.begin(at)
         try:
-            return await on_thread(worker._claim, attempt, at, call, responders, policy, lane=lane)
+            return await on_thread(claim, attempt, *given, lane=self._lane_of(at.tenant_id))
         except asyncio.CancelledError:
             attempt.give_back()
             raise

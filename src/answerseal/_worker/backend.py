@@ -11,6 +11,7 @@ from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 from answerseal import _limits
 from answerseal._errors import InvalidInputError
 from answerseal._model import Occurrence, Question, Responder, ToolCall, fields
+from answerseal._model.scope import Scope, scopes_of_call
 from answerseal._wire.values import RequestContext
 from answerseal._worker import arguments
 from answerseal._worker.values import Kind, Request, Resume, Run
@@ -41,6 +42,8 @@ class Draft:
     allow_edits: bool = False
     policy: Policy | None = None
     edit_schema: dict[str, Any] | None = None
+    scopes: tuple[Scope, ...] = ()
+    grant_seconds: int = 0
 
     def __post_init__(self) -> None:
         if not self.subjects:
@@ -66,6 +69,16 @@ class Draft:
                 raise InvalidInputError(
                     "responders", "cannot go with a policy, which names who votes"
                 )
+        if self.scopes or self.grant_seconds:
+            self._check_offer()
+
+    def _check_offer(self) -> None:
+        call = self.subjects[0]
+        if not isinstance(call, ToolCall) or self.policy is not None:
+            raise InvalidInputError("scopes", "go only with a call that has no policy")
+        if not scopes_of_call(self.scopes, self.first, call):
+            raise InvalidInputError("scopes", "are needed with grant_seconds")
+        fields.integer("grant_seconds", self.grant_seconds, 1, _limits.TTL)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,6 +93,15 @@ class Report:
     claimed: bool = False
     void: str | None = None  # why no approval of it counts: aborted, cancelled or voided
     result_json: str | None = field(default=None, repr=False)
+    covered: bool = False  # It was claimed under grants, and has no record.
+
+
+class Look(NamedTuple):
+    """All that a gate needs to know of a call. None of it is verified."""
+
+    report: Report | Literal["purged"] | None = None
+    stop_cause: str | None = None
+    grants: tuple[str, ...] = ()  # one for each scope that was asked about, or none
 
 
 class OpenRequests(NamedTuple):
@@ -100,12 +122,10 @@ class Backend(Protocol):
 
     def report(self, at: Occurrence, kind: Kind) -> Report | Literal["purged"] | None: ...
 
-    def look(self, at: Occurrence) -> tuple[Report | Literal["purged"] | None, str | None]:
-        """A call's `report` and its `stop_cause`, in one round trip."""
+    def look(self, at: Occurrence, scopes: Sequence[bytes] = ()) -> Look:
+        """A call's `report`, its `stop_cause` and the live grants of `scopes`, in one trip."""
 
-    def latest(
-        self, series: Occurrence
-    ) -> tuple[int, Report | Literal["purged"] | None, str | None]:
+    def latest(self, series: Occurrence, scopes: Sequence[bytes] = ()) -> tuple[int, Look]:
         """How many calls the series has, purged ones too, and a `look` at the last."""
 
     def open_in_run(self, tenant_id: str, run_id: str, after: int) -> OpenRequests: ...
@@ -123,6 +143,11 @@ class Backend(Protocol):
 
     def claim(self, at: Occurrence, attempt: bytes, expires_at: int) -> None:
         """Pass for one `attempt` only. Raises `ClaimError` for any other."""
+
+    def use_grants(
+        self, holder: Holder, draft: Draft, grants: Sequence[bytes], attempt: bytes
+    ) -> None:
+        """Store a call as claimed under a grant for each of its scopes. It passes as `claim`."""
 
     def store_result(self, at: Occurrence, result_json: str) -> None: ...
 

@@ -30,6 +30,8 @@ def verify(
     """
     if report.request.call is None:
         raise damaged()
+    if report.covered:
+        raise already_claimed()
     if report.record is None:
         if report.withdrawn:
             raise ClaimError("not_approved", "the request was withdrawn")

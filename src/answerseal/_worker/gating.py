@@ -3,17 +3,21 @@
 Above all, that is a call's whole situation in one read.
 """
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from answerseal._errors import VerificationError
 from answerseal._model import Occurrence, ToolCall
+from answerseal._model.scope import Scope
 from answerseal._verification.verifier import followed_path
-from answerseal._worker import arguments
-from answerseal._worker.backend import Report, numbered
+from answerseal._worker import arguments, covering
+from answerseal._worker.async_worker import BaseAsyncWorker
+from answerseal._worker.backend import Look, Report, numbered
 from answerseal._worker.errors import damaged
 from answerseal._worker.values import ApprovalState, Request
 from answerseal._worker.worker import BaseWorker, every_page
+from answerseal.grants import VerifiedGrant
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,7 +27,7 @@ class Situation:
     `state` is None if there is no request, if it was `purged`, or if its record is under a key that
     was `revoked`. `voided` says that a restore has lost what became of it. `stopped` is "aborted"
     or "cancelled" if its turn or its run was. With `may_reclaim`, the claim may be one that this
-    worker began and gave back, and only another claim can tell.
+    worker began and gave back, and only another claim can tell. `grants` are unverified.
     """
 
     state: ApprovalState | None = None
@@ -33,6 +37,7 @@ class Situation:
     may_reclaim: bool = False
     voided: bool = False
     stopped: str | None = None
+    grants: tuple[str, ...] = field(default=(), repr=False)
 
     @property
     def was_requested(self) -> bool:
@@ -45,36 +50,41 @@ class Situation:
         return state.call if state is not None and state.call != state.request.call else None
 
 
-def situation(worker: BaseWorker, at: Occurrence, run_id: str | None = None) -> Situation:
+def situation(
+    worker: BaseWorker, at: Occurrence, run_id: str | None = None, scopes: Sequence[Scope] = ()
+) -> Situation:
     """Raises `VerificationError` for a record that does not verify, unless its key was revoked."""
-    report, stopped = worker._backend.look(at)
-    if stopped is None and run_id is not None:
+    look = worker._backend.look(at, [scope._digest for scope in scopes])
+    # The transaction that uses grants looks at the run itself.
+    if look.stop_cause is None and run_id is not None and (look.report or not look.grants):
         run = worker.get_run(run_id=run_id, tenant_id=at.tenant_id)
-        stopped = "cancelled" if run is not None and run.cancelled else None
-    return _situation(worker, at, report, stopped)
+        look = look._replace(stop_cause="cancelled" if run is not None and run.cancelled else None)
+    return _situation(worker, at, look)
 
 
-def latest(worker: BaseWorker, series: Occurrence) -> tuple[int, Situation | None]:
-    """How many calls a series has, and the last one's situation.
+def latest(
+    worker: BaseWorker, series: Occurrence, scopes: Sequence[Scope] = ()
+) -> tuple[int, Situation | None, Situation]:
+    """How many calls a series has, the last one's situation, and that of a next one.
 
-    That is None if its record does not verify, which must not bar the series for ever.
+    The last one's is None if its record does not verify, which must not bar the series for ever.
     """
-    count, report, stopped = worker._backend.latest(series)
+    count, look = worker._backend.latest(series, [scope._digest for scope in scopes])
     try:
-        found = _situation(worker, numbered(series, count - 1), report, stopped) if count else None
+        found = _situation(worker, numbered(series, count - 1), look) if count else None
     except VerificationError:
         found = None
-    return count, found
+    return count, found, Situation(grants=look.grants)
 
 
-def _situation(
-    worker: BaseWorker, at: Occurrence, report: Report | str | None, stopped: str | None
-) -> Situation:
+def _situation(worker: BaseWorker, at: Occurrence, look: Look) -> Situation:
+    report, stopped, grants = look
     if not isinstance(report, Report):
-        return Situation(purged=report == "purged", stopped=stopped)
+        return Situation(purged=report == "purged", stopped=stopped, grants=grants)
     if report.request.occurrence != at:
         raise damaged()
-    found = Situation(claimed=report.claimed, voided=report.void == "voided", stopped=stopped)
+    is_voided = report.void == "voided"
+    found = Situation(claimed=report.claimed, voided=is_voided, stopped=stopped, grants=grants)
     is_unfinished = report.result_json is None and worker._attempts.any_given_back(at)
     try:
         state = worker._approval_state(report)
@@ -83,6 +93,20 @@ def _situation(
         if error.code != "revoked_key":  # That one never verifies again, so it must not block.
             raise
     return replace(found, revoked=True)
+
+
+def verified_grants(
+    worker: BaseWorker, scopes: Sequence[Scope], found: Situation, terms: covering.Terms
+) -> tuple[VerifiedGrant, ...]:
+    return covering.verify(worker._grant_verifier, scopes, found.grants, terms)
+
+
+def claim_use(worker: BaseWorker, use: covering.Use) -> None:
+    worker._claim_use(worker._attempts.begin(use.at), use)
+
+
+async def claim_use_async(worker: BaseAsyncWorker, use: covering.Use) -> None:
+    await worker._attempt(use.at, worker._blocking._claim_use, use)
 
 
 def was_requested(worker: BaseWorker, at: Occurrence) -> bool:

@@ -47,6 +47,12 @@ def random_id(field: str, value: bytes) -> bytes:
     return value
 
 
+def digests(field: str, listed: list[bytes]) -> list[bytes]:
+    if any(len(each) != 32 for each in fields.sequence(field, listed, _limits.SCOPES)):
+        raise InvalidInputError(field, "must each have 32 bytes")
+    return listed
+
+
 def write_holder(holder: Holder) -> pb.Holder:
     return pb.Holder(id=holder.id, lease_seconds=holder.lease)
 
@@ -66,10 +72,12 @@ def _write_terms(terms: Draft | Request) -> pb.Terms:
         policy_json=messages.write_policy(terms.policy),
         context=messages.write_context(terms.context),
         edit_schema_json=messages.write_schema(terms.edit_schema),
+        scopes=list(map(messages.write_scope, terms.scopes)),
+        grant_seconds=terms.grant_seconds,
     )
 
 
-def _read_terms(message: pb.Terms | None) -> dict[str, Any]:
+def _read_terms(message: pb.Terms | None, at: Occurrence) -> dict[str, Any]:
     terms = message or pb.Terms()
     fields.sequence("responders", terms.responders, _limits.RESPONDERS)
     schema = messages.read_schema(optional(terms, "edit_schema_json"))
@@ -80,6 +88,8 @@ def _read_terms(message: pb.Terms | None) -> dict[str, Any]:
         "policy": messages.read_policy(optional(terms, "policy_json")),
         "context": messages.read_context(terms.context),
         "edit_schema": arguments.edit_schema(schema),
+        "scopes": messages.read_scopes(terms.scopes, at),
+        "grant_seconds": terms.grant_seconds,
     }
 
 
@@ -98,7 +108,7 @@ def write_draft(holder: Holder, draft: Draft) -> pb.OpenRequest:
 
 def read_draft(message: pb.OpenRequest, first: Occurrence) -> Draft:
     questions = fields.sequence("questions", message.questions, _limits.QUESTIONS_PER_CALL)
-    terms = _read_terms(message.terms)
+    terms = _read_terms(message.terms, first)
     subjects: tuple[Question, ...] | tuple[ToolCall]
     if message.call is None:
         subjects = tuple(map(messages.read_question, questions))
@@ -134,16 +144,16 @@ def _write_request(request: Request) -> pb.StoredRequest:
 def read_request(message: pb.StoredRequest | None) -> Request:
     if message is None or (message.question is None) == (message.call is None):
         raise InvalidInputError("request", "must have a question or a call")
-    call = message.call
+    call, at = message.call, messages.read_occurrence(message.occurrence)
     return Request(
         id=message.id,
-        occurrence=messages.read_occurrence(message.occurrence),
+        occurrence=at,
         question=None if message.question is None else messages.read_question(message.question),
         call=None if call is None else stored.call(call.name, call.args_json),
         created_at=message.created_at,
         deadline=optional(message, "deadline"),
         is_new=message.is_new,
-        **_read_terms(message.terms),
+        **_read_terms(message.terms, at),
     )
 
 
@@ -160,6 +170,7 @@ def write_report(report: Report) -> pb.Report:
         claimed=report.claimed,
         void=report.void,
         result_json=report.result_json,
+        covered=report.covered,
     )
 
 
@@ -178,6 +189,7 @@ def read_report(message: pb.Report) -> Report:
         claimed=message.claimed,
         void=optional(message, "void"),
         result_json=None if result is None else read_result(result),
+        covered=message.covered,
     )
 
 

@@ -13,6 +13,7 @@ from answerseal._model import (
     Verdict,
     fields,
 )
+from answerseal._model.scope import Scope
 from answerseal._model.value import Value
 from answerseal._verification.results import AuditedDecision, VerifiedAnswer
 from answerseal._wire.values import RequestContext
@@ -27,7 +28,8 @@ class Request:
     """A stored question or call: exactly one of `question` and `call` is set.
 
     `is_new` is true only from the `ask` or `request_approval` that stored it. `policy` is the
-    copy by which the server counts votes, and a worker never relies on it.
+    copy by which the server counts votes, and a worker never relies on it. `scopes` are those for
+    which it offers a grant, of up to `grant_seconds`.
     """
 
     id: str
@@ -43,6 +45,8 @@ class Request:
     policy: Policy | None = field(default=None, hash=False)
     context: RequestContext | None = None
     edit_schema: dict[str, Any] | None = field(default=None, hash=False, repr=False)
+    scopes: tuple[Scope, ...] = ()
+    grant_seconds: int = 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,11 +67,11 @@ class ApprovalState:
     `claimed` and has no result is running, or its outcome is unknown. `refusal` is the code with
     which a claim of an approved call would be refused now, such as `expired`. `withdrawn` says
     that a pending request takes no more replies, and awaits its `cancelled` record. `votes` are
-    unverified.
+    unverified. A call that was claimed under grants is `granted`, and has no `decision`.
     """
 
     request: Request
-    status: Literal["pending"] | Verdict
+    status: Literal["pending", "granted"] | Verdict
     decision: AuditedDecision | None
     call: ToolCall | None
     claimed: bool

@@ -11,20 +11,24 @@ import os
 import uuid
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 from answerseal import _limits
 from answerseal._encoding import jcs
 from answerseal._errors import InvalidInputError
 from answerseal._model import Occurrence, Question, Responder, ToolCall, fields, stored
+from answerseal._model.scope import Scope, scopes_of_call
 from answerseal._verification.results import VerifiedAnswer, VerifiedApproval
 from answerseal._verification.verifier import Verifier
 from answerseal._wire.values import RequestContext
-from answerseal._worker import arguments, claiming, waiting
+from answerseal._worker import arguments, claiming, covering, waiting
 from answerseal._worker.attempts import Attempt, Attempts
 from answerseal._worker.backend import Backend, Draft, Holder, OpenRequests, Report, RunChange
-from answerseal._worker.errors import ClaimError, RunError, damaged
+from answerseal._worker.covering import Terms, Use
+from answerseal._worker.errors import ClaimError, RunError, already_claimed, damaged
 from answerseal._worker.values import ApprovalState, Kind, QuestionState, Request, Resume, Run
+from answerseal.grants import VerifiedGrant
+from answerseal.grants._verifier import beside
 from answerseal.policy import Policy, PolicyVerifier
 from answerseal.policy._policy import current_policy
 
@@ -42,6 +46,7 @@ class BaseWorker:
             raise fields.wrong_type("id_factory", "a callable that gives a string", id_factory)
         self._backend = backend
         self._verifier = fields.instance("verifier", verifier, Verifier)
+        self._grant_verifier = beside(verifier)
         self._clock = fields.clock(clock)
         self._id_factory = id_factory or (lambda: uuid.uuid4().hex)
         self._lease = fields.integer("lease", lease, 1, _limits.YEAR)
@@ -98,11 +103,14 @@ class BaseWorker:
         policy: Policy | None = None,
         context: RequestContext | None = None,
         edit_schema: dict[str, Any] | None = None,
+        scopes: Sequence[Scope] = (),
+        grant_seconds: int = 0,
     ) -> Request:
         """Store a call that needs approval. It repeats and raises as `ask` does.
 
         With a `policy` it is settled by votes, and takes neither `responders` nor edits.
-        `edit_schema` is a JSON schema against which edges check an edit.
+        `edit_schema` is a JSON schema against which edges check an edit. With `scopes`, whoever
+        approves may also grant those, for up to `grant_seconds`.
         """
         draft = Draft(
             first=fields.instance("occurrence", occurrence, Occurrence),
@@ -115,6 +123,8 @@ class BaseWorker:
             allow_edits=allow_edits,
             policy=current_policy(policy) if isinstance(policy, Policy) else policy,
             edit_schema=arguments.edit_schema(edit_schema),
+            scopes=tuple(fields.sequence("scopes", scopes, _limits.SCOPES)),
+            grant_seconds=grant_seconds,
         )
         return self._backend.open(self._holder, draft)[0]
 
@@ -189,9 +199,10 @@ class BaseWorker:
             )
             if decision.verdict == "approve" and approved is None:
                 raise damaged()
+        undecided: Literal["pending", "granted"] = "granted" if report.covered else "pending"
         return ApprovalState(
             request=report.request,
-            status="pending" if decision is None else decision.verdict,
+            status=undecided if decision is None else decision.verdict,
             decision=decision,
             call=approved,
             claimed=report.claimed,
@@ -260,6 +271,59 @@ class BaseWorker:
             raise ClaimError("purged", "the request was decided long ago, and has been purged")
         demands = allowed, quorum
         return claiming.verify(report, occurrence, call, self._verifier, *demands, takes_over)
+
+    def claim_granted(
+        self,
+        occurrence: Occurrence,
+        call: ToolCall,
+        scopes: Sequence[Scope],
+        *,
+        grant_seconds: int,
+        responders: Sequence[Responder] | None = None,
+        run_id: str | None = None,
+    ) -> tuple[VerifiedGrant, ...]:
+        """`claim`, for a call that was not requested and each of whose `scopes` has a live grant.
+
+        Each grant must last `grant_seconds` at most, and with `responders` be from one of them.
+        Otherwise this raises `ClaimError` with the code `not_covered`: request approval then.
+        """
+        terms = Terms(grant_seconds, arguments.responders(responders))
+        use = self._find_use(occurrence, call, scopes, terms, run_id)
+        self._claim_use(self._attempts.begin(occurrence), use)
+        return use.grants
+
+    def _find_use(
+        self,
+        at: Occurrence,
+        call: ToolCall,
+        scopes: Sequence[Scope],
+        terms: Terms,
+        run_id: str | None,
+    ) -> Use:
+        fields.instance("occurrence", at, Occurrence)
+        call = stored.checked(fields.instance("call", call, ToolCall))
+        fields.integer("grant_seconds", terms.seconds, 1, _limits.TTL)
+        wanted = scopes_of_call(scopes, at, call)
+        look = self._backend.look(at, [scope._digest for scope in wanted])
+        if grants := covering.verify(self._grant_verifier, wanted, look.grants, terms):
+            return Use(at, call, grants, terms, run_id)
+        is_claimed = isinstance(look.report, Report) and look.report.claimed
+        raise already_claimed() if is_claimed else covering.not_covered()
+
+    def _claim_use(self, attempt: Attempt, use: Use) -> None:
+        draft = Draft(
+            first=use.at,
+            subjects=(use.call,),
+            ids=(self._id_factory(),),
+            run_id=use.run_id,
+            timeout=None,
+            responders=use.terms.responders,
+            context=use.context,
+            scopes=tuple(grant.scope for grant in use.grants),
+            grant_seconds=use.terms.seconds,
+        )
+        digests = [bytes.fromhex(grant.id) for grant in use.grants]
+        attempt.make(partial(self._backend.use_grants, self._holder, draft, digests))
 
     def store_result(self, occurrence: Occurrence, result: Any) -> None:
         """Keep a claimed call's result, any JSON value up to 8 MiB, for a replay to return.

@@ -37,6 +37,7 @@ from answerseal.cli._server_options import (
 @click.option("--edge-key", metavar="PATH", help="The edge's private key, to vouch and to vote.")
 @vote_ttl_option
 @click.option("--once", is_flag=True, help="Go through what is open now, then stop.")
+@click.option("--grants", is_flag=True, help="List the live grants and revoke any, then stop.")
 @json_option
 def inbox(
     server: str,
@@ -51,6 +52,7 @@ def inbox(
     edge_key: str | None,
     vote_ttl: int,
     once: bool,
+    grants: bool,
 ) -> None:
     """Answer questions and decide on tool calls as they arrive.
 
@@ -85,7 +87,9 @@ def inbox(
     if isinstance(sys.stdin, io.TextIOWrapper):  # bad bytes then spoil one reply, not the stream
         sys.stdin = io.TextIOWrapper(standard_input(), sys.stdin.encoding, "surrogateescape")
     with contextlib.suppress(EOFError):
-        if once:
+        if grants:
+            edge.go_through_grants()
+        elif once:
             edge.go_through_once()
         else:
             edge.follow()

@@ -4,6 +4,8 @@ import contextlib
 import json
 import os
 import sys
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import click
 
@@ -11,16 +13,28 @@ from answerseal import Answer, Decision, InvalidInputError, Question, ToolCall, 
 from answerseal._model import fields
 from answerseal._model.answer import misfit
 from answerseal._wire.edit_schema import objections
+from answerseal._wire.grant_words import lifetime
+from answerseal._wire.grants import LiveGrant
 from answerseal._wire.values import ApprovalPrompt, QuestionPrompt
-from answerseal.cli._inbox_display import say, show_call, show_difference
+from answerseal.cli._inbox_display import grant_lines, say, show, show_call, show_difference
 
 
 class SettledMeanwhile(Exception):
     """The prompt on the screen was settled elsewhere."""
 
 
+class Choice(NamedTuple):
+    """`grant` is the seconds for which an approval also allows the prompt's scopes."""
+
+    reply: Answer | Decision
+    grant: int | None = None
+
+
 class Dialogue:
-    def __init__(self) -> None:
+    """`review_grants` lists the live grants, and revokes those that the person picks."""
+
+    def __init__(self, review_grants: Callable[["Dialogue"], None]) -> None:
+        self._review_grants = review_grants
         self._interrupted = False
 
     def interrupt(self) -> None:
@@ -34,12 +48,27 @@ class Dialogue:
             say()
             say("This has just been settled elsewhere. Press Enter to go on.", bold=True)
 
-    def choose(self, prompt: QuestionPrompt | ApprovalPrompt) -> Answer | Decision | None:
+    def choose(self, prompt: QuestionPrompt | ApprovalPrompt) -> Choice | None:
         """None to skip. Raises `EOFError` to quit."""
         _drop_type_ahead()
         if isinstance(prompt, QuestionPrompt):
-            return self._choose_answer(prompt.question)
+            answer = self._choose_answer(prompt.question)
+            return None if answer is None else Choice(answer)
         return self._choose_decision(prompt)
+
+    def pick_grants(self, grants: Sequence[LiveGrant]) -> Sequence[LiveGrant]:
+        """Show the grants, and give those that are to be revoked."""
+        numbered = {str(number): grant for number, grant in enumerate(grants, 1)}
+        for number, grant in numbered.items():
+            for line in grant_lines(grant, f"{number})"):
+                say(line)
+        while True:
+            words = self._read("Revoke: numbers, [a]ll, or Enter for none: ").lower()
+            if words in ("a", "all"):
+                return grants
+            if (picked := set(words.replace(",", " ").split())) <= numbered.keys():
+                return [numbered[number] for number in picked]
+            say("That will not do: choose from what is offered.")
 
     def _read(self, label: str) -> str:
         click.echo(label, nl=False, err=True)
@@ -79,17 +108,26 @@ class Dialogue:
             raise InvalidInputError("reply", problem)
         return Answer.select(*indices, text=self._read("Your answer: ") if typed else None)
 
-    def _choose_decision(self, prompt: ApprovalPrompt) -> Decision | None:
+    def _choose_decision(self, prompt: ApprovalPrompt) -> Choice | None:
         offers = ["[a]pprove", *["[e]dit"] * prompt.allow_edits, "[d]eny", "a[b]ort the turn"]
+        if may_grant := bool(prompt.scopes) and prompt.policy is None:
+            offers.insert(1, f"approve and [g]rant for {lifetime(prompt.grant_seconds)}")
+            offers.append("[l]ist grants")
         while True:
             reply = self._read(", ".join([*offers, "[s]kip", "[q]uit"]) + ": ").lower()
             try:
                 if reply in ("a", "approve"):
-                    return Decision.approve()
+                    return Choice(Decision.approve())
+                if reply in ("g", "grant") and may_grant:
+                    return Choice(Decision.approve(), prompt.grant_seconds)
                 if reply in ("d", "deny"):
-                    return Decision.deny(self._reason(prompt))
+                    return Choice(Decision.deny(self._reason(prompt)))
                 if reply in ("b", "abort"):
-                    return Decision.abort(self._reason(prompt))
+                    return Choice(Decision.abort(self._reason(prompt)))
+                if reply in ("l", "list") and may_grant:
+                    self._review_grants(self)
+                    show(prompt, 0)
+                    continue
                 if reply in ("s", "skip"):
                     return None
                 if reply in ("q", "quit"):
@@ -97,7 +135,7 @@ class Dialogue:
                 if reply not in ("e", "edit") or not prompt.allow_edits:
                     say("That will not do: choose from what is offered.")
                 elif edited := self._edit(prompt):
-                    return Decision.approve(args=edited.args_json)
+                    return Choice(Decision.approve(args=edited.args_json))
                 else:
                     show_call(prompt.call)
             except InvalidInputError as error:

@@ -1,19 +1,25 @@
 """Showing a prompt in a terminal.
 
 Other people's text is escaped, and set off by a mark in the margin so that it cannot pass for the
-inbox's own. What is signed has a bar. What the agent only says of it has a colon.
+inbox's own. What is signed has a bar. What the agent only says of it has a colon. What a grant
+covers has a plus.
 """
 
 import difflib
 import json
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import click
 
 from answerseal import ToolCall, printable
+from answerseal._model.scope import Scope
+from answerseal._wire import grant_words
+from answerseal._wire.grant_words import lifetime
+from answerseal._wire.grants import LiveGrant
 from answerseal._wire.values import ApprovalPrompt, QuestionPrompt
+from answerseal.cli._output import counted
 
 _CONTEXT = {"summary": "", "asked_by": "Asked by ", "agent": "Agent ", "link": "See "}
 _COMPARED_LINES = 2000  # Comparing takes quadratic time at worst.
@@ -53,6 +59,25 @@ def show(prompt: QuestionPrompt | ApprovalPrompt, others: int) -> None:
     if prompt.policy is not None:
         voted = f"{', '.join(prompt.voted)} voted, and " if prompt.voted else ""
         say(f"  This takes votes: {voted}{prompt.votes_needed} more must approve.")
+    elif prompt.scopes:
+        say(f"  A grant also lets this run again, unasked, for {lifetime(prompt.grant_seconds)}:")
+        for line in covered_by(prompt.scopes):
+            _quote(line, mark="+")
+
+
+def covered_by(scopes: Sequence[Scope]) -> Iterator[str]:
+    """Each is one line, with the scope's text in quotes, so that it cannot pass for ours."""
+    for lead, text, tail in grant_words.lines(scopes):
+        quoted = None if text is None else json.dumps(text, ensure_ascii=False)
+        yield f"{lead}: " + ", ".join(filter(None, [quoted, tail]))
+
+
+def grant_lines(grant: LiveGrant, name: str) -> Iterator[str]:
+    """A live grant, under the `name` by which it can be revoked."""
+    left, who = _span(grant.expires_at - int(time.time())), grant_words.giver(grant.responder)
+    yield f"{name} {left} left, {counted(grant.uses, 'use')}, given by {who}"
+    yield from (f"  + {line}" for line in covered_by([grant.scope]))
+    yield f"  + Conversation: {json.dumps(grant.scope.conversation_id[:80], ensure_ascii=False)}"
 
 
 def _span(seconds: int) -> str:

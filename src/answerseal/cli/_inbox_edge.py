@@ -6,11 +6,11 @@ import threading
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
-from answerseal import Answer, Decision, Occurrence, Responder
+from answerseal import Occurrence, Responder
 from answerseal._worker.arguments import is_among
-from answerseal.cli._inbox_dialogue import Dialogue, SettledMeanwhile
+from answerseal.cli._inbox_dialogue import Choice, Dialogue, SettledMeanwhile
 from answerseal.cli._inbox_display import say, show
-from answerseal.cli._output import emit
+from answerseal.cli._output import counted, emit
 from answerseal.dialer import (
     ApprovalDialer,
     ApprovalPrompt,
@@ -85,6 +85,19 @@ class Inbox:
             elif _key(event) not in handled:
                 waiting[_key(event)] = event
 
+    def go_through_grants(self) -> None:
+        self._review_grants(Dialogue(self._review_grants))
+
+    def _review_grants(self, dialogue: Dialogue) -> None:
+        """A person sees the grants of the requests that they could have decided."""
+        who = None if self.key is None else self.responder
+        live = self.approvals.list_grants(**self.where)
+        if not (grants := [grant for grant in live if is_among(who, grant.responders)]):
+            return say("No grant is live.")
+        ids = [grant.id for grant in dialogue.pick_grants(grants)]
+        count = self.approvals.revoke_grants(ids, tenant_id=self.where["tenant_id"])
+        return emit({"ok": True, "revoked": count}, f"Revoked {counted(count, 'grant')}.")
+
     def _watch(
         self, dialer: QuestionDialer | ApprovalDialer, events: queue.SimpleQueue[Prompt | Exception]
     ) -> None:
@@ -113,7 +126,7 @@ class Inbox:
         submission_id = secrets.token_hex(16)  # so that a second try learns if the first one won
         while True:
             show(prompt, others)
-            self._showing = _key(prompt), (dialogue := Dialogue())
+            self._showing = _key(prompt), (dialogue := Dialogue(self._review_grants))
             try:
                 choice = dialogue.choose(prompt)
             except SettledMeanwhile:
@@ -132,20 +145,22 @@ class Inbox:
                 continue
             ok = outcome.status in ("recorded", "counted")
             result = {"occurrence": prompt.occurrence.to_dict(), "status": outcome.status, "ok": ok}
-            return emit(result, _RESULTS[outcome.status])
+            granted = ["`answerseal inbox --grants` lists and revokes grants."] * bool(choice.grant)
+            return emit(result, _RESULTS[outcome.status], *granted * outcome.persisted)
 
-    def _reply(self, prompt: Prompt, choice: Answer | Decision, submission_id: str) -> Outcome:
-        who = self.responder
+    def _reply(self, prompt: Prompt, choice: Choice, submission_id: str) -> Outcome:
+        who, (reply, grant) = self.responder, choice
         if isinstance(prompt, QuestionPrompt):
-            return self.questions.reply(prompt, choice, responder=who, submission_id=submission_id)
+            return self.questions.reply(prompt, reply, responder=who, submission_id=submission_id)
         if self.key is None:
-            return self.approvals.reply(prompt, choice, submission_id=submission_id)
+            return self.approvals.reply(prompt, reply, submission_id=submission_id, grant=grant)
         return self.approvals.reply(
             prompt,
-            choice,
+            reply,
             responder=who,
             edge_signer=EdgeSigner(self.key, vote_ttl=self.vote_ttl),
             submission_id=submission_id,
+            grant=grant,
         )
 
 

@@ -1,5 +1,6 @@
 """`answerseal log verify`, which needs public keys and neither the store nor the network."""
 
+from collections.abc import Iterator
 from contextlib import closing
 from datetime import UTC, datetime
 from typing import Any
@@ -13,6 +14,7 @@ from answerseal._audit.lines import read_lines
 from answerseal._audit.records import RecordChecker
 from answerseal._audit.whole_log import Audit, Expectations, opening_checkpoint
 from answerseal._format import log
+from answerseal._wire import grant_words
 from answerseal.cli._input import known_as, open_input
 from answerseal.cli._key_options import keys_option
 from answerseal.cli._output import REJECTED, counted, emit, json_option
@@ -155,6 +157,13 @@ def _report_proven(audit: Audit) -> None:
         "purges": counts["purges"],
         "quorums": quorums,
         "votes_unchecked": counts["with_unchecked_votes"],
+        "grants": counts["grant"],
+        "revocations": counts["grant-revocation"],
+        "covered_calls": counts["grant-use"],
+        "covered_by": [
+            {"responder": who and who.to_dict(), "calls": calls}
+            for who, calls in audit.covered_by.most_common()
+        ],
         "notes": notes,
     }
     extends = f", and extends the kept checkpoint of size {kept.size}" if kept else ""
@@ -166,8 +175,18 @@ def _report_proven(audit: Audit) -> None:
         f"{unchecked:,} unchecked; {counted(counts['purges'], 'purge')}.",
         f"{counted(quorums, 'quorum')} verified; "
         f"{counted(counts['with_unchecked_votes'], 'record')} with unchecked votes.",
+        *_on_grants(audit),
         *(f"note: {note}" for note in notes),
     )
+
+
+def _on_grants(audit: Audit) -> Iterator[str]:
+    counts = audit.counts
+    if counts["grant"]:
+        given = f"{counted(counts['grant'], 'grant')}, {counts['grant-revocation']:,} revoked"
+        yield f"{given}; {counted(counts['grant-use'], 'call')} ran under a grant."
+    for who, calls in audit.covered_by.most_common():
+        yield f"  {calls:,} under those of {grant_words.giver(who)}"
 
 
 def _date(seconds: int) -> str:

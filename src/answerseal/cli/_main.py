@@ -32,6 +32,7 @@ _COMMANDS = {
     "workers": "workers",
     "ask": "ask",
     "inbox": "inbox",
+    "grants": "grants",
     "web": "web",
     "mcp-proxy": "mcp_proxy",
     "hook": "hook",

@@ -12,13 +12,16 @@ from answerseal import InvalidInputError, _files, printable
 from answerseal._audit.lines import read_lines
 from answerseal._gate.parameters import as_sent
 from answerseal._model import fields
+from answerseal._model.scope import Scope
 from answerseal._rules import claude, file
 from answerseal._rules.check import faults
 from answerseal._rules.demands import Refusal
 from answerseal._rules.rules import DeadRuleError, Rules
+from answerseal._rules.scopes import scopes_of
 from answerseal._rules.shell import Command
 from answerseal._rules.verdict import Allow, Ask, Verdict, judge
 from answerseal._rules.when import Call
+from answerseal._wire import grant_words
 from answerseal.cli._input import open_input
 from answerseal.cli._output import BAD_INPUT, REJECTED, counted, emit, json_option, wants_json
 
@@ -70,47 +73,60 @@ def explain(path: str, project: str | None) -> None:
     """Give the verdict of FILE on each call on stdin. Nothing is run, and nobody is asked.
 
     Each line is a JSON object with the tool's "name", its "args", and optionally the "cwd" in which
-    it would run. A line that cannot be read is named, and the exit code is then 2.
+    it would run and its "conversation". A line that cannot be read is named, and the exit code is
+    then 2.
     """
     loaded = claude.widened(file.read(path, project)).protecting(_files.setting("ANSWERSEAL_KEYS"))
     totals: Counter[str] = Counter()
     asking: Counter[str] = Counter()
+    granted: set[Scope] = set()
     with open_input("-", "calls") as calls:
         for line in read_lines(calls):
             try:
-                call, verdict = _judged(loaded, line.parse())
+                call, verdict, scopes = _judged(loaded, line.parse())
             except InvalidInputError as error:
                 totals["unread"] += 1
                 _report_unread(f"line {line.number}: {str(error).removeprefix('line: ')}")
                 continue
-            shown = _shown(verdict)
+            shown = _shown(verdict, scopes)
+            totals["covered"] += bool(scopes) and granted.issuperset(scopes)
+            granted.update(scopes)
             totals[shown["verdict"]] += 1
             if isinstance(verdict, Ask):
                 asking.update({_kind_of(call, command) for command in verdict.commands or [None]})
-            emit(shown, f"{shown['verdict']:5}  {_brief(call):50}  {shown['why']}")
+            emit(
+                shown, f"{shown['verdict']:5}  {_brief(call):50}  {shown['why']}", *_offered(scopes)
+            )
     if not wants_json():
         _print_totals(totals, asking)
     if totals["unread"]:
         sys.exit(BAD_INPUT)
 
 
-def _judged(loaded: Rules, line: dict[str, Any]) -> tuple[Call, Verdict]:
+def _judged(loaded: Rules, line: dict[str, Any]) -> tuple[Call, Verdict, tuple[Scope, ...]]:
     if not line.keys() >= {"name", "args"}:
         raise InvalidInputError("line", 'must have the tool\'s "name" and its "args"')
     name = fields.instance("name", line["name"], str)
     cwd = None if line.get("cwd") is None else fields.instance("cwd", line["cwd"], str)
     call = Call(name, as_sent(name, line["args"]).args, cwd)
-    return call, judge(loaded, call)
+    named = line.get("conversation")
+    conversation = fields.instance("conversation", "unnamed" if named is None else named, str)
+    verdict = judge(loaded, call)
+    return call, verdict, scopes_of(verdict, call, "", conversation)
 
 
-def _shown(verdict: Verdict) -> dict[str, Any]:
+def _shown(verdict: Verdict, scopes: tuple[Scope, ...]) -> dict[str, Any]:
     if isinstance(verdict, Refusal):
         return {"verdict": "deny", "why": verdict.reason}
     if isinstance(verdict, Allow):
         return {"verdict": "allow", "why": verdict.why}
     demand, why = verdict.demand, verdict.why or "The tool's default entry asks."
     people = "policy" if demand.policy else "responders" if demand.responders else "anyone"
-    return {"verdict": "ask", "why": why, "people": people, "scopes": []}
+    return {"verdict": "ask", "why": why, "people": people, "scopes": [s.id for s in scopes]}
+
+
+def _offered(scopes: tuple[Scope, ...]) -> list[str]:
+    return [f"{'':7}A grant would cover {grant_words.brief(scope)}." for scope in scopes]
 
 
 def _kind_of(call: Call, command: Command | None) -> str:
@@ -141,6 +157,9 @@ def _print_totals(totals: Counter[str], asking: Counter[str]) -> None:
     count = sum(totals[verdict] for verdict in verdicts)
     shares = [f"{totals[v]} {v} ({totals[v] / (count or 1):.0%})" for v in verdicts]
     lines = ["", f"{counted(count, 'call')}: {', '.join(shares)}."]
+    if totals["covered"]:
+        left = totals["ask"] - totals["covered"]
+        lines += [f"With every grant taken and none run out, {left} ask ({left / count:.0%})."]
     if asking:
         lines += ["", "These ask most often:"]
         ranked = sorted(asking.items(), key=lambda item: (-item[1], item[0]))

@@ -8,9 +8,8 @@ import click
 from answerseal import InvalidInputError
 from answerseal.cli._output import emit, json_option, keep_output_private
 from answerseal.cli._store_options import (
-    check_tenant,
+    check_sole_tenant,
     load_store,
-    shown_tenant,
     store_option,
     tenant_is_given,
     tenant_option,
@@ -18,8 +17,6 @@ from answerseal.cli._store_options import (
 
 if TYPE_CHECKING:
     from answerseal.service import Store
-
-_NAMED = 5  # how many of the tenants left out are named
 
 _all_tenants_option = click.option("--all-tenants", is_flag=True, help="Every tenant of the store.")
 
@@ -77,18 +74,11 @@ def purge(store_url: str | None, tenant_id: str, all_tenants: bool, days: int) -
 
 
 def _tenants(store: "Store", tenant_id: str, all_tenants: bool) -> list[str]:
-    """The tenants to act on. If that leaves any out, standard error says so."""
     from answerseal.service import tenant_ids
 
     if all_tenants:
         if tenant_is_given():
             raise InvalidInputError("--all-tenants", "cannot go with --tenant")
         return tenant_ids(store)
-    check_tenant(tenant_id, known := tenant_ids(store), "use --tenant ID or --all-tenants")
-    if others := [other for other in known if other != tenant_id]:
-        names = [shown_tenant(other) for other in others[:_NAMED]]
-        more = ", and more" * (len(others) > _NAMED)
-        count = f"{len(others):,} other tenant{'s' * (len(others) != 1)}"
-        note = f"Left out {count}: {', '.join(names)}{more}. Use --tenant ID or --all-tenants."
-        click.echo(note, err=True)
+    check_sole_tenant(store, tenant_id, "use --tenant ID or --all-tenants")
     return [tenant_id]

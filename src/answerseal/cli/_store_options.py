@@ -8,9 +8,10 @@ import click
 
 from answerseal import InvalidInputError, _files, printable
 from answerseal._encoding.display import quoted
+from answerseal.cli._output import counted
 
 if TYPE_CHECKING:
-    from answerseal.service._store import OpenStore
+    from answerseal.service._store import OpenStore, Store
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -75,3 +76,14 @@ def check_tenant(tenant_id: str, known: list[str], remedy: str) -> None:
         which = shown_tenant(tenant_id)
         problem = f"{which} has no requests. The store has {names}{' and more' * (len(known) > 5)}"
         raise InvalidInputError("--tenant", f"{problem}; {remedy}")
+
+
+def check_sole_tenant(store: "Store", tenant_id: str, remedy: str) -> None:
+    """A command acts on this tenant alone. If that leaves any out, standard error says so."""
+    from answerseal.service import tenant_ids
+
+    check_tenant(tenant_id, known := tenant_ids(store), remedy)
+    if others := [other for other in known if other != tenant_id]:
+        names = ", ".join(map(shown_tenant, others[:5])) + ", and more" * (len(others) > 5)
+        count = counted(len(others), "other tenant")
+        click.echo(f"Left out {count}: {names}. {remedy[0].upper()}{remedy[1:]}.", err=True)

@@ -1,5 +1,6 @@
 """The clients with which edges and workers call the control plane. Needs the `[dialer]` extra."""
 
+from answerseal._wire.grants import LiveGrant
 from answerseal._wire.values import ApprovalPrompt, Outcome, QuestionPrompt, RequestContext
 from answerseal._worker.errors import (
     ClaimError,
@@ -33,6 +34,7 @@ __all__ = [
     "ConflictError",
     "InvalidAddressError",
     "InvalidBearerError",
+    "LiveGrant",
     "LogDialer",
     "NotAllowedError",
     "Outcome",

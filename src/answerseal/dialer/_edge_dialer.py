@@ -100,15 +100,17 @@ class EdgeDialer(Generic[PromptT]):
         responder: Responder | None = None,
         edge_signer: EdgeSigning | None = None,
         submission_id: str | None = None,
+        grant: int | None = None,
     ) -> Outcome:
         """Reply to a prompt that was shown, however long ago.
 
         `edge_signer`, an `EdgeSigner`, signs a responder assertion, or a vote if the call has a
         policy. If the prompt's token has run out, a fresh one is fetched for the same request.
+        `grant`, with an unedited approval, also allows the prompt's `scopes` for so many seconds.
         """
         if not fields.instance("prompt", prompt, self._protocol.prompt_class).is_open:
             return _too_late(prompt)
-        request = _requests.reply(prompt, choice, responder, edge_signer, submission_id)
+        request = _requests.reply(prompt, choice, responder, edge_signer, submission_id, grant)
         try:
             return self._send(request, choice)
         except CallError as error:

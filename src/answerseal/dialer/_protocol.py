@@ -13,8 +13,10 @@ from answerseal._verification.verifier import Verifier
 from answerseal._wire import messages
 from answerseal._wire.generated import control_plane_connect as connect
 from answerseal._wire.generated import control_plane_pb as pb
+from answerseal._wire.grants import LiveGrant
 from answerseal._wire.values import ApprovalPrompt, Outcome, QuestionPrompt
 from answerseal.dialer._errors import CallError
+from answerseal.grants._verifier import beside
 
 PromptT = TypeVar("PromptT", QuestionPrompt, ApprovalPrompt)
 
@@ -56,12 +58,7 @@ class Protocol(ABC, Generic[PromptT]):
         with bad_response():
             prompt = self._read(message)
         at = prompt.occurrence
-        for name in ("tenant_id", "conversation_id"):
-            if hasattr(request, name) and messages.optional(request, name) not in (
-                None,
-                getattr(at, name),
-            ):
-                raise VerificationError("wrong_occurrence", f"the prompt has another {name}")
+        _check_place(at, request)
         if prompt.is_open and getattr(prompt, "approved_call", None) is not None:
             raise VerificationError("wrong_request", "no record vouches for the approved call")
         if isinstance(request, pb.GetRequest) and at.id != request.occurrence_id:
@@ -96,6 +93,9 @@ class Protocol(ABC, Generic[PromptT]):
                 responder = messages.read_responder(request.responder)
                 if found != self._sent(choice, subject, responder):
                     raise VerificationError("wrong_request", "the record is not of the reply sent")
+        asked = getattr(request, "grant", None)
+        if outcome.persisted and len(outcome.grants) != (len(asked.scope_digests) if asked else 0):
+            raise CallError("internal", "bad_response", "the grants are not those of the reply")
         return outcome
 
     def _check_bound(self, verifier: Verifier, token: str, at: Occurrence, subject: Any) -> None:
@@ -166,6 +166,25 @@ class Approvals(Protocol[ApprovalPrompt]):
 
     def _sent(self, choice: Decision, subject: ToolCall, responder: Responder | None) -> object:
         return choice.verdict, approved_call(subject, choice), choice.reason, responder
+
+
+def live_grants(
+    verifier: Verifier | None, response: pb.ListGrantsResponse, request: pb.ListGrantsRequest
+) -> list[LiveGrant]:
+    with bad_response():
+        grants = list(map(messages.read_live_grant, response.grants))
+    for grant in grants:
+        _check_place(grant.occurrence, request)
+        if verifier is not None:  # One that expires on its way here is still worth listing.
+            beside(verifier).audit_grant(grant.record, grant.scope)
+    return grants
+
+
+def _check_place(at: Occurrence, request: Any) -> None:
+    for name in ("tenant_id", "conversation_id"):
+        asked = messages.optional(request, name) if hasattr(request, name) else None
+        if asked not in (None, getattr(at, name)):
+            raise VerificationError("wrong_occurrence", f"the reply is for another {name}")
 
 
 @contextlib.contextmanager

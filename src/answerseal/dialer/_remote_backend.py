@@ -17,7 +17,7 @@ from answerseal._wire.generated import worker_connect as connect
 from answerseal._wire.generated import worker_pb as pb
 from answerseal._wire.messages import optional, write_occurrence
 from answerseal._worker import messages
-from answerseal._worker.backend import Draft, Holder, OpenRequests, Report, RunChange
+from answerseal._worker.backend import Draft, Holder, Look, OpenRequests, Report, RunChange
 from answerseal._worker.errors import BriefOutageError, NotAllowedError, StoreError
 from answerseal._worker.outages import Outage
 from answerseal._worker.values import Kind, Request, Resume, Run, RunState
@@ -71,20 +71,20 @@ class RemoteBackend:
         request = pb.GetReportRequest(occurrence=write_occurrence(at), kind=kind)
         return _report_in(self._call("get_report", request))
 
-    def look(self, at: Occurrence) -> tuple[Report | Literal["purged"] | None, str | None]:
-        place = write_occurrence(at)
-        request = pb.GetReportRequest(occurrence=place, kind="approval", with_stop_cause=True)
-        response = self._call("get_report", request)
-        return _report_in(response), _stop_cause(optional(response, "stop_cause"))
-
-    def latest(
-        self, series: Occurrence
-    ) -> tuple[int, Report | Literal["purged"] | None, str | None]:
-        response = self._call(
-            "get_latest", pb.OccurrenceRequest(occurrence=write_occurrence(series))
+    def look(self, at: Occurrence, scopes: Sequence[bytes] = ()) -> Look:
+        request = pb.GetReportRequest(
+            occurrence=write_occurrence(at),
+            kind="approval",
+            with_stop_cause=True,
+            scope_digests=list(scopes),
         )
-        last = response.last or pb.GetReportResponse()
-        return response.count, _report_in(last), _stop_cause(optional(last, "stop_cause"))
+        return _look_in(self._call("get_report", request))
+
+    def latest(self, series: Occurrence, scopes: Sequence[bytes] = ()) -> tuple[int, Look]:
+        place = write_occurrence(series)
+        request = pb.OccurrenceRequest(occurrence=place, scope_digests=list(scopes))
+        response = self._call("get_latest", request)
+        return response.count, _look_in(response.last or pb.GetReportResponse())
 
     def open_in_run(self, tenant_id: str, run_id: str, after: int) -> OpenRequests:
         return self._open_in(tenant_id, Oneof("run_id", run_id), after)
@@ -115,6 +115,13 @@ class RemoteBackend:
         place = write_occurrence(at)
         request = pb.ClaimRequest(occurrence=place, attempt=attempt, expires_at=expires_at)
         self._confirm("claim", request, Outage(self._outage))
+
+    def use_grants(
+        self, holder: Holder, draft: Draft, grants: Sequence[bytes], attempt: bytes
+    ) -> None:
+        call = messages.write_draft(holder, draft)
+        request = pb.UseGrantsRequest(call=call, grants=list(grants), attempt=attempt)
+        self._confirm("use_grants", request, Outage(self._outage))
 
     def store_result(self, at: Occurrence, result_json: str) -> None:
         request = pb.StoreResultRequest(occurrence=write_occurrence(at), result_json=result_json)
@@ -250,6 +257,11 @@ def _report_in(response: pb.GetReportResponse) -> Report | Literal["purged"] | N
         return "purged" if response.purged else None
     with _checking():
         return messages.read_report(response.report)
+
+
+def _look_in(response: pb.GetReportResponse) -> Look:
+    cause = _stop_cause(optional(response, "stop_cause"))
+    return Look(_report_in(response), cause, tuple(response.grants))
 
 
 def _stop_cause(cause: str | None) -> str | None:

@@ -1,13 +1,16 @@
 """The messages that an edge's dialer sends, built from checked arguments. There is no I/O here."""
 
 import secrets
+from collections.abc import Sequence
 from typing import Any, Protocol
 
 from answerseal import _limits
 from answerseal._errors import InvalidInputError
 from answerseal._model import Answer, Decision, Occurrence, Responder, ToolCall, fields
+from answerseal._model.scope import Scope
 from answerseal._wire import messages
 from answerseal._wire.generated import control_plane_pb as pb
+from answerseal._wire.grants import IDS_AT_ONCE, GrantChoice, check_goes_with, choice_of, digests_of
 from answerseal._wire.values import ApprovalPrompt, QuestionPrompt
 from answerseal.dialer._errors import CallError
 
@@ -24,6 +27,10 @@ class EdgeSigning(Protocol):
 
     def sign_vote(
         self, occurrence: Occurrence, call: ToolCall, decision: Decision, responder: Responder
+    ) -> str: ...
+
+    def sign_grant_assertion(
+        self, occurrence: Occurrence, scope: Scope, seconds: int, responder: Responder
     ) -> str: ...
 
 
@@ -93,8 +100,12 @@ def decision(
     responder: Responder | None,
     assertion: str | None,
     submission_id: str | None,
+    grant: GrantChoice | None,
 ) -> pb.RespondToApprovalRequest:
+    if grant is not None:
+        check_goes_with(grant, decision, assertion)
     return pb.RespondToApprovalRequest(
+        grant=messages.write_grant_choice(grant),
         decision=messages.write_decision(fields.instance("decision", decision, Decision)),
         assertion=None if assertion is None else _artifact("assertion", assertion),
         **_common(occurrence, token, responder, submission_id),
@@ -114,16 +125,20 @@ def reply(
     responder: Responder | None,
     signer: EdgeSigning | None,
     submission_id: str | None,
+    seconds: int | None,
 ) -> pb.RespondToQuestionRequest | pb.RespondToApprovalRequest | pb.VoteRequest:
     """The answer, decision or vote that this prompt takes, signed for just what it shows."""
     at, token = prompt.occurrence, prompt.token
+    scopes = () if seconds is None else _offered(prompt, seconds)
     if isinstance(prompt, QuestionPrompt):
         return answer(
             at, fields.instance("choice", choice, Answer), token, responder, submission_id
         )
     chosen = fields.instance("choice", choice, Decision)
     if responder is None and prompt.policy is None:
-        return decision(at, chosen, token, None, None, submission_id)
+        return decision(
+            at, chosen, token, None, None, submission_id, choice_of(seconds, scopes, ())
+        )
     if responder is None:
         raise InvalidInputError("responder", "is needed to vote on a call that has a policy")
     if signer is None:
@@ -131,7 +146,32 @@ def reply(
     if prompt.policy is not None:
         return vote(at, signer.sign_vote(at, prompt.call, chosen, responder), token)
     assertion = signer.sign_responder_assertion(at, prompt.call, chosen, responder)
-    return decision(at, chosen, token, responder, assertion, submission_id)
+    vouched = [signer.sign_grant_assertion(at, each, seconds or 0, responder) for each in scopes]
+    grant = choice_of(seconds, scopes, vouched)
+    return decision(at, chosen, token, responder, assertion, submission_id, grant)
+
+
+def _offered(prompt: QuestionPrompt | ApprovalPrompt, seconds: int) -> tuple[Scope, ...]:
+    if isinstance(prompt, QuestionPrompt) or prompt.policy is not None or not prompt.scopes:
+        raise InvalidInputError("grant", "cannot be given, because the prompt offers none")
+    fields.integer("grant", seconds, 1, prompt.grant_seconds)
+    return prompt.scopes
+
+
+def list_grants(conversation_id: str | None, tenant_id: str | None) -> pb.ListGrantsRequest:
+    return pb.ListGrantsRequest(**_scope(conversation_id, tenant_id))
+
+
+def revoke_grants(ids: Sequence[str], tenant_id: str | None) -> list[pb.RevokeGrantsRequest]:
+    checked, named = [digest.hex() for digest in digests_of(ids)], tenant(tenant_id)
+    return [
+        pb.RevokeGrantsRequest(ids=checked[start : start + IDS_AT_ONCE], tenant_id=named)
+        for start in range(0, len(checked), IDS_AT_ONCE)
+    ]
+
+
+def revoke_all_grants(conversation_id: str | None, tenant_id: str | None) -> pb.RevokeGrantsRequest:
+    return pb.RevokeGrantsRequest(all=True, **_scope(conversation_id, tenant_id))
 
 
 def tenant(tenant_id: str | None) -> str | None:

@@ -80,7 +80,7 @@ class LogVerifier:
     def verify_inclusion(
         self, proof: str, occurrence: Occurrence, record: str
     ) -> VerifiedInclusion:
-        """Check that the log holds exactly `record` for this occurrence.
+        """Check that the log holds exactly `record`, which may be a grant, for this occurrence.
 
         This does not read the record: `Verifier` does that.
         """
@@ -98,8 +98,8 @@ class LogVerifier:
             raise VerificationError("not_included", problem)  # step 6
 
         entry = log.read_entry(raw)  # step 7
-        if isinstance(entry, log.PurgeEntry) or entry.occurrence_id.hex() != occurrence.id:
-            problem = "the entry is not the decision of this occurrence"
+        if not isinstance(entry, log.DecisionEntry) or entry.occurrence_id.hex() != occurrence.id:
+            problem = "the entry is not that of a record or a grant at this occurrence"
             raise VerificationError("wrong_occurrence", problem)  # step 8
         if entry.record_digest != log.record_digest(record):
             problem = "the log holds another record for this occurrence"

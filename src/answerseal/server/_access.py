@@ -17,6 +17,7 @@ from answerseal._verification.edge import EdgePublicKey
 from answerseal._wire import messages
 from answerseal._wire.addresses import is_loopback
 from answerseal._wire.generated import control_plane_pb as pb
+from answerseal._wire.generated.worker_pb import UseGrantsRequest
 from answerseal._worker import arguments
 from answerseal.server._credentials import CACHE_SECONDS, hash_secret
 from answerseal.server._edges import Edge, read_edge
@@ -129,6 +130,7 @@ async def in_lane(job: Callable[..., T], *args: object) -> T:
 
 
 def _tenant_named_in(request: object) -> str:
+    request = request.call if isinstance(request, UseGrantsRequest) else request
     place = (
         getattr(request, "occurrence", None)
         or getattr(request, "resume", None)

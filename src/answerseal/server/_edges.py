@@ -1,6 +1,7 @@
 """The registry of edges: who may call the server, for which tenants, vouching for whom."""
 
 import json
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +15,7 @@ from answerseal.server import _credentials
 from answerseal.service import Store
 from answerseal.service._store import check_store
 from answerseal.service._store.credentials import Credential
+from answerseal.service._store.pages import Scope
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,7 +35,7 @@ class Edges:
     """The edges registered in a store. Changes reach running servers without a restart."""
 
     def __init__(self, store: Store) -> None:
-        self._table = check_store(store).edges
+        self._table, self._grants = check_store(store).edges, check_store(store).grants
 
     def add(
         self,
@@ -73,8 +75,13 @@ class Edges:
         return [read_edge(credential) for credential in self._table.every()]
 
     def revoke(self, name: str) -> None:
-        """Refuse an edge's secret. Once this returns, no server accepts a new call with it."""
+        """Refuse an edge's secret. Once this returns, no server accepts a new call with it.
+
+        The live grants of its tenants end too, since it may have given any of them.
+        """
         _credentials.revoke(self._table, name)
+        for tenant_id in next(edge.tenants for edge in self.list() if edge.name == name):
+            self._grants.revoke_all(Scope(tenant_id), lambda: fields.now(time.time))
 
     def keep(self, name: str) -> None:
         """Accept again a secret that a restore has suspended."""

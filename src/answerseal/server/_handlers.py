@@ -6,11 +6,13 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import partial
 from typing import Any, ClassVar
 
-from answerseal._model import Occurrence
+from answerseal._errors import InvalidInputError
+from answerseal._model import Occurrence, fields
 from answerseal._threads import Lane, on_thread
 from answerseal._wire import messages
 from answerseal._wire.generated import control_plane_connect as connect
 from answerseal._wire.generated import control_plane_pb as pb
+from answerseal._wire.grants import IDS_AT_ONCE, digests_of
 from answerseal._wire.messages import optional
 from answerseal._wire.values import Outcome
 from answerseal._worker.values import Kind
@@ -23,7 +25,7 @@ from answerseal.server._logging import log
 from answerseal.server._metrics import Metrics
 from answerseal.server._replies import Replies
 from answerseal.server._streams import Streams, stopping
-from answerseal.service import _listing, _voting, _watching
+from answerseal.service import _granting, _listing, _voting, _watching
 from answerseal.service._listing import PAGE, Listing
 from answerseal.service._parts import Parts
 from answerseal.service._replying import Reply
@@ -178,7 +180,9 @@ class ApprovalHandlers(_Handlers, connect.ApprovalService):
             assertion, name = optional(request, "assertion"), optional(request, "submission_id")
             decision = messages.read_decision(request.decision)
             evidence = assertion, who.vouching_key(responder, assertion)
-            return Reply("approval", at, decision, request.token, responder, name, *evidence)
+            sent = at, decision, request.token, responder, name
+            grant = messages.read_grant_choice(request.grant)
+            return Reply("approval", *sent, *evidence, grant=grant)
 
         return messages.write_approval_outcome(
             await self._respond(request.occurrence, partial(self._reply, read))
@@ -194,3 +198,33 @@ class ApprovalHandlers(_Handlers, connect.ApprovalService):
             return in_lane(count, at)
 
         return messages.write_approval_outcome(await self._respond(request.occurrence, reply))
+
+    async def list_grants(
+        self, request: pb.ListGrantsRequest, _: object, /
+    ) -> pb.ListGrantsResponse:
+        with connect_errors():
+            tenant_id = (await self._bearers.caller()).tenant(optional(request, "tenant_id"))
+            where = _listing.scope(self._kind, optional(request, "conversation_id"), tenant_id)
+            start, plane = request.after if request.has_field("after") else -1, self._plane
+            found, after = await in_lane(_granting.page, plane.store, where, start, plane.now())
+            grants = list(map(messages.write_live_grant, found))
+            return pb.ListGrantsResponse(grants=grants, after=after)
+
+    async def revoke_grants(
+        self, request: pb.RevokeGrantsRequest, _: object, /
+    ) -> pb.RevokeGrantsResponse:
+        with connect_errors():
+            who = await self._bearers.caller()
+            grants, now = self._plane.store.grants, self._plane.now
+            tenant_id = who.tenant(optional(request, "tenant_id"))
+            conversation_id = optional(request, "conversation_id")
+            if request.all and not request.ids:
+                where = _listing.scope(self._kind, conversation_id, tenant_id)
+                count = await in_lane(grants.revoke_all, where, now)
+            elif request.ids and not request.all and conversation_id is None:
+                digests = digests_of(fields.sequence("ids", request.ids, IDS_AT_ONCE))
+                count = await in_lane(grants.revoke, tenant_id, digests, now)
+            else:
+                raise InvalidInputError("ids", "must be given, or else `all` and any conversation")
+        log.info("edge %s revoked %d grants", who.name, count)
+        return pb.RevokeGrantsResponse(revoked=count)

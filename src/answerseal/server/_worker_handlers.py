@@ -18,7 +18,7 @@ from answerseal._wire.generated import worker_connect as connect
 from answerseal._wire.generated import worker_pb as pb
 from answerseal._wire.messages import optional
 from answerseal._worker import arguments, messages, waiting
-from answerseal._worker.backend import Backend, Report, RunChange
+from answerseal._worker.backend import Backend, Look, Report, RunChange
 from answerseal._worker.values import Kind, Resume
 from answerseal._worker.worker import every_page
 from answerseal.server._access import Bearers, Caller, in_lane
@@ -47,9 +47,12 @@ def _worker_errors() -> Iterator[None]:
         raise as_connect_error(error) from None
 
 
-def _write_look(found: Report | str | None, cause: str | None) -> pb.GetReportResponse:
+def _write_look(look: Look) -> pb.GetReportResponse:
+    found, cause, grants = look
     report = messages.write_report(found) if isinstance(found, Report) else None
-    return pb.GetReportResponse(report=report, purged=found == "purged", stop_cause=cause)
+    return pb.GetReportResponse(
+        report=report, purged=found == "purged", stop_cause=cause, grants=list(grants)
+    )
 
 
 class WorkerHandlers(connect.WorkerService):
@@ -101,16 +104,19 @@ class WorkerHandlers(connect.WorkerService):
     async def get_report(self, request: pb.GetReportRequest, _: object, /) -> pb.GetReportResponse:
         def operation(who: Caller, backend: Backend) -> pb.GetReportResponse:
             kind: Kind = fields.one_of("kind", request.kind, get_args(Kind))
-            at, looks = who.occurrence(request.occurrence), request.with_stop_cause
-            found, cause = backend.look(at) if looks else (backend.report(at, kind), None)
-            return _write_look(found, cause)
+            at = who.occurrence(request.occurrence)
+            if not request.with_stop_cause:
+                return _write_look(Look(backend.report(at, kind)))
+            scopes = messages.digests("scope_digests", request.scope_digests)
+            return _write_look(backend.look(at, scopes))
 
         return await self._serve(operation)
 
     async def get_latest(self, request: pb.OccurrenceRequest, _: object, /) -> pb.GetLatestResponse:
         def operation(who: Caller, backend: Backend) -> pb.GetLatestResponse:
-            count, found, cause = backend.latest(who.occurrence(request.occurrence))
-            return pb.GetLatestResponse(count=count, last=_write_look(found, cause))
+            scopes = messages.digests("scope_digests", request.scope_digests)
+            count, look = backend.latest(who.occurrence(request.occurrence), scopes)
+            return pb.GetLatestResponse(count=count, last=_write_look(look))
 
         return await self._serve(operation)
 
@@ -154,6 +160,17 @@ class WorkerHandlers(connect.WorkerService):
             at = who.occurrence(request.occurrence)
             attempt = messages.random_id("attempt", request.attempt)
             backend.claim(at, attempt, request.expires_at)
+            return _DONE
+
+        return await self._serve(operation)
+
+    async def use_grants(self, request: pb.UseGrantsRequest, _: object, /) -> pb.Flag:
+        def operation(who: Caller, backend: Backend) -> pb.Flag:
+            call = request.call or pb.OpenRequest()
+            draft = messages.read_draft(call, who.occurrence(call.occurrence))
+            grants = messages.digests("grants", request.grants)
+            attempt = messages.random_id("attempt", request.attempt)
+            backend.use_grants(messages.read_holder(call.holder), draft, grants, attempt)
             return _DONE
 
         return await self._serve(operation)

@@ -4,6 +4,7 @@ A `Worker` runs beside the tools and holds public keys only. A `ControlPlane` ho
 They share nothing but a store.
 """
 
+from answerseal._wire.grants import LiveGrant
 from answerseal._wire.values import ApprovalPrompt, Outcome, QuestionPrompt, RequestContext
 from answerseal._worker.errors import (
     ClaimError,
@@ -29,6 +30,7 @@ __all__ = [
     "ClaimError",
     "ConflictError",
     "ControlPlane",
+    "LiveGrant",
     "LogReader",
     "NotAllowedError",
     "Outcome",

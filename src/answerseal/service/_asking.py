@@ -11,20 +11,20 @@ from answerseal._worker.backend import Draft, Holder
 from answerseal._worker.errors import ConflictError
 from answerseal._worker.values import Request
 from answerseal.service._store import OpenStore, rows
-from answerseal.service._store.rows import Columns, Row
+from answerseal.service._store.rows import Columns, Covered, Purged, Row
 
 
 def open_requests(
     store: OpenStore, clock: Callable[[], float], holder: Holder, asker: str | None, draft: Draft
 ) -> list[Request]:
-    wanted = _requests(draft, clock())
+    wanted = requests_of(draft, clock())
     if not (found := store.asking.open(wanted, holder, asker)):
         return wanted
     stored = [_same(*pair, len(wanted)) for pair in zip(found, wanted, strict=True)]
     return [_under_new_rules(store, asker, *pair) for pair in zip(stored, wanted, strict=True)]
 
 
-def _requests(draft: Draft, reading: float) -> list[Request]:
+def requests_of(draft: Draft, reading: float) -> list[Request]:
     return [
         Request(
             id=request_id,
@@ -40,6 +40,8 @@ def _requests(draft: Draft, reading: float) -> list[Request]:
             policy=draft.policy,
             context=draft.context,
             edit_schema=draft.edit_schema,
+            scopes=draft.scopes,
+            grant_seconds=draft.grant_seconds,
         )
         for n, (request_id, subject) in enumerate(zip(draft.ids, draft.subjects, strict=True))
     ]
@@ -48,9 +50,11 @@ def _requests(draft: Draft, reading: float) -> list[Request]:
 def _same(columns: Columns | None, wanted: Request, siblings: int) -> Row:
     """The stored request, if it is the one wanted. Its first time-out, context and schema stand."""
     row = columns and rows.decode(columns)
-    if row is not None and not isinstance(row, Row):
+    if isinstance(row, Purged):
         raise ConflictError("purged", "the occurrence was decided long ago, and cannot be reused")
-    if row is None or row.siblings != siblings:
+    if isinstance(row, Covered):
+        differs = "a call that was claimed under a grant"
+    elif row is None or row.siblings != siblings:
         differs = "another number of requests"
     elif row.subject != rows.subject_of(wanted):
         differs = "another question or call"
@@ -72,10 +76,13 @@ def _under_new_rules(store: OpenStore, asker: str | None, row: Row, wanted: Requ
         edit_schema=old.edit_schema if old.allow_edits else wanted.edit_schema,
         responders=None if wanted.policy else wanted.responders or old.responders,
         policy=wanted.policy,
+        scopes=wanted.scopes,
+        grant_seconds=wanted.grant_seconds,
     )
-    # Every worker counts votes by its own policy, so any may replace the server's copy.
+    # Every worker holds votes and grants to its own rules, so any may replace the server's copy.
     same_demands = _demands(new) == _demands(old)
-    if same_demands and new.policy == old.policy:
+    same_offer = (new.scopes, new.grant_seconds) == (old.scopes, old.grant_seconds)
+    if same_demands and same_offer and new.policy == old.policy:
         return old
     owner = None if same_demands else asker
     if row.settlement is None and store.asking.amend(row, new, owner, wanted.created_at):

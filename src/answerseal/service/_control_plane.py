@@ -81,7 +81,8 @@ class ControlPlane:
     def cancel_run(self, *, run_id: str, tenant_id: str | None = None, reason: str = "") -> int:
         """End a run from any state, and stop its turns. Gives the number of requests cancelled.
 
-        A run that has yet to make a request is ended too, so its first is refused.
+        A run that has yet to make a request is ended too, so its first is refused. The grants of
+        its conversations end with it.
         """
         return _cancelling.cancel_run(self._plane, tenant_id, run_id, reason)
 

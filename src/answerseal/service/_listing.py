@@ -170,5 +170,7 @@ def _prompt(plane: Parts, row: Row, cursor: str, now: int, ttl: int) -> Prompt:
         approved_call=row.approved_call,
         edit_schema=request.edit_schema,
         policy=request.policy,
+        scopes=request.scopes,
+        grant_seconds=request.grant_seconds,
         **common,
     )

@@ -8,10 +8,18 @@ from functools import partial
 from typing import Literal, TypeVar
 
 from answerseal._errors import InvalidInputError
-from answerseal._model import Occurrence, fields
+from answerseal._model import Occurrence, ToolCall, fields
 from answerseal._threads import Lane, on_thread
 from answerseal._worker import claiming, outages
-from answerseal._worker.backend import Draft, Holder, OpenRequests, Report, RunChange, numbered
+from answerseal._worker.backend import (
+    Draft,
+    Holder,
+    Look,
+    OpenRequests,
+    Report,
+    RunChange,
+    numbered,
+)
 from answerseal._worker.errors import ClaimError, StoreError, already_claimed, voided
 from answerseal._worker.values import Kind, Request, Resume, Run
 from answerseal.service import _asking, _tenants
@@ -21,7 +29,7 @@ from answerseal.service._rules import runs as rules
 from answerseal.service._rules.runs import RunRow
 from answerseal.service._store import OpenStore, keys, rows
 from answerseal.service._store.pages import Page
-from answerseal.service._store.rows import Row
+from answerseal.service._store.rows import Covered, Row
 
 T = TypeVar("T")
 
@@ -61,7 +69,10 @@ class LocalBackend:
     def report(self, at: Occurrence, kind: Kind) -> Report | Literal["purged"] | None:
         if (columns := self._store.requests.get(rows.identity(at, kind))) is None:
             return None
-        if not isinstance(row := rows.decode(columns), Row):
+        if isinstance(row := rows.decode(columns), Covered):
+            result = self._store.claims.result(at)
+            return Report(request=row.request, claimed=True, covered=True, result_json=result)
+        if not isinstance(row, Row):
             return "purged"
         report = _report(row)
         if report.claimed:
@@ -70,16 +81,17 @@ class LocalBackend:
             return replace(report, void=self._store.claims.void(at))
         return report
 
-    def look(self, at: Occurrence) -> tuple[Report | Literal["purged"] | None, str | None]:
+    def look(self, at: Occurrence, scopes: Sequence[bytes] = ()) -> Look:
         # In this order, a call whose own abort stopped the turn always comes with that record.
         cause, report = self.stop_cause(at), self.report(at, "approval")
         if isinstance(report, Report) and report.void in ("aborted", "cancelled"):
             cause = report.void
-        return report, cause
+        return Look(report, cause, self._grants(at, scopes))
 
-    def latest(
-        self, series: Occurrence
-    ) -> tuple[int, Report | Literal["purged"] | None, str | None]:
+    def _grants(self, at: Occurrence, scopes: Sequence[bytes]) -> tuple[str, ...]:
+        return self._store.grants.for_scopes(at, scopes, self._now()) if scopes else ()
+
+    def latest(self, series: Occurrence, scopes: Sequence[bytes] = ()) -> tuple[int, Look]:
         def is_free(number: int) -> bool:
             return not self._store.requests.standings(keys.occurrence(numbered(series, number)))
 
@@ -87,7 +99,9 @@ class LocalBackend:
         while not is_free(high):
             low, high = high + 1, 2 * high + 1
         count = bisect_left(range(high), True, low, key=is_free)
-        return (count, *self.look(numbered(series, count - 1))) if count else (0, None, None)
+        if not count:
+            return 0, Look(grants=self._grants(series, scopes))
+        return count, self.look(numbered(series, count - 1), scopes)
 
     def open_in_run(self, tenant_id: str, run_id: str, after: int) -> OpenRequests:
         return _open_requests(self._store.pages.opened_in_run(tenant_id, run_id, after, PAGE))
@@ -126,6 +140,16 @@ class LocalBackend:
                 if self._store.claims.void(at) == "voided":
                     raise voided()
                 raise ClaimError("revoked_key", f"the record's key is revoked{claiming.ASK_ANEW}")
+
+    def use_grants(
+        self, holder: Holder, draft: Draft, grants: Sequence[bytes], attempt: bytes
+    ) -> None:
+        call = draft.subjects[0]
+        if not (isinstance(call, ToolCall) and 0 < len(grants) == len(draft.scopes)):
+            raise InvalidInputError("grants", "must name one for each scope of a call")
+        [request] = _asking.requests_of(draft, self._clock())
+        who = holder, self._asker, attempt
+        self._persist(partial(self._store.uses.claim, request, call, grants, *who, self._now))
 
     def store_result(self, at: Occurrence, result_json: str) -> None:
         self._persist(partial(self._store.claims.put_result, at, result_json), alone=True)

@@ -5,14 +5,14 @@ from typing import Any
 
 from answerseal._errors import VerificationError
 from answerseal._format.checkpoint import encode_base64
-from answerseal._format.log import MAX_SIZE, DecisionEntry, read_entry
+from answerseal._format.log import MAX_SIZE, DecisionEntry, Entry, UseEntry, read_entry
 from answerseal._model import fields
 from answerseal._worker.errors import ServiceError, StoreError
 from answerseal.service import _tenants
-from answerseal.service._archive import record_line
+from answerseal.service._archive import grant_line, record_line, use_line
 from answerseal.service._log import log_damaged, read_entries, read_latest
-from answerseal.service._store import OpenStore, Store, check_store, keys, requests, rows
-from answerseal.service._store.rows import Columns, Identity, Row
+from answerseal.service._store import OpenStore, Store, check_store, grants, keys, requests, rows
+from answerseal.service._store.rows import Columns, Covered, Identity, Row
 
 _PAGE = 1024
 
@@ -55,27 +55,44 @@ def _refuse_later_purge(store: OpenStore, tenant: bytes, size: int) -> None:
 def _lines(
     store: OpenStore, first: int, entries: list[bytes], start: int
 ) -> Iterator[dict[str, Any]]:
-    numbered = list(enumerate(entries, first))
-    wanted = {n: found for n, entry in numbered if n >= start and (found := _request_of(n, entry))}
+    read = {n: _read(n, entry) for n, entry in enumerate(entries, first) if n >= start}
+    wanted = {n: found for n, entry in read.items() if (found := _request_of(entry))}
     columns = dict(zip(wanted, store.requests.get_all([*wanted.values()]), strict=True))
-    for index, entry in numbered:
-        yield {"index": index, "entry": encode_base64(entry), **_record(columns.get(index))}
+    for index, raw in enumerate(entries, first):
+        if isinstance(entry := read.get(index), DecisionEntry) and entry.kind == "grant":
+            record = _grant(store.grants.get(entry.record_digest))
+        else:
+            record = _record(columns.get(index))
+        yield {"index": index, "entry": encode_base64(raw), **record}
 
 
-def _request_of(index: int, entry: bytes) -> Identity | None:
+def _read(index: int, entry: bytes) -> Entry:
     try:
-        read = read_entry(entry)
+        return read_entry(entry)
     except VerificationError:
         raise log_damaged(f"entry {index} is not as answerseal wrote it") from None
-    if not isinstance(read, DecisionEntry):
+
+
+def _request_of(entry: Entry) -> Identity | None:
+    if isinstance(entry, UseEntry):
+        return Identity(entry.occurrence_id, "approval")
+    if not isinstance(entry, DecisionEntry) or entry.kind == "grant":
         return None
-    return Identity(read.occurrence_id, "question" if read.kind == "answer" else "approval")
+    return Identity(entry.occurrence_id, "question" if entry.kind == "answer" else "approval")
+
+
+def _grant(columns: grants.Columns | None) -> dict[str, Any]:
+    try:
+        return {"record": columns and grant_line(columns)}
+    except StoreError:
+        return {"record": None}
 
 
 def _record(columns: Columns | None) -> dict[str, Any]:
     """A request that is gone or damaged has no record. The audit then names its entry."""
     try:
-        row = columns and rows.decode(columns)
+        if isinstance(row := columns and rows.decode(columns), Covered):
+            return {"record": use_line(row)}
         if not isinstance(row, Row) or row.settlement is None:
             return {"record": None}
         record = record_line(row, row.settlement)

@@ -13,7 +13,7 @@ from answerseal.service._hooks import Hook
 from answerseal.service._keys import Keys
 from answerseal.service._log import LogReader
 from answerseal.service._store import Store, check_store, rows
-from answerseal.service._store.rows import Purged, Row
+from answerseal.service._store.rows import Stored
 from answerseal.signing import Signer
 from answerseal.signing._signer import TimedSigner
 
@@ -60,7 +60,7 @@ class Parts:
     def now(self) -> int:
         return fields.now(self.clock)
 
-    def read(self, at: Occurrence, kind: Kind) -> Row | Purged | None:
+    def read(self, at: Occurrence, kind: Kind) -> Stored | None:
         found = self.store.requests.get(rows.identity(at, kind))
         return found and rows.decode(found)
 

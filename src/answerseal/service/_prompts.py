@@ -1,16 +1,18 @@
 """`server.questions` and `server.approvals`: what an edge can do with each kind of request."""
 
-from collections.abc import AsyncGenerator, Generator, Mapping
+from collections.abc import AsyncGenerator, Generator, Mapping, Sequence
 from contextlib import aclosing
 from functools import partial
 from typing import ClassVar, Generic, TypeVar, cast
 
 from answerseal._model import Answer, Decision, Occurrence, Responder
+from answerseal._model.scope import Scope
 from answerseal._threads import Twin, awaitable
 from answerseal._verification.edge import EdgePublicKey
+from answerseal._wire.grants import LiveGrant, choice_of
 from answerseal._wire.values import ApprovalPrompt, Outcome, QuestionPrompt
 from answerseal._worker.values import Kind
-from answerseal.service import _answering, _listing, _replying, _voting, _watching
+from answerseal.service import _answering, _granting, _listing, _replying, _voting, _watching
 from answerseal.service._parts import Parts
 from answerseal.service._replying import Reply
 
@@ -133,16 +135,39 @@ class Approvals(_Prompts[ApprovalPrompt]):
         assertion: str | None = None,
         edge_key: EdgePublicKey | None = None,
         submission_id: str | None = None,
+        grant: int | None = None,
+        scopes: Sequence[Scope] = (),
+        grant_assertions: Sequence[str] = (),
     ) -> Outcome:
         """Check a token of either form and the decision, then sign and store it. The first wins.
 
         In process, `responder` is taken on trust. With an `assertion` and the `edge_key` that
         signed it, it is verified, and both are kept. Otherwise this is as `questions.respond`.
+
+        `grant` allows the prompt's `scopes` again for so many seconds. Pass those that you showed,
+        and beside an `assertion`, one of `grant_assertions` for each.
         """
-        reply = Reply(
-            "approval", occurrence, decision, token, responder, submission_id, assertion, edge_key
-        )
-        return _replying.respond(self._plane, reply)
+        evidence, chosen = (assertion, edge_key), choice_of(grant, scopes, grant_assertions)
+        given = occurrence, decision, token, responder, submission_id
+        return _replying.respond(self._plane, Reply("approval", *given, *evidence, grant=chosen))
+
+    def list_grants(self, *, conversation_id: str | None, tenant_id: str = "") -> list[LiveGrant]:
+        """A conversation's live grants, oldest first. None lists the tenant's."""
+        where = _listing.scope(self._kind, conversation_id, tenant_id)
+        return _granting.every_live(self._plane.store, where, self._plane.now())
+
+    def revoke_grants(self, ids: Sequence[str], *, tenant_id: str | None = None) -> int:
+        """End grants by their ids, and give the number of them that were live.
+
+        Once this returns, no call is claimed under them.
+        """
+        return _granting.revoke(self._plane, tenant_id, ids)
+
+    def revoke_all_grants(
+        self, *, conversation_id: str | None, tenant_id: str | None = None
+    ) -> int:
+        """`revoke_grants` for all of a conversation's. None ends the tenant's."""
+        return _granting.revoke_all(self._plane, tenant_id, conversation_id)
 
     def vote(self, occurrence: Occurrence, vote: str, token: str) -> Outcome:
         """Count one person's vote on a call that has a policy. It is safe to repeat.
@@ -184,3 +209,6 @@ class AsyncApprovals(_AsyncPrompts[ApprovalPrompt]):
     find = awaitable(Approvals.find)
     respond = awaitable(Approvals.respond)
     vote = awaitable(Approvals.vote)
+    list_grants = awaitable(Approvals.list_grants)
+    revoke_grants = awaitable(Approvals.revoke_grants)
+    revoke_all_grants = awaitable(Approvals.revoke_all_grants)

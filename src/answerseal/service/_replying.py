@@ -13,16 +13,17 @@ from answerseal._errors import AnswersealError, InvalidInputError, VerificationE
 from answerseal._model import Answer, Decision, Occurrence, Responder, ToolCall, fields
 from answerseal._model.decision import EDGE_VERDICTS
 from answerseal._verification.edge import EdgePublicKey, EdgeVerifier
+from answerseal._wire.grants import GrantChoice, check_goes_with
 from answerseal._wire.values import Outcome
 from answerseal._worker import arguments
 from answerseal._worker.errors import NotAllowedError, damaged
 from answerseal._worker.values import Kind, Request
-from answerseal.service import _delivering, _ending, _settling, _tokens
+from answerseal.service import _delivering, _ending, _granting, _settling, _tokens
 from answerseal.service._parts import Parts, log
 from answerseal.service._rules import requests as rules
 from answerseal.service._rules.settling import Result
 from answerseal.service._store import keys, rows
-from answerseal.service._store.rows import Purged, Row, Settlement
+from answerseal.service._store.rows import Row, Settlement, Stored
 from answerseal.service._store.settling import Signed
 
 T = TypeVar("T")
@@ -38,6 +39,7 @@ class Reply(NamedTuple):
     assertion: str | None = None
     edge_key: EdgePublicKey | None = None
     knows_responder: bool = True  # False from an edge that is registered to speak for nobody
+    grant: GrantChoice | None = None
 
 
 def respond(plane: Parts, reply: Reply) -> Outcome:
@@ -86,7 +88,7 @@ def _or_its_error(work: Callable[..., T], *args: object) -> T | Exception:
 
 
 def _judge(
-    plane: Parts, reply: Reply, submission: str | None, row: Row | Purged | None
+    plane: Parts, reply: Reply, submission: str | None, row: Stored | None
 ) -> Signed | Outcome:
     """The reply's record, or its outcome if the request is not open."""
     if not isinstance(row, Row) or row.settlement:
@@ -103,6 +105,8 @@ def _judge(
         problem = "the request names who may reply, and this edge is registered with no --provider"
         raise NotAllowedError("not_allowed", problem)
     _check_assertion(row.request, reply, now)
+    if reply.grant is not None:
+        _granting.check(row.request, reply.grant, reply.responder, reply.edge_key, now)
     authorise(plane, row.request, reply.responder, reply.choice)
     return sign(plane, row, reply, submission, now)
 
@@ -116,6 +120,8 @@ def _check_arguments(reply: Reply) -> str | None:
         raise InvalidInputError("decision", f"only the server can record {verdict}")
     if (reply.assertion is None) != (reply.edge_key is None) or (reply.edge_key and who is None):
         raise InvalidInputError("assertion", "goes together with edge_key and responder")
+    if reply.grant is not None:
+        check_goes_with(reply.grant, choice, reply.assertion)
     if reply.edge_key is not None:
         fields.instance("edge_key", reply.edge_key, EdgePublicKey)
     fields.instance("occurrence", reply.occurrence, Occurrence)
@@ -125,7 +131,9 @@ def _check_arguments(reply: Reply) -> str | None:
     if (name := reply.submission_id) is None:
         return None
     fields.text("submission_id", name, _limits.TEXT_BYTES, required=True)
-    return digest("submission", name, choice.to_json(), who.to_json() if who else None).hex()
+    granted = () if reply.grant is None else (reply.grant.seconds, reply.grant.scopes)
+    sent = choice.to_json(), who.to_json() if who else None, *granted
+    return digest("submission", name, *sent).hex()
 
 
 def from_a_person(field: str, answer: object) -> Answer:
@@ -137,7 +145,7 @@ def from_a_person(field: str, answer: object) -> Answer:
 
 
 def _check_assertion(request: Request, reply: Reply, now: int) -> None:
-    _, at, choice, _, who, _, assertion, edge_key, _ = reply
+    _, at, choice, _, who, _, assertion, edge_key, *_ = reply
     if assertion is not None and edge_key and who and isinstance(choice, Decision):
         verifier = EdgeVerifier(edge_key, clock=lambda: now)
         verifier.verify_responder_assertion(assertion, at, call_of(request), choice, who)
@@ -172,8 +180,10 @@ def sign(plane: Parts, row: Row, reply: Reply, submission: str | None, now: int)
         now, signer.sign_approval, at, call, choice, responder=who, edge_kid=kid, ttl=ttl
     )
     evidence = reply.assertion, key.to_dict() if key else None
-    settlement = Settlement(record, edit, *evidence, submission, choice.verdict == "approve")
-    return _settling.prepare(plane, row, "reply", choice.verdict, settlement, now)
+    given = _granting.sign(plane, request, reply.grant, who, key, now) if reply.grant else []
+    grants, approves = [new.given.record for new in given], choice.verdict == "approve"
+    settlement = Settlement(record, edit, *evidence, submission, approves, grants=grants)
+    return _settling.prepare(plane, row, "reply", choice.verdict, settlement, now, given)
 
 
 def conclude(plane: Parts, signed: Signed, result: Result) -> Outcome | None:
@@ -215,7 +225,7 @@ def lost(plane: Parts, row: Row, token: str, submission: str | None) -> Outcome:
     return replace(outcome, resumed=True) if resumed else outcome
 
 
-def too_late(plane: Parts, row: Row | Purged | None, token: str, submission: str | None) -> Outcome:
+def too_late(plane: Parts, row: Stored | None, token: str, submission: str | None) -> Outcome:
     if row is None:
         return Outcome(status="unknown")
     if not isinstance(row, Row) or row.settlement is None:
@@ -236,6 +246,7 @@ def _outcome(row: Row, settlement: Settlement, resumed: bool) -> Outcome:
         resumed=resumed,
         record=settlement.record,
         approved_call=settlement.approved(row.request.call),
+        grants=tuple(settlement.grants),
         _subject=row.subject,
     )
 

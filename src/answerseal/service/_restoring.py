@@ -2,8 +2,8 @@
 
 A backup knows nothing of what happened after it was made. A call that it holds as approved may
 since have run, and one that it holds as open may have been approved and run. So neither may ever
-be claimed. A credential may since have been revoked, so each is suspended. The log has lost its
-latest entries, and so continues under a new origin.
+be claimed. A credential may since have been revoked, so each is suspended. So may a grant, so each
+is ended. The log has lost its latest entries, and so continues under a new origin.
 """
 
 import contextlib

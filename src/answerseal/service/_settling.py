@@ -1,10 +1,13 @@
 """Making a signed record ready for the store, and committing it."""
 
+from collections.abc import Sequence
+
 from answerseal._format.log import decision_entry
 from answerseal._worker.errors import StoreError
 from answerseal.service._parts import Parts
 from answerseal.service._rules.requests import Event
 from answerseal.service._rules.settling import Result
+from answerseal.service._store import grants
 from answerseal.service._store.rows import Row, Settlement
 from answerseal.service._store.settling import Signed
 
@@ -17,12 +20,18 @@ def keeps_changing() -> StoreError:
 
 
 def prepare(
-    plane: Parts, row: Row, event: Event, outcome: str, settlement: Settlement, now: int
+    plane: Parts,
+    row: Row,
+    event: Event,
+    outcome: str,
+    settlement: Settlement,
+    now: int,
+    given: Sequence[grants.New] = (),
 ) -> Signed:
     occurrence_id, kind = row.identity
     evidence = settlement.record, settlement.assertion, settlement.votes
     entry = decision_entry("answer" if kind == "question" else kind, now, occurrence_id, *evidence)
-    return Signed(row, event, outcome, settlement, settlement.encode(), entry, plane.now)
+    return Signed(row, event, outcome, settlement, settlement.encode(), entry, plane.now, given)
 
 
 def commit(plane: Parts, signed: Signed) -> Result:

@@ -1,4 +1,4 @@
-"""An edge's own key, which signs responder assertions and votes, and nothing else."""
+"""An edge's own key, which signs assertions and votes, and nothing else."""
 
 import json
 import time
@@ -11,6 +11,7 @@ from answerseal._errors import InvalidInputError
 from answerseal._format import domains, envelope, payloads, votes
 from answerseal._model import Decision, Occurrence, Responder, ToolCall, fields
 from answerseal._model.decision import EDGE_VERDICTS
+from answerseal._model.scope import Scope, scope_at
 from answerseal._verification import key_file
 from answerseal._verification.edge import EdgePublicKey
 from answerseal.signing._key import PrivateKey
@@ -104,6 +105,26 @@ class EdgeSigner:
         items = [*opening(domain, self._clock, ttl, occurrence), *ruling(call, decision, responder)]
         fields.one_of("verdict", decision.verdict, EDGE_VERDICTS)
         return envelope.seal(domain, self._key.kid_bytes, cbor.encode(items), self._key.sign)
+
+    def sign_grant_assertion(
+        self,
+        occurrence: Occurrence,
+        scope: Scope,
+        seconds: int,
+        responder: Responder,
+        *,
+        ttl: int = _limits.ASSERTION_TTL,
+    ) -> str:
+        """Assert that `responder` allowed `scope` for `seconds`. `ttl` is 300 s at most."""
+        who = payloads.responder_item(fields.instance("responder", responder, Responder))
+        domain = domains.GRANT_ASSERTION
+        start = opening(domain, self._clock, ttl, occurrence)
+        given = (
+            scope_at(scope, occurrence)._digest,
+            fields.integer("seconds", seconds, 1, _limits.TTL),
+        )
+        payload = cbor.encode([*start, *given, who])
+        return envelope.seal(domain, self._key.kid_bytes, payload, self._key.sign)
 
     def sign_vote(
         self,

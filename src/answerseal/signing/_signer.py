@@ -23,6 +23,7 @@ from answerseal._model import (
 )
 from answerseal._model.answer import default_indices, misfit
 from answerseal._model.decision import approved_call
+from answerseal._model.scope import Scope, scope_at
 from answerseal._verification.edge import EdgePublicKey, EdgeVerifier
 from answerseal._verification.results import VerifiedCompactToken
 from answerseal._verification.verifier import Verifier
@@ -157,13 +158,26 @@ class Signer:
 
         `edge_kid` is the kid of a verified responder assertion that vouched for `responder`.
         """
-        kid = None
-        if edge_kid is not None:
-            kid = fields.text("edge_kid", edge_kid, _limits.TEXT_BYTES).encode()
-            if responder is None or not payloads.KID.fullmatch(kid):
-                raise InvalidInputError("edge_kid", "must be a key id, and come with a responder")
+        kid = _vouching(edge_kid, responder)
         start = opening(domains.APPROVAL, self._clock, ttl, occurrence)
         return self._seal(domains.APPROVAL, [*start, *ruling(call, decision, responder), kid])
+
+    def sign_grant(
+        self,
+        occurrence: Occurrence,
+        scope: Scope,
+        *,
+        ttl: int,
+        responder: Responder | None = None,
+        edge_kid: str | None = None,
+    ) -> str:
+        """The record that a person, on approving the call at `occurrence`, allowed `scope` too.
+
+        `edge_kid` is the kid of a verified grant assertion that vouched for `responder`.
+        """
+        start = opening(domains.GRANT, self._clock, ttl, occurrence)
+        digest, kid = scope_at(scope, occurrence)._digest, _vouching(edge_kid, responder)
+        return self._seal(domains.GRANT, [*start, digest, _who(responder), kid])
 
     def mint_compact_token(
         self,
@@ -262,6 +276,15 @@ def _who(responder: Responder | None) -> list[str] | None:
     if responder is not None:
         fields.instance("responder", responder, Responder)
     return payloads.responder_item(responder)
+
+
+def _vouching(edge_kid: str | None, responder: Responder | None) -> bytes | None:
+    if edge_kid is None:
+        return None
+    kid = fields.text("edge_kid", edge_kid, _limits.TEXT_BYTES).encode()
+    if responder is None or not payloads.KID.fullmatch(kid):
+        raise InvalidInputError("edge_kid", "must be a key id, and come with a responder")
+    return kid
 
 
 def _compact_kind(occurrence: Occurrence, request: Question | ToolCall) -> int:

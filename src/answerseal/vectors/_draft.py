@@ -9,7 +9,7 @@ from answerseal.vectors import _parts
 from answerseal.vectors._parts import NOW, Call, Key, Raw, Trace, base64url, cbor, label
 from answerseal.vectors._schema import OPERATIONS, Json
 
-HISTORY = ("verify_answer", "audit_decision")
+HISTORY = ("verify_answer", "audit_decision", "audit_grant")
 
 
 def typ_of(name: str, version: int = 1) -> str:
@@ -36,6 +36,8 @@ class Draft:
     question: Json = field(default_factory=_parts.question)
     call: Call = field(default_factory=Call)
     edit: Call | None = None
+    scope: Json = field(default_factory=_parts.scope)
+    seconds: int = 3600
     state: str = "answered"
     indices: tuple[Any, ...] = (1,)
     text: str | None = None
@@ -98,6 +100,8 @@ class Draft:
             "occurrence_id": _parts.occurrence_trace(self.occurrence)["occurrence_id"],
             "question_digest": _parts.question_trace(self.question)["question_digest"],
             "call_digest": self.call.digest(),
+            "scope_digest": _parts.scope_trace(self.scope)["scope_digest"],
+            "seconds": self.seconds,
             "proposed_digest": self.call.digest(),
             "approved_digest": approved,
             "state": self.state,
@@ -143,6 +147,8 @@ class Draft:
             "occurrence": self.occurrence,
             "question": self.question,
             "call": call.given(),
+            "scope": self.scope,
+            "seconds": self.seconds,
             "approved_call": None,
             "decision": {"verdict": self.verdict, "args": edited_args, "reason": self.reason},
             "responder": self.responder,
@@ -154,6 +160,7 @@ class Draft:
         every = {
             "kid": kid,
             "approver": "ann",
+            "occurrence_id": _parts.occurrence_trace(self.occurrence)["occurrence_id"].hex(),
             "issued_at": self.issued_at,
             "expires_at": self.issued_at + self.lifetime,
             "state": self.state,
@@ -169,6 +176,8 @@ class Draft:
         trace = trace | _parts.occurrence_trace(self.occurrence)
         if self.takes("question"):
             trace |= _parts.question_trace(self.question)
+        elif self.takes("scope"):
+            trace |= _parts.scope_trace(self.scope)
         else:
             trace |= self.call.trace() | (self.edit.trace("edited_") if self.edit else {})
         return _parts.accepted(name, self.operation, self.given(), result, trace | self.seal())

@@ -11,6 +11,7 @@ from answerseal.vectors._cases import (
     binding,
     compact,
     envelope,
+    grants,
     keys,
     log,
     passkeys,
@@ -49,8 +50,10 @@ def generate(out: _files.StrPath, *, seed: str = SEED, count: int = COUNT) -> li
 
 
 def _place(topic: str, case_id: str) -> tuple[str, str]:
-    """A case's file and its id there. Votes stand apart, since not every verifier counts them."""
-    if "vote" not in case_id or topic in ("passkeys", "policies", "quorums", "log"):
+    """A case's file and its id there. Not every verifier reads votes or grants."""
+    if "grant" in case_id and topic != "grants":
+        return "grants", case_id.replace("/", f"/{topic}-", 1)
+    if "vote" not in case_id or topic in ("passkeys", "policies", "quorums", "log", "grants"):
         return topic, case_id
     return "votes", case_id.replace("/", f"/{topic}-", 1)
 
@@ -76,4 +79,5 @@ def _topics(seed: str, count: int) -> dict[str, tuple[str, Iterator[Json]]]:
         "policies": ("Policies and the keys of passkeys.", policies.cases(seed)),
         "quorums": ("Approvers, and counting their votes.", quorums.cases(seed)),
         "log": ("Entries, checkpoints and proofs (section 11).", log.cases(seed)),
+        "grants": ("Scopes, and every case in which a grant takes part.", grants.cases(seed)),
     }

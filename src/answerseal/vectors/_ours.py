@@ -7,6 +7,7 @@ from answerseal._model import Decision, Occurrence, Question, Responder, ToolCal
 from answerseal._verification.edge import EdgePublicKey, EdgeVerifier
 from answerseal._verification.key_set import KeySet
 from answerseal._verification.verifier import Verifier
+from answerseal.grants import GrantVerifier, Scope
 from answerseal.policy import Policy, PolicyVerifier
 from answerseal.signing import Keyring, Signer
 from answerseal.signing._key import PrivateKey
@@ -33,6 +34,8 @@ def _perform(operation: str, given: Json) -> Json:
         case "call_digest":
             call = ToolCall.from_dict(given["call"])
             return {"canonical_args": call.args_json, "call_digest": call._digest.hex()}
+        case "scope_digest":
+            return {"scope_digest": Scope.from_dict(given["scope"]).id}
         case "read_key_set":
             keys = KeySet.from_dict(given["keys"])
             kids = {"live": keys.kids, "retired": keys.retired_kids, "revoked": keys.revoked_kids}
@@ -57,6 +60,12 @@ def _perform(operation: str, given: Json) -> Json:
 
 
 def _verify(operation: str, given: Json) -> Any:
+    settings: Json = {"clock": lambda: given["now"]}
+    if given.get("leeway") is not None:
+        settings["leeway"] = given["leeway"]
+    if "scope" in given:
+        return _verify_grant(operation, given, settings)
+
     request: Question | ToolCall
     if given.get("question") is None:
         request = ToolCall.from_dict(given.get("call", {}))
@@ -64,9 +73,6 @@ def _verify(operation: str, given: Json) -> Any:
         request = Question.from_dict(given["question"])
     offered = given["votes" if operation == "verify_quorum" else "artifact"]
     arguments: list[Any] = [offered, Occurrence.from_dict(given["occurrence"]), request]
-    settings: Json = {"clock": lambda: given["now"]}
-    if given.get("leeway") is not None:
-        settings["leeway"] = given["leeway"]
 
     if operation == "verify_compact_token":
         return Signer(_keyring(given["private_keys"]), **settings).verify_compact_token(*arguments)
@@ -81,6 +87,16 @@ def _verify(operation: str, given: Json) -> Any:
     if given.get("approved_call") is not None:
         return verify(*arguments, approved_call=ToolCall.from_dict(given["approved_call"]))
     return verify(*arguments)
+
+
+def _verify_grant(operation: str, given: Json, settings: Json) -> Any:
+    scope = Scope.from_dict(given["scope"])
+    if operation != "verify_grant_assertion":
+        verifier = GrantVerifier(KeySet.from_dict(given["keys"]), **settings)
+        return getattr(verifier, operation)(given["artifact"], scope)
+    at, who = Occurrence.from_dict(given["occurrence"]), Responder.from_dict(given["responder"])
+    edge = EdgeVerifier(EdgePublicKey.from_dict(given["key"]), **settings)
+    return edge.verify_grant_assertion(given["artifact"], at, scope, given["seconds"], who)
 
 
 def _keyring(held: Json) -> Keyring:

@@ -18,7 +18,7 @@ def origin(given: Json) -> Json:
 def entry(given: Json) -> Json:
     assertion, votes = given["assertion"], fields.sequence("votes", given["votes"], _limits.VOTES)
     encoded = log.decision_entry(
-        fields.one_of("kind", given["kind"], ("answer", "approval")),
+        fields.one_of("kind", given["kind"], ("answer", "approval", "grant")),
         fields.integer("time", given["time"], 0, log.MAX_SIZE),
         bytes.fromhex(Occurrence.from_dict(given["occurrence"]).id),
         _artifact("record", given["record"]),

@@ -142,6 +142,12 @@ def responder(**changes: Any) -> Json:
     return {**identity, "display_name": "Ada", **changes}
 
 
+def scope(**changes: Any) -> Json:
+    where = {"tenant_id": "", "conversation_id": "c1", "tool": "Bash", "args": "{}"}
+    command = {"command": "command", "words": ["git", "add"], "prefix": True}
+    return {**where, "any": ["description"], **command, "folder": "/srv/app", **changes}
+
+
 def vouched(edge_key: Json, who: Json) -> Json:
     identity = {name: who[name] for name in ("provider", "scope", "external_id")}
     return {**identity, "edge_key": edge_key}
@@ -191,6 +197,15 @@ def question_trace(asked: Json) -> Trace:
     flags = [asked["multiple"], asked["allow_text"] or not pairs]
     preimage = cbor([label("question"), *texts, pairs, *flags, asked["default"]])
     return {"question_preimage": preimage, "question_digest": sha256(preimage)}
+
+
+def scope_trace(given: Json) -> Trace:
+    """The scope's `args` must be canonical already."""
+    where = [given["tenant_id"], given["conversation_id"], given["tool"]]
+    free = sorted(set(given["any"]), key=str.encode)
+    rest = [given[name] for name in ("command", "words", "prefix", "folder")]
+    preimage = cbor([label("grant-scope"), *where, sha256(given["args"].encode()), free, *rest])
+    return {"scope_preimage": preimage, "scope_digest": sha256(preimage)}
 
 
 def accepted(name: str, operation: str, given: Json, result: Json, trace: Trace) -> Json:

@@ -25,6 +25,7 @@ def _operation(inputs: str, results: str, domain: str | None = None) -> Operatio
 _SIGNED = "artifact now leeway occurrence"
 _LIVE = "kid issued_at expires_at"
 _DECIDED = f"{_LIVE} edited reason responder edge_kid"
+_GRANTED = f"{_LIVE} occurrence_id responder edge_kid"
 _LOGGED = "artifact keys origin"
 _HEAD = "kid size root"
 
@@ -60,6 +61,12 @@ OPERATIONS = {
     "verify_inclusion": _operation(f"{_LOGGED} occurrence record", f"{_HEAD} index time"),
     "log_origin": _operation("store_id tenant_id", "origin"),
     "log_entry": _operation("kind time occurrence record assertion votes", "entry leaf_hash"),
+    "scope_digest": _operation("scope", "scope_digest"),
+    "verify_grant": _operation("artifact now leeway keys scope", _GRANTED, "grant"),
+    "audit_grant": _operation("artifact now leeway keys scope", _GRANTED, "grant"),
+    "verify_grant_assertion": _operation(
+        f"{_SIGNED} key scope seconds responder", _LIVE, "grant-assertion"
+    ),
 }
 
 # Each operation is in exactly one profile.
@@ -72,7 +79,11 @@ PROFILES = {
         *("log_origin", "log_entry"),
         *("verify_checkpoint", "verify_consistency", "verify_inclusion"),
     ),
-    "server": ("read_edge_key", "verify_responder_assertion", "verify_compact_token"),
+    "grants": ("scope_digest", "verify_grant", "audit_grant"),
+    "server": (
+        *("read_edge_key", "verify_compact_token"),
+        *("verify_responder_assertion", "verify_grant_assertion"),
+    ),
 }
 
 _VALUES = {
@@ -83,6 +94,10 @@ _VALUES = {
     "decision": ("verdict", "args", "reason"),
     "responder": ("provider", "scope", "external_id", "display_name"),
     "private_keys": ("live", "retired", "revoked"),
+    "scope": (
+        *("tenant_id", "conversation_id", "tool", "args", "any"),
+        *("command", "words", "prefix", "folder"),
+    ),
     "kept": ("size", "root"),
 }
 
@@ -91,6 +106,7 @@ TRACE = (
     *("occurrence_preimage", "occurrence_id", "question_preimage", "question_digest"),
     *("canonical_args", "args_hash", "call_preimage", "call_digest"),
     *("edited_canonical_args", "edited_args_hash", "edited_call_preimage", "edited_call_digest"),
+    *("scope_preimage", "scope_digest"),
     *("protected", "external_aad", "payload", "to_be_signed", "signature", "envelope"),
     *("hkdf_info", "compact_key", "head", "mac_input", "mac"),
     *("passkey_preimage", "passkey_id", "challenge_preimage", "challenge"),

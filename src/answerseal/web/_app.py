@@ -13,6 +13,7 @@ It is an edge. It holds a bearer and an edge key, and neither the server's key n
 | `_board`, `_shelf`, `_cards` | the lists, kept current by watching the server |
 | `_layout`, `_edits` | arguments, edits and differences |
 | `_request_routes`, `_reply_routes`, `_account_routes` | reading, replying, and one's account |
+| `_grant_routes` | listing and revoking grants |
 """
 
 import contextlib
@@ -34,6 +35,7 @@ from answerseal.web._account_routes import AccountRoutes
 from answerseal.web._audience import Edge, Prompt
 from answerseal.web._board import Board
 from answerseal.web._cards import Card, make_card
+from answerseal.web._grant_routes import GrantRoutes
 from answerseal.web._problems import ProblemError
 from answerseal.web._reply_routes import ReplyRoutes
 from answerseal.web._request_routes import RequestRoutes
@@ -117,6 +119,7 @@ class App:
         routes = [
             *RequestRoutes(visits, board, verifier).routes(),
             *ReplyRoutes(visits, board, signer, clock, vote_ttl).routes(),
+            *GrantRoutes(visits, board, tenant_id).routes(),
             *AccountRoutes(visits).routes(),
             Route("/static/{name}", self._static),
             visits.public_route("GET", "/{anything:path}", _no_such_page),

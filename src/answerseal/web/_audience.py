@@ -55,9 +55,12 @@ class Edge:
     def audience(self, prompt: Prompt) -> frozenset[Mark]:
         if (policy := policy_of(prompt)) is not None:
             return frozenset(mark for each in policy.approvers for mark in self.marks(each))
-        if prompt.responders is None:
+        return self.among(prompt.responders)
+
+    def among(self, responders: tuple[Responder, ...] | None) -> frozenset[Mark]:
+        if responders is None:
             return frozenset([_EVERYONE])
-        return frozenset(("person", r.external_id) for r in prompt.responders if self.knows(r))
+        return frozenset(("person", r.external_id) for r in responders if self.knows(r))
 
     def marks(self, approver: Approver) -> Iterator[Mark]:
         for passkey in approver.passkeys:

@@ -16,6 +16,7 @@ import jinja2
 from markupsafe import Markup
 
 from answerseal import printable
+from answerseal._wire import grant_words
 from answerseal.web import _layout
 from answerseal.web._site import Site
 
@@ -54,6 +55,7 @@ def _templates() -> jinja2.Environment:
     )
     templates.filters.update(marked=_layout.marked, link_host=_layout.link_host)
     templates.filters.update(span=_span, iso=_iso, names=_names, count=_count)
+    templates.filters.update(lifetime=grant_words.lifetime)
     return templates
 
 

@@ -32,6 +32,8 @@ from answerseal.web._visits import Visit, Visits
 
 log = logging.getLogger("answerseal.web")
 
+_GRANT = "grant"  # the action that approves, and gives the grant on offer too
+
 
 class ReplyRoutes:
     def __init__(
@@ -92,10 +94,12 @@ class ReplyRoutes:
             await self._check_edit(prompt, ToolCall(prompt.call.name, decision.args_json))
         if prompt.policy is not None and viewer.passkeys_in(prompt.policy):
             raise _changed("Your vote now needs your passkey.")
+        grant = prompt.grant_seconds if visit.body.text("action") == _GRANT else None
         outcome = await self._board.approvals.reply(
-            prompt, decision, responder=viewer.responder, edge_signer=self._signer
+            prompt, decision, responder=viewer.responder, edge_signer=self._signer, grant=grant
         )
-        return await self._report(visit, viewer, "approval", decision.verdict, outcome)
+        what = decision.verdict + (", with a grant" if grant else "")
+        return await self._report(visit, viewer, "approval", what, outcome)
 
     async def _ballot(self, visit: Visit, viewer: Viewer) -> Response:
         prompt = await self._open_approval(visit, viewer)
@@ -168,7 +172,8 @@ def _read_answer(body: Body, prompt: QuestionPrompt) -> Answer:
 
 
 def _read_decision(body: Body) -> Decision:
-    verdict = fields.one_of("action", body.text("action"), EDGE_VERDICTS)
+    action = body.text("action")
+    verdict = fields.one_of("action", "approve" if action == _GRANT else action, EDGE_VERDICTS)
     args = body.text("args") if body.has("args") else None
     return Decision(verdict, args=args, reason=body.text("reason").strip())
 

@@ -11,6 +11,7 @@ from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
 from answerseal import Verifier
+from answerseal._wire import grant_words
 from answerseal.dialer import ApprovalPrompt, QuestionPrompt
 from answerseal.web import _edits, _layout
 from answerseal.web._audience import Prompt, Viewer, policy_of
@@ -44,10 +45,14 @@ async def fetch(board: Board, visit: Visit, viewer: Viewer, *kinds: Kind) -> tup
 def fingerprint(prompt: Prompt) -> str:
     """What a page showed. A reply carries it back, and counts only if it has not changed.
 
-    It covers whether a vote was asked for, so a server cannot have a vote signed as a decision.
+    It covers whether a vote was asked for, so a server cannot have a vote signed as a decision. It
+    covers the offer of a grant too.
     """
     subject = prompt.question if isinstance(prompt, QuestionPrompt) else prompt.call
-    return sha256(f"{policy_of(prompt) is not None} {subject.to_json()}".encode()).hexdigest()
+    shown = f"{policy_of(prompt) is not None} {subject.to_json()}"
+    if isinstance(prompt, ApprovalPrompt) and prompt.scopes:
+        shown += f" {prompt.grant_seconds} {[scope.id for scope in prompt.scopes]}"
+    return sha256(shown.encode()).hexdigest()
 
 
 class RequestRoutes:
@@ -137,6 +142,7 @@ class RequestRoutes:
             edited=edited,
             voters=sorted(voters, key=lambda voter: (not voter.verdict, not voter.is_viewer)),
             had_approved=had_approved,
+            covers=[] if policy else grant_words.lines(prompt.scopes),
             by_passkey=bool(policy and viewer.passkeys_in(policy)),
             **values,
         )

@@ -19,7 +19,7 @@ from connectrpc.server import ConnectASGIApplication, ConnectWSGIApplication, DE
 from protobuf import DescService
 
 from . import control_plane_pb
-from .control_plane_pb import FindApprovalResponse, FindQuestionResponse, FindRequest, GetRequest, ListApprovalsResponse, ListPendingRequest, ListQuestionsResponse, RespondToApprovalRequest, RespondToApprovalResponse, RespondToQuestionRequest, RespondToQuestionResponse, VoteRequest, WatchApprovalsResponse, WatchQuestionsResponse, WatchRequest
+from .control_plane_pb import FindApprovalResponse, FindQuestionResponse, FindRequest, GetRequest, ListApprovalsResponse, ListGrantsRequest, ListGrantsResponse, ListPendingRequest, ListQuestionsResponse, RespondToApprovalRequest, RespondToApprovalResponse, RespondToQuestionRequest, RespondToQuestionResponse, RevokeGrantsRequest, RevokeGrantsResponse, VoteRequest, WatchApprovalsResponse, WatchQuestionsResponse, WatchRequest
 
 if TYPE_CHECKING:
     from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Iterator, Mapping
@@ -633,6 +633,18 @@ class ApprovalService(Protocol):
         """
         raise ConnectError(Code.UNIMPLEMENTED, 'Not implemented')
 
+    async def list_grants(self, request: ListGrantsRequest, ctx: RequestContext[ListGrantsRequest, ListGrantsResponse], /) -> ListGrantsResponse:
+        """
+        One page of live grants, oldest first.
+        """
+        raise ConnectError(Code.UNIMPLEMENTED, 'Not implemented')
+
+    async def revoke_grants(self, request: RevokeGrantsRequest, ctx: RequestContext[RevokeGrantsRequest, RevokeGrantsResponse], /) -> RevokeGrantsResponse:
+        """
+        End grants. Once this has replied, no call is claimed under them. It is safe to repeat.
+        """
+        raise ConnectError(Code.UNIMPLEMENTED, 'Not implemented')
+
     @classmethod
     def desc(cls) -> DescService:
         """Returns the descriptor for this service."""
@@ -727,6 +739,28 @@ class ApprovalServiceASGIApplication(ConnectASGIApplication[ApprovalService]):
                         stream_type=StreamType.UNARY,
                     ),
                     function=svc.vote,
+                ),
+                "/answerseal.v1.ApprovalService/ListGrants": Endpoint.unary(
+                    method=MethodInfo(
+                        name="ListGrants",
+                        service_name="answerseal.v1.ApprovalService",
+                        input=ListGrantsRequest,
+                        output=ListGrantsResponse,
+                        idempotency_level=IdempotencyLevel.UNKNOWN,
+                        stream_type=StreamType.UNARY,
+                    ),
+                    function=svc.list_grants,
+                ),
+                "/answerseal.v1.ApprovalService/RevokeGrants": Endpoint.unary(
+                    method=MethodInfo(
+                        name="RevokeGrants",
+                        service_name="answerseal.v1.ApprovalService",
+                        input=RevokeGrantsRequest,
+                        output=RevokeGrantsResponse,
+                        idempotency_level=IdempotencyLevel.UNKNOWN,
+                        stream_type=StreamType.UNARY,
+                    ),
+                    function=svc.revoke_grants,
                 ),
             },
             interceptors=interceptors,
@@ -906,6 +940,52 @@ class ApprovalServiceClient(ConnectClient):
             headers=headers,
             timeout_ms=timeout_ms,
         )
+    async def list_grants(
+        self,
+        request: ListGrantsRequest,
+        *,
+        headers: Headers | Mapping[str, str] | None = None, 
+        timeout_ms: int | None = None,
+    ) -> ListGrantsResponse:
+        """
+        One page of live grants, oldest first.
+        """
+        return await self.execute_unary(
+            request=request,
+            method=MethodInfo(
+                name="ListGrants",
+                service_name="answerseal.v1.ApprovalService",
+                input=ListGrantsRequest,
+                output=ListGrantsResponse,
+                idempotency_level=IdempotencyLevel.UNKNOWN,
+                stream_type=StreamType.UNARY,
+            ),
+            headers=headers,
+            timeout_ms=timeout_ms,
+        )
+    async def revoke_grants(
+        self,
+        request: RevokeGrantsRequest,
+        *,
+        headers: Headers | Mapping[str, str] | None = None, 
+        timeout_ms: int | None = None,
+    ) -> RevokeGrantsResponse:
+        """
+        End grants. Once this has replied, no call is claimed under them. It is safe to repeat.
+        """
+        return await self.execute_unary(
+            request=request,
+            method=MethodInfo(
+                name="RevokeGrants",
+                service_name="answerseal.v1.ApprovalService",
+                input=RevokeGrantsRequest,
+                output=RevokeGrantsResponse,
+                idempotency_level=IdempotencyLevel.UNKNOWN,
+                stream_type=StreamType.UNARY,
+            ),
+            headers=headers,
+            timeout_ms=timeout_ms,
+        )
 
 class ApprovalServiceSync(Protocol):
     """
@@ -950,6 +1030,18 @@ class ApprovalServiceSync(Protocol):
     def vote(self, request: VoteRequest, ctx: RequestContext[VoteRequest, RespondToApprovalResponse], /) -> RespondToApprovalResponse:
         """
         Submit one person's vote on a call that has a policy. It is safe to repeat.
+        """
+        raise ConnectError(Code.UNIMPLEMENTED, 'Not implemented')
+
+    def list_grants(self, request: ListGrantsRequest, ctx: RequestContext[ListGrantsRequest, ListGrantsResponse], /) -> ListGrantsResponse:
+        """
+        One page of live grants, oldest first.
+        """
+        raise ConnectError(Code.UNIMPLEMENTED, 'Not implemented')
+
+    def revoke_grants(self, request: RevokeGrantsRequest, ctx: RequestContext[RevokeGrantsRequest, RevokeGrantsResponse], /) -> RevokeGrantsResponse:
+        """
+        End grants. Once this has replied, no call is claimed under them. It is safe to repeat.
         """
         raise ConnectError(Code.UNIMPLEMENTED, 'Not implemented')
 
@@ -1045,6 +1137,28 @@ class ApprovalServiceWSGIApplication(ConnectWSGIApplication):
                         stream_type=StreamType.UNARY,
                     ),
                     function=service.vote,
+                ),
+                "/answerseal.v1.ApprovalService/ListGrants": EndpointSync.unary(
+                    method=MethodInfo(
+                        name="ListGrants",
+                        service_name="answerseal.v1.ApprovalService",
+                        input=ListGrantsRequest,
+                        output=ListGrantsResponse,
+                        idempotency_level=IdempotencyLevel.UNKNOWN,
+                        stream_type=StreamType.UNARY,
+                    ),
+                    function=service.list_grants,
+                ),
+                "/answerseal.v1.ApprovalService/RevokeGrants": EndpointSync.unary(
+                    method=MethodInfo(
+                        name="RevokeGrants",
+                        service_name="answerseal.v1.ApprovalService",
+                        input=RevokeGrantsRequest,
+                        output=RevokeGrantsResponse,
+                        idempotency_level=IdempotencyLevel.UNKNOWN,
+                        stream_type=StreamType.UNARY,
+                    ),
+                    function=service.revoke_grants,
                 ),
             },
             interceptors=interceptors,
@@ -1218,6 +1332,52 @@ class ApprovalServiceClientSync(ConnectClientSync):
                 service_name="answerseal.v1.ApprovalService",
                 input=VoteRequest,
                 output=RespondToApprovalResponse,
+                idempotency_level=IdempotencyLevel.UNKNOWN,
+                stream_type=StreamType.UNARY,
+            ),
+            headers=headers,
+            timeout_ms=timeout_ms,
+        )
+    def list_grants(
+        self,
+        request: ListGrantsRequest,
+        *,
+        headers: Headers | Mapping[str, str] | None = None, 
+        timeout_ms: int | None = None,
+    ) -> ListGrantsResponse:
+        """
+        One page of live grants, oldest first.
+        """
+        return self.execute_unary(
+            request=request,
+            method=MethodInfo(
+                name="ListGrants",
+                service_name="answerseal.v1.ApprovalService",
+                input=ListGrantsRequest,
+                output=ListGrantsResponse,
+                idempotency_level=IdempotencyLevel.UNKNOWN,
+                stream_type=StreamType.UNARY,
+            ),
+            headers=headers,
+            timeout_ms=timeout_ms,
+        )
+    def revoke_grants(
+        self,
+        request: RevokeGrantsRequest,
+        *,
+        headers: Headers | Mapping[str, str] | None = None, 
+        timeout_ms: int | None = None,
+    ) -> RevokeGrantsResponse:
+        """
+        End grants. Once this has replied, no call is claimed under them. It is safe to repeat.
+        """
+        return self.execute_unary(
+            request=request,
+            method=MethodInfo(
+                name="RevokeGrants",
+                service_name="answerseal.v1.ApprovalService",
+                input=RevokeGrantsRequest,
+                output=RevokeGrantsResponse,
                 idempotency_level=IdempotencyLevel.UNKNOWN,
                 stream_type=StreamType.UNARY,
             ),

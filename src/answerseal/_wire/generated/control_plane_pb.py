@@ -486,6 +486,74 @@ class RequestContext(Message[_RequestContextFields]):
         agent: str
         link: str
 
+_ScopeFields: TypeAlias = Literal["tool", "args_json", "any", "command", "words", "prefix", "folder"]
+
+class Scope(Message[_ScopeFields]):
+    """
+    What one grant covers. Its tenant and conversation are those of the occurrence beside it.
+
+    ```proto
+    message answerseal.v1.Scope
+    ```
+
+    Attributes:
+        tool:
+            ```proto
+            string tool = 1;
+            ```
+        args_json:
+            The arguments that must stay the same, as canonical JSON text.
+
+            ```proto
+            string args_json = 2;
+            ```
+        any:
+            ```proto
+            repeated string any = 3;
+            ```
+        command:
+            ```proto
+            optional string command = 4;
+            ```
+        words:
+            ```proto
+            repeated string words = 5;
+            ```
+        prefix:
+            ```proto
+            bool prefix = 6;
+            ```
+        folder:
+            ```proto
+            optional string folder = 7;
+            ```
+    """
+
+    __slots__ = ("tool", "args_json", "any", "command", "words", "prefix", "folder")
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            *,
+            tool: str = "",
+            args_json: str = "",
+            any: list[str] | None = None,
+            command: str | None = None,
+            words: list[str] | None = None,
+            prefix: bool = False,
+            folder: str | None = None,
+        ) -> None:
+            pass
+
+        tool: str
+        args_json: str
+        any: list[str]
+        command: str
+        words: list[str]
+        prefix: bool
+        folder: str
+
 _QuestionPromptFields: TypeAlias = Literal["occurrence", "question", "token", "compact_token", "record", "responders", "created_at", "deadline", "cursor", "context"]
 
 class QuestionPrompt(Message[_QuestionPromptFields]):
@@ -572,7 +640,7 @@ class QuestionPrompt(Message[_QuestionPromptFields]):
         cursor: str
         context: RequestContext | None
 
-_ApprovalPromptFields: TypeAlias = Literal["occurrence", "call", "token", "compact_token", "record", "responders", "created_at", "deadline", "cursor", "allow_edits", "approved_call", "context", "edit_schema_json", "policy_json", "votes", "voted", "votes_needed"]
+_ApprovalPromptFields: TypeAlias = Literal["occurrence", "call", "token", "compact_token", "record", "responders", "created_at", "deadline", "cursor", "allow_edits", "approved_call", "context", "edit_schema_json", "policy_json", "votes", "voted", "votes_needed", "scopes", "grant_seconds"]
 
 class ApprovalPrompt(Message[_ApprovalPromptFields]):
     """
@@ -657,9 +725,19 @@ class ApprovalPrompt(Message[_ApprovalPromptFields]):
             ```proto
             uint32 votes_needed = 17;
             ```
+        scopes:
+            Set when whoever approves may also allow these again, for up to so many seconds.
+
+            ```proto
+            repeated answerseal.v1.Scope scopes = 18;
+            ```
+        grant_seconds:
+            ```proto
+            uint32 grant_seconds = 19;
+            ```
     """
 
-    __slots__ = ("occurrence", "call", "token", "compact_token", "record", "responders", "created_at", "deadline", "cursor", "allow_edits", "approved_call", "context", "edit_schema_json", "policy_json", "votes", "voted", "votes_needed")
+    __slots__ = ("occurrence", "call", "token", "compact_token", "record", "responders", "created_at", "deadline", "cursor", "allow_edits", "approved_call", "context", "edit_schema_json", "policy_json", "votes", "voted", "votes_needed", "scopes", "grant_seconds")
 
     if TYPE_CHECKING:
 
@@ -683,6 +761,8 @@ class ApprovalPrompt(Message[_ApprovalPromptFields]):
             votes: list[str] | None = None,
             voted: list[str] | None = None,
             votes_needed: int = 0,
+            scopes: list[Scope] | None = None,
+            grant_seconds: int = 0,
         ) -> None:
             pass
 
@@ -703,6 +783,8 @@ class ApprovalPrompt(Message[_ApprovalPromptFields]):
         votes: list[str]
         voted: list[str]
         votes_needed: int
+        scopes: list[Scope]
+        grant_seconds: int
 
 _RespondToQuestionRequestFields: TypeAlias = Literal["occurrence", "answer", "token", "responder", "submission_id"]
 
@@ -812,7 +894,7 @@ class RespondToQuestionResponse(Message[_RespondToQuestionResponseFields]):
         record: str
         question: Question | None
 
-_RespondToApprovalRequestFields: TypeAlias = Literal["occurrence", "decision", "token", "responder", "submission_id", "assertion"]
+_RespondToApprovalRequestFields: TypeAlias = Literal["occurrence", "decision", "token", "responder", "submission_id", "assertion", "grant"]
 
 class RespondToApprovalRequest(Message[_RespondToApprovalRequestFields]):
     """
@@ -847,9 +929,15 @@ class RespondToApprovalRequest(Message[_RespondToApprovalRequestFields]):
             ```proto
             optional string assertion = 6;
             ```
+        grant:
+            Only with an approval that edits nothing.
+
+            ```proto
+            optional answerseal.v1.GrantChoice grant = 7;
+            ```
     """
 
-    __slots__ = ("occurrence", "decision", "token", "responder", "submission_id", "assertion")
+    __slots__ = ("occurrence", "decision", "token", "responder", "submission_id", "assertion", "grant")
 
     if TYPE_CHECKING:
 
@@ -862,6 +950,7 @@ class RespondToApprovalRequest(Message[_RespondToApprovalRequestFields]):
             responder: Responder | None = None,
             submission_id: str | None = None,
             assertion: str | None = None,
+            grant: GrantChoice | None = None,
         ) -> None:
             pass
 
@@ -871,8 +960,53 @@ class RespondToApprovalRequest(Message[_RespondToApprovalRequestFields]):
         responder: Responder | None
         submission_id: str
         assertion: str
+        grant: GrantChoice | None
 
-_RespondToApprovalResponseFields: TypeAlias = Literal["status", "resumed", "record", "call", "approved_call"]
+_GrantChoiceFields: TypeAlias = Literal["seconds", "scope_digests", "assertions"]
+
+class GrantChoice(Message[_GrantChoiceFields]):
+    """
+    ```proto
+    message answerseal.v1.GrantChoice
+    ```
+
+    Attributes:
+        seconds:
+            ```proto
+            uint32 seconds = 1;
+            ```
+        scope_digests:
+            The digest of each of the prompt's scopes, in order, computed from what was shown.
+
+            ```proto
+            repeated bytes scope_digests = 2;
+            ```
+        assertions:
+            A grant assertion for each, if the approval has an assertion.
+
+            ```proto
+            repeated string assertions = 3;
+            ```
+    """
+
+    __slots__ = ("seconds", "scope_digests", "assertions")
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            *,
+            seconds: int = 0,
+            scope_digests: list[bytes] | None = None,
+            assertions: list[str] | None = None,
+        ) -> None:
+            pass
+
+        seconds: int
+        scope_digests: list[bytes]
+        assertions: list[str]
+
+_RespondToApprovalResponseFields: TypeAlias = Literal["status", "resumed", "record", "call", "approved_call", "grants"]
 
 class RespondToApprovalResponse(Message[_RespondToApprovalResponseFields]):
     """
@@ -901,9 +1035,15 @@ class RespondToApprovalResponse(Message[_RespondToApprovalResponseFields]):
             ```proto
             optional answerseal.v1.ToolCall approved_call = 5;
             ```
+        grants:
+            The grants that were given with the record.
+
+            ```proto
+            repeated string grants = 6;
+            ```
     """
 
-    __slots__ = ("status", "resumed", "record", "call", "approved_call")
+    __slots__ = ("status", "resumed", "record", "call", "approved_call", "grants")
 
     if TYPE_CHECKING:
 
@@ -915,6 +1055,7 @@ class RespondToApprovalResponse(Message[_RespondToApprovalResponseFields]):
             record: str | None = None,
             call: ToolCall | None = None,
             approved_call: ToolCall | None = None,
+            grants: list[str] | None = None,
         ) -> None:
             pass
 
@@ -923,6 +1064,7 @@ class RespondToApprovalResponse(Message[_RespondToApprovalResponseFields]):
         record: str
         call: ToolCall | None
         approved_call: ToolCall | None
+        grants: list[str]
 
 _VoteRequestFields: TypeAlias = Literal["occurrence", "vote", "token"]
 
@@ -1324,6 +1466,226 @@ class WatchApprovalsResponse(Message[_WatchApprovalsResponseFields]):
         prompts: list[ApprovalPrompt]
         cursor: str
 
+_ListGrantsRequestFields: TypeAlias = Literal["tenant_id", "conversation_id", "after"]
+
+class ListGrantsRequest(Message[_ListGrantsRequestFields]):
+    """
+    ```proto
+    message answerseal.v1.ListGrantsRequest
+    ```
+
+    Attributes:
+        tenant_id:
+            ```proto
+            optional string tenant_id = 1;
+            ```
+        conversation_id:
+            Unset covers the whole tenant.
+
+            ```proto
+            optional string conversation_id = 2;
+            ```
+        after:
+            Unset for the first page, and then the last page's "after".
+
+            ```proto
+            optional int64 after = 3;
+            ```
+    """
+
+    __slots__ = ("tenant_id", "conversation_id", "after")
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            *,
+            tenant_id: str | None = None,
+            conversation_id: str | None = None,
+            after: int | None = None,
+        ) -> None:
+            pass
+
+        tenant_id: str
+        conversation_id: str
+        after: int
+
+_LiveGrantFields: TypeAlias = Literal["record", "scope", "occurrence", "responders", "uses", "log_index"]
+
+class LiveGrant(Message[_LiveGrantFields]):
+    """
+    ```proto
+    message answerseal.v1.LiveGrant
+    ```
+
+    Attributes:
+        record:
+            ```proto
+            string record = 1;
+            ```
+        scope:
+            ```proto
+            optional answerseal.v1.Scope scope = 2;
+            ```
+        occurrence:
+            The request at which it was given, and who could reply to that.
+
+            ```proto
+            optional answerseal.v1.Occurrence occurrence = 3;
+            ```
+        responders:
+            ```proto
+            repeated answerseal.v1.Responder responders = 4;
+            ```
+        uses:
+            ```proto
+            uint64 uses = 5;
+            ```
+        log_index:
+            ```proto
+            int64 log_index = 6;
+            ```
+    """
+
+    __slots__ = ("record", "scope", "occurrence", "responders", "uses", "log_index")
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            *,
+            record: str = "",
+            scope: Scope | None = None,
+            occurrence: Occurrence | None = None,
+            responders: list[Responder] | None = None,
+            uses: int = 0,
+            log_index: int = 0,
+        ) -> None:
+            pass
+
+        record: str
+        scope: Scope | None
+        occurrence: Occurrence | None
+        responders: list[Responder]
+        uses: int
+        log_index: int
+
+_ListGrantsResponseFields: TypeAlias = Literal["grants", "after"]
+
+class ListGrantsResponse(Message[_ListGrantsResponseFields]):
+    """
+    ```proto
+    message answerseal.v1.ListGrantsResponse
+    ```
+
+    Attributes:
+        grants:
+            ```proto
+            repeated answerseal.v1.LiveGrant grants = 1;
+            ```
+        after:
+            Unset on the last page.
+
+            ```proto
+            optional int64 after = 2;
+            ```
+    """
+
+    __slots__ = ("grants", "after")
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            *,
+            grants: list[LiveGrant] | None = None,
+            after: int | None = None,
+        ) -> None:
+            pass
+
+        grants: list[LiveGrant]
+        after: int
+
+_RevokeGrantsRequestFields: TypeAlias = Literal["tenant_id", "ids", "all", "conversation_id"]
+
+class RevokeGrantsRequest(Message[_RevokeGrantsRequestFields]):
+    """
+    ```proto
+    message answerseal.v1.RevokeGrantsRequest
+    ```
+
+    Attributes:
+        tenant_id:
+            ```proto
+            optional string tenant_id = 1;
+            ```
+        ids:
+            Either up to 1,000 ids of 64 hex digits, or "all".
+
+            ```proto
+            repeated string ids = 2;
+            ```
+        all:
+            ```proto
+            bool all = 3;
+            ```
+        conversation_id:
+            With "all": only this conversation's.
+
+            ```proto
+            optional string conversation_id = 4;
+            ```
+    """
+
+    __slots__ = ("tenant_id", "ids", "all", "conversation_id")
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            *,
+            tenant_id: str | None = None,
+            ids: list[str] | None = None,
+            all: bool = False,
+            conversation_id: str | None = None,
+        ) -> None:
+            pass
+
+        tenant_id: str
+        ids: list[str]
+        all: bool
+        conversation_id: str
+
+_RevokeGrantsResponseFields: TypeAlias = Literal["revoked"]
+
+class RevokeGrantsResponse(Message[_RevokeGrantsResponseFields]):
+    """
+    ```proto
+    message answerseal.v1.RevokeGrantsResponse
+    ```
+
+    Attributes:
+        revoked:
+            How many were live until this call. Unset is no confirmation.
+
+            ```proto
+            optional uint64 revoked = 1;
+            ```
+    """
+
+    __slots__ = ("revoked",)
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            *,
+            revoked: int | None = None,
+        ) -> None:
+            pass
+
+        revoked: int
+
 _ErrorInfoFields: TypeAlias = Literal["code", "kind"]
 
 class ErrorInfo(Message[_ErrorInfoFields]):
@@ -1406,7 +1768,7 @@ class Status(Enum):
 
 
 _DESC = file_desc(
-    b'\n\x13control_plane.proto\x12\ranswerseal.v1"\xad\x01\n\nOccurrence\x12 \n\ttenant_id\x18\x01 \x01(\tH\x00R\x08tenantId\x88\x01\x01\x12\'\n\x0fconversation_id\x18\x02 \x01(\tR\x0econversationId\x12\x17\n\x07turn_id\x18\x03 \x01(\tR\x06turnId\x12\x17\n\x07call_id\x18\x04 \x01(\tR\x06callId\x12\x14\n\x05index\x18\x05 \x01(\rR\x05indexB\x0c\n\n_tenant_id"@\n\x06Option\x12\x14\n\x05label\x18\x01 \x01(\tR\x05label\x12 \n\x0bdescription\x18\x02 \x01(\tR\x0bdescription"\xf4\x01\n\x08Question\x12\x16\n\x06prompt\x18\x01 \x01(\tR\x06prompt\x12/\n\x07options\x18\x02 \x03(\x0b2\x15.answerseal.v1.OptionR\x07options\x12\x10\n\x03key\x18\x03 \x01(\tR\x03key\x12\x16\n\x06header\x18\x04 \x01(\tR\x06header\x12\x1a\n\x08multiple\x18\x05 \x01(\x08R\x08multiple\x12\x1d\n\nallow_text\x18\x06 \x01(\x08R\tallowText\x12(\n\rdefault_index\x18\x07 \x01(\rH\x00R\x0cdefaultIndex\x88\x01\x01B\x10\n\x0e_default_index";\n\x08ToolCall\x12\x12\n\x04name\x18\x01 \x01(\tR\x04name\x12\x1b\n\targs_json\x18\x02 \x01(\tR\x08argsJson"\x81\x01\n\tResponder\x12\x1a\n\x08provider\x18\x01 \x01(\tR\x08provider\x12\x14\n\x05scope\x18\x02 \x01(\tR\x05scope\x12\x1f\n\x0bexternal_id\x18\x03 \x01(\tR\nexternalId\x12!\n\x0cdisplay_name\x18\x04 \x01(\tR\x0bdisplayName"\xee\x01\n\x06Answer\x126\n\x06select\x18\x01 \x01(\x0b2\x1c.answerseal.v1.Answer.SelectH\x00R\x06select\x12\x16\n\x05write\x18\x02 \x01(\tH\x00R\x05write\x129\n\x07decline\x18\x03 \x01(\x0b2\x1d.answerseal.v1.Answer.DeclineH\x00R\x07decline\x1aD\n\x06Select\x12\x18\n\x07indices\x18\x01 \x03(\rR\x07indices\x12\x17\n\x04text\x18\x02 \x01(\tH\x00R\x04text\x88\x01\x01B\x07\n\x05_text\x1a\t\n\x07DeclineB\x08\n\x06choice"\xa1\x02\n\x08Decision\x12;\n\x07approve\x18\x01 \x01(\x0b2\x1f.answerseal.v1.Decision.ApproveH\x00R\x07approve\x122\n\x04deny\x18\x02 \x01(\x0b2\x1c.answerseal.v1.Decision.DenyH\x00R\x04deny\x125\n\x05abort\x18\x03 \x01(\x0b2\x1d.answerseal.v1.Decision.AbortH\x00R\x05abort\x12\x16\n\x06reason\x18\x04 \x01(\tR\x06reason\x1a9\n\x07Approve\x12 \n\targs_json\x18\x01 \x01(\tH\x00R\x08argsJson\x88\x01\x01B\x0c\n\n_args_json\x1a\x06\n\x04Deny\x1a\x07\n\x05AbortB\t\n\x07verdict"o\n\x0eRequestContext\x12\x18\n\x07summary\x18\x01 \x01(\tR\x07summary\x12\x19\n\x08asked_by\x18\x02 \x01(\tR\x07askedBy\x12\x14\n\x05agent\x18\x03 \x01(\tR\x05agent\x12\x12\n\x04link\x18\x04 \x01(\tR\x04link"\xbb\x03\n\x0eQuestionPrompt\x129\n\noccurrence\x18\x01 \x01(\x0b2\x19.answerseal.v1.OccurrenceR\noccurrence\x123\n\x08question\x18\x02 \x01(\x0b2\x17.answerseal.v1.QuestionR\x08question\x12\x14\n\x05token\x18\x03 \x01(\tR\x05token\x12#\n\rcompact_token\x18\x04 \x01(\tR\x0ccompactToken\x12\x1b\n\x06record\x18\x05 \x01(\tH\x00R\x06record\x88\x01\x01\x128\n\nresponders\x18\x06 \x03(\x0b2\x18.answerseal.v1.ResponderR\nresponders\x12\x1d\n\ncreated_at\x18\x07 \x01(\x03R\tcreatedAt\x12\x1f\n\x08deadline\x18\x08 \x01(\x03H\x01R\x08deadline\x88\x01\x01\x12\x16\n\x06cursor\x18\t \x01(\tR\x06cursor\x127\n\x07context\x18\n \x01(\x0b2\x1d.answerseal.v1.RequestContextR\x07contextB\t\n\x07_recordB\x0b\n\t_deadline"\xdb\x05\n\x0eApprovalPrompt\x129\n\noccurrence\x18\x01 \x01(\x0b2\x19.answerseal.v1.OccurrenceR\noccurrence\x12+\n\x04call\x18\x02 \x01(\x0b2\x17.answerseal.v1.ToolCallR\x04call\x12\x14\n\x05token\x18\x03 \x01(\tR\x05token\x12#\n\rcompact_token\x18\x04 \x01(\tR\x0ccompactToken\x12\x1b\n\x06record\x18\x05 \x01(\tH\x00R\x06record\x88\x01\x01\x128\n\nresponders\x18\x06 \x03(\x0b2\x18.answerseal.v1.ResponderR\nresponders\x12\x1d\n\ncreated_at\x18\x07 \x01(\x03R\tcreatedAt\x12\x1f\n\x08deadline\x18\x08 \x01(\x03H\x01R\x08deadline\x88\x01\x01\x12\x16\n\x06cursor\x18\t \x01(\tR\x06cursor\x12\x1f\n\x0ballow_edits\x18\n \x01(\x08R\nallowEdits\x12<\n\rapproved_call\x18\x0b \x01(\x0b2\x17.answerseal.v1.ToolCallR\x0capprovedCall\x127\n\x07context\x18\x0c \x01(\x0b2\x1d.answerseal.v1.RequestContextR\x07context\x12-\n\x10edit_schema_json\x18\r \x01(\tH\x02R\x0eeditSchemaJson\x88\x01\x01\x12$\n\x0bpolicy_json\x18\x0e \x01(\tH\x03R\npolicyJson\x88\x01\x01\x12\x14\n\x05votes\x18\x0f \x03(\tR\x05votes\x12\x14\n\x05voted\x18\x10 \x03(\tR\x05voted\x12!\n\x0cvotes_needed\x18\x11 \x01(\rR\x0bvotesNeededB\t\n\x07_recordB\x0b\n\t_deadlineB\x13\n\x11_edit_schema_jsonB\x0e\n\x0c_policy_json"\x8e\x02\n\x18RespondToQuestionRequest\x129\n\noccurrence\x18\x01 \x01(\x0b2\x19.answerseal.v1.OccurrenceR\noccurrence\x12-\n\x06answer\x18\x02 \x01(\x0b2\x15.answerseal.v1.AnswerR\x06answer\x12\x14\n\x05token\x18\x03 \x01(\tR\x05token\x126\n\tresponder\x18\x04 \x01(\x0b2\x18.answerseal.v1.ResponderR\tresponder\x12(\n\rsubmission_id\x18\x05 \x01(\tH\x00R\x0csubmissionId\x88\x01\x01B\x10\n\x0e_submission_id"\xc1\x01\n\x19RespondToQuestionResponse\x12-\n\x06status\x18\x01 \x01(\x0e2\x15.answerseal.v1.StatusR\x06status\x12\x18\n\x07resumed\x18\x02 \x01(\x08R\x07resumed\x12\x1b\n\x06record\x18\x03 \x01(\tH\x00R\x06record\x88\x01\x01\x123\n\x08question\x18\x04 \x01(\x0b2\x17.answerseal.v1.QuestionR\x08questionB\t\n\x07_record"\xc5\x02\n\x18RespondToApprovalRequest\x129\n\noccurrence\x18\x01 \x01(\x0b2\x19.answerseal.v1.OccurrenceR\noccurrence\x123\n\x08decision\x18\x02 \x01(\x0b2\x17.answerseal.v1.DecisionR\x08decision\x12\x14\n\x05token\x18\x03 \x01(\tR\x05token\x126\n\tresponder\x18\x04 \x01(\x0b2\x18.answerseal.v1.ResponderR\tresponder\x12(\n\rsubmission_id\x18\x05 \x01(\tH\x00R\x0csubmissionId\x88\x01\x01\x12!\n\tassertion\x18\x06 \x01(\tH\x01R\tassertion\x88\x01\x01B\x10\n\x0e_submission_idB\x0c\n\n_assertion"\xf7\x01\n\x19RespondToApprovalResponse\x12-\n\x06status\x18\x01 \x01(\x0e2\x15.answerseal.v1.StatusR\x06status\x12\x18\n\x07resumed\x18\x02 \x01(\x08R\x07resumed\x12\x1b\n\x06record\x18\x03 \x01(\tH\x00R\x06record\x88\x01\x01\x12+\n\x04call\x18\x04 \x01(\x0b2\x17.answerseal.v1.ToolCallR\x04call\x12<\n\rapproved_call\x18\x05 \x01(\x0b2\x17.answerseal.v1.ToolCallR\x0capprovedCallB\t\n\x07_record"r\n\x0bVoteRequest\x129\n\noccurrence\x18\x01 \x01(\x0b2\x19.answerseal.v1.OccurrenceR\noccurrence\x12\x12\n\x04vote\x18\x02 \x01(\tR\x04vote\x12\x14\n\x05token\x18\x03 \x01(\tR\x05token"a\n\nGetRequest\x12 \n\ttenant_id\x18\x01 \x01(\tH\x00R\x08tenantId\x88\x01\x01\x12#\n\roccurrence_id\x18\x02 \x01(\tR\x0coccurrenceIdB\x0c\n\n_tenant_id"\xc2\x01\n\x12ListPendingRequest\x12 \n\ttenant_id\x18\x01 \x01(\tH\x00R\x08tenantId\x88\x01\x01\x12,\n\x0fconversation_id\x18\x02 \x01(\tH\x01R\x0econversationId\x88\x01\x01\x12\x1b\n\tpage_size\x18\x03 \x01(\rR\x08pageSize\x12\x1d\n\npage_token\x18\x04 \x01(\tR\tpageTokenB\x0c\n\n_tenant_idB\x12\n\x10_conversation_id"x\n\x15ListQuestionsResponse\x127\n\x07prompts\x18\x01 \x03(\x0b2\x1d.answerseal.v1.QuestionPromptR\x07prompts\x12&\n\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken"x\n\x15ListApprovalsResponse\x127\n\x07prompts\x18\x01 \x03(\x0b2\x1d.answerseal.v1.ApprovalPromptR\x07prompts\x12&\n\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken"S\n\x0bFindRequest\x12 \n\ttenant_id\x18\x01 \x01(\tH\x00R\x08tenantId\x88\x01\x01\x12\x14\n\x05token\x18\x02 \x01(\tR\x05tokenB\x0c\n\n_tenant_id"M\n\x14FindQuestionResponse\x125\n\x06prompt\x18\x01 \x01(\x0b2\x1d.answerseal.v1.QuestionPromptR\x06prompt"M\n\x14FindApprovalResponse\x125\n\x06prompt\x18\x01 \x01(\x0b2\x1d.answerseal.v1.ApprovalPromptR\x06prompt"\x98\x01\n\x0cWatchRequest\x12 \n\ttenant_id\x18\x01 \x01(\tH\x00R\x08tenantId\x88\x01\x01\x12,\n\x0fconversation_id\x18\x02 \x01(\tH\x01R\x0econversationId\x88\x01\x01\x12\x16\n\x06cursor\x18\x03 \x01(\tR\x06cursorB\x0c\n\n_tenant_idB\x12\n\x10_conversation_id"i\n\x16WatchQuestionsResponse\x127\n\x07prompts\x18\x01 \x03(\x0b2\x1d.answerseal.v1.QuestionPromptR\x07prompts\x12\x16\n\x06cursor\x18\x02 \x01(\tR\x06cursor"i\n\x16WatchApprovalsResponse\x127\n\x07prompts\x18\x01 \x03(\x0b2\x1d.answerseal.v1.ApprovalPromptR\x07prompts\x12\x16\n\x06cursor\x18\x02 \x01(\tR\x06cursor"3\n\tErrorInfo\x12\x12\n\x04code\x18\x01 \x01(\tR\x04code\x12\x12\n\x04kind\x18\x02 \x01(\tR\x04kind*y\n\x06Status\x12\x16\n\x12STATUS_UNSPECIFIED\x10\x00\x12\x13\n\x0fSTATUS_RECORDED\x10\x01\x12\x1a\n\x16STATUS_ALREADY_DECIDED\x10\x02\x12\x12\n\x0eSTATUS_UNKNOWN\x10\x03\x12\x12\n\x0eSTATUS_COUNTED\x10\x042\xfe\x03\n\x0fQuestionService\x12\\\n\x07Respond\x12\'.answerseal.v1.RespondToQuestionRequest\x1a(.answerseal.v1.RespondToQuestionResponse\x12V\n\x0bListPending\x12!.answerseal.v1.ListPendingRequest\x1a$.answerseal.v1.ListQuestionsResponse\x12G\n\x04Find\x12\x1a.answerseal.v1.FindRequest\x1a#.answerseal.v1.FindQuestionResponse\x12M\n\x05Watch\x12\x1b.answerseal.v1.WatchRequest\x1a%.answerseal.v1.WatchQuestionsResponse0\x01\x12E\n\x03Get\x12\x19.answerseal.v1.GetRequest\x1a#.answerseal.v1.FindQuestionResponse\x12V\n\x0bListSettled\x12!.answerseal.v1.ListPendingRequest\x1a$.answerseal.v1.ListQuestionsResponse2\xcc\x04\n\x0fApprovalService\x12\\\n\x07Respond\x12\'.answerseal.v1.RespondToApprovalRequest\x1a(.answerseal.v1.RespondToApprovalResponse\x12V\n\x0bListPending\x12!.answerseal.v1.ListPendingRequest\x1a$.answerseal.v1.ListApprovalsResponse\x12G\n\x04Find\x12\x1a.answerseal.v1.FindRequest\x1a#.answerseal.v1.FindApprovalResponse\x12M\n\x05Watch\x12\x1b.answerseal.v1.WatchRequest\x1a%.answerseal.v1.WatchApprovalsResponse0\x01\x12E\n\x03Get\x12\x19.answerseal.v1.GetRequest\x1a#.answerseal.v1.FindApprovalResponse\x12V\n\x0bListSettled\x12!.answerseal.v1.ListPendingRequest\x1a$.answerseal.v1.ListApprovalsResponse\x12L\n\x04Vote\x12\x1a.answerseal.v1.VoteRequest\x1a(.answerseal.v1.RespondToApprovalResponseb\x06proto3',
+    b'\n\x13control_plane.proto\x12\ranswerseal.v1"\xad\x01\n\nOccurrence\x12 \n\ttenant_id\x18\x01 \x01(\tH\x00R\x08tenantId\x88\x01\x01\x12\'\n\x0fconversation_id\x18\x02 \x01(\tR\x0econversationId\x12\x17\n\x07turn_id\x18\x03 \x01(\tR\x06turnId\x12\x17\n\x07call_id\x18\x04 \x01(\tR\x06callId\x12\x14\n\x05index\x18\x05 \x01(\rR\x05indexB\x0c\n\n_tenant_id"@\n\x06Option\x12\x14\n\x05label\x18\x01 \x01(\tR\x05label\x12 \n\x0bdescription\x18\x02 \x01(\tR\x0bdescription"\xf4\x01\n\x08Question\x12\x16\n\x06prompt\x18\x01 \x01(\tR\x06prompt\x12/\n\x07options\x18\x02 \x03(\x0b2\x15.answerseal.v1.OptionR\x07options\x12\x10\n\x03key\x18\x03 \x01(\tR\x03key\x12\x16\n\x06header\x18\x04 \x01(\tR\x06header\x12\x1a\n\x08multiple\x18\x05 \x01(\x08R\x08multiple\x12\x1d\n\nallow_text\x18\x06 \x01(\x08R\tallowText\x12(\n\rdefault_index\x18\x07 \x01(\rH\x00R\x0cdefaultIndex\x88\x01\x01B\x10\n\x0e_default_index";\n\x08ToolCall\x12\x12\n\x04name\x18\x01 \x01(\tR\x04name\x12\x1b\n\targs_json\x18\x02 \x01(\tR\x08argsJson"\x81\x01\n\tResponder\x12\x1a\n\x08provider\x18\x01 \x01(\tR\x08provider\x12\x14\n\x05scope\x18\x02 \x01(\tR\x05scope\x12\x1f\n\x0bexternal_id\x18\x03 \x01(\tR\nexternalId\x12!\n\x0cdisplay_name\x18\x04 \x01(\tR\x0bdisplayName"\xee\x01\n\x06Answer\x126\n\x06select\x18\x01 \x01(\x0b2\x1c.answerseal.v1.Answer.SelectH\x00R\x06select\x12\x16\n\x05write\x18\x02 \x01(\tH\x00R\x05write\x129\n\x07decline\x18\x03 \x01(\x0b2\x1d.answerseal.v1.Answer.DeclineH\x00R\x07decline\x1aD\n\x06Select\x12\x18\n\x07indices\x18\x01 \x03(\rR\x07indices\x12\x17\n\x04text\x18\x02 \x01(\tH\x00R\x04text\x88\x01\x01B\x07\n\x05_text\x1a\t\n\x07DeclineB\x08\n\x06choice"\xa1\x02\n\x08Decision\x12;\n\x07approve\x18\x01 \x01(\x0b2\x1f.answerseal.v1.Decision.ApproveH\x00R\x07approve\x122\n\x04deny\x18\x02 \x01(\x0b2\x1c.answerseal.v1.Decision.DenyH\x00R\x04deny\x125\n\x05abort\x18\x03 \x01(\x0b2\x1d.answerseal.v1.Decision.AbortH\x00R\x05abort\x12\x16\n\x06reason\x18\x04 \x01(\tR\x06reason\x1a9\n\x07Approve\x12 \n\targs_json\x18\x01 \x01(\tH\x00R\x08argsJson\x88\x01\x01B\x0c\n\n_args_json\x1a\x06\n\x04Deny\x1a\x07\n\x05AbortB\t\n\x07verdict"o\n\x0eRequestContext\x12\x18\n\x07summary\x18\x01 \x01(\tR\x07summary\x12\x19\n\x08asked_by\x18\x02 \x01(\tR\x07askedBy\x12\x14\n\x05agent\x18\x03 \x01(\tR\x05agent\x12\x12\n\x04link\x18\x04 \x01(\tR\x04link"\xcb\x01\n\x05Scope\x12\x12\n\x04tool\x18\x01 \x01(\tR\x04tool\x12\x1b\n\targs_json\x18\x02 \x01(\tR\x08argsJson\x12\x10\n\x03any\x18\x03 \x03(\tR\x03any\x12\x1d\n\x07command\x18\x04 \x01(\tH\x00R\x07command\x88\x01\x01\x12\x14\n\x05words\x18\x05 \x03(\tR\x05words\x12\x16\n\x06prefix\x18\x06 \x01(\x08R\x06prefix\x12\x1b\n\x06folder\x18\x07 \x01(\tH\x01R\x06folder\x88\x01\x01B\n\n\x08_commandB\t\n\x07_folder"\xbb\x03\n\x0eQuestionPrompt\x129\n\noccurrence\x18\x01 \x01(\x0b2\x19.answerseal.v1.OccurrenceR\noccurrence\x123\n\x08question\x18\x02 \x01(\x0b2\x17.answerseal.v1.QuestionR\x08question\x12\x14\n\x05token\x18\x03 \x01(\tR\x05token\x12#\n\rcompact_token\x18\x04 \x01(\tR\x0ccompactToken\x12\x1b\n\x06record\x18\x05 \x01(\tH\x00R\x06record\x88\x01\x01\x128\n\nresponders\x18\x06 \x03(\x0b2\x18.answerseal.v1.ResponderR\nresponders\x12\x1d\n\ncreated_at\x18\x07 \x01(\x03R\tcreatedAt\x12\x1f\n\x08deadline\x18\x08 \x01(\x03H\x01R\x08deadline\x88\x01\x01\x12\x16\n\x06cursor\x18\t \x01(\tR\x06cursor\x127\n\x07context\x18\n \x01(\x0b2\x1d.answerseal.v1.RequestContextR\x07contextB\t\n\x07_recordB\x0b\n\t_deadline"\xae\x06\n\x0eApprovalPrompt\x129\n\noccurrence\x18\x01 \x01(\x0b2\x19.answerseal.v1.OccurrenceR\noccurrence\x12+\n\x04call\x18\x02 \x01(\x0b2\x17.answerseal.v1.ToolCallR\x04call\x12\x14\n\x05token\x18\x03 \x01(\tR\x05token\x12#\n\rcompact_token\x18\x04 \x01(\tR\x0ccompactToken\x12\x1b\n\x06record\x18\x05 \x01(\tH\x00R\x06record\x88\x01\x01\x128\n\nresponders\x18\x06 \x03(\x0b2\x18.answerseal.v1.ResponderR\nresponders\x12\x1d\n\ncreated_at\x18\x07 \x01(\x03R\tcreatedAt\x12\x1f\n\x08deadline\x18\x08 \x01(\x03H\x01R\x08deadline\x88\x01\x01\x12\x16\n\x06cursor\x18\t \x01(\tR\x06cursor\x12\x1f\n\x0ballow_edits\x18\n \x01(\x08R\nallowEdits\x12<\n\rapproved_call\x18\x0b \x01(\x0b2\x17.answerseal.v1.ToolCallR\x0capprovedCall\x127\n\x07context\x18\x0c \x01(\x0b2\x1d.answerseal.v1.RequestContextR\x07context\x12-\n\x10edit_schema_json\x18\r \x01(\tH\x02R\x0eeditSchemaJson\x88\x01\x01\x12$\n\x0bpolicy_json\x18\x0e \x01(\tH\x03R\npolicyJson\x88\x01\x01\x12\x14\n\x05votes\x18\x0f \x03(\tR\x05votes\x12\x14\n\x05voted\x18\x10 \x03(\tR\x05voted\x12!\n\x0cvotes_needed\x18\x11 \x01(\rR\x0bvotesNeeded\x12,\n\x06scopes\x18\x12 \x03(\x0b2\x14.answerseal.v1.ScopeR\x06scopes\x12#\n\rgrant_seconds\x18\x13 \x01(\rR\x0cgrantSecondsB\t\n\x07_recordB\x0b\n\t_deadlineB\x13\n\x11_edit_schema_jsonB\x0e\n\x0c_policy_json"\x8e\x02\n\x18RespondToQuestionRequest\x129\n\noccurrence\x18\x01 \x01(\x0b2\x19.answerseal.v1.OccurrenceR\noccurrence\x12-\n\x06answer\x18\x02 \x01(\x0b2\x15.answerseal.v1.AnswerR\x06answer\x12\x14\n\x05token\x18\x03 \x01(\tR\x05token\x126\n\tresponder\x18\x04 \x01(\x0b2\x18.answerseal.v1.ResponderR\tresponder\x12(\n\rsubmission_id\x18\x05 \x01(\tH\x00R\x0csubmissionId\x88\x01\x01B\x10\n\x0e_submission_id"\xc1\x01\n\x19RespondToQuestionResponse\x12-\n\x06status\x18\x01 \x01(\x0e2\x15.answerseal.v1.StatusR\x06status\x12\x18\n\x07resumed\x18\x02 \x01(\x08R\x07resumed\x12\x1b\n\x06record\x18\x03 \x01(\tH\x00R\x06record\x88\x01\x01\x123\n\x08question\x18\x04 \x01(\x0b2\x17.answerseal.v1.QuestionR\x08questionB\t\n\x07_record"\xf7\x02\n\x18RespondToApprovalRequest\x129\n\noccurrence\x18\x01 \x01(\x0b2\x19.answerseal.v1.OccurrenceR\noccurrence\x123\n\x08decision\x18\x02 \x01(\x0b2\x17.answerseal.v1.DecisionR\x08decision\x12\x14\n\x05token\x18\x03 \x01(\tR\x05token\x126\n\tresponder\x18\x04 \x01(\x0b2\x18.answerseal.v1.ResponderR\tresponder\x12(\n\rsubmission_id\x18\x05 \x01(\tH\x00R\x0csubmissionId\x88\x01\x01\x12!\n\tassertion\x18\x06 \x01(\tH\x01R\tassertion\x88\x01\x01\x120\n\x05grant\x18\x07 \x01(\x0b2\x1a.answerseal.v1.GrantChoiceR\x05grantB\x10\n\x0e_submission_idB\x0c\n\n_assertion"l\n\x0bGrantChoice\x12\x18\n\x07seconds\x18\x01 \x01(\rR\x07seconds\x12#\n\rscope_digests\x18\x02 \x03(\x0cR\x0cscopeDigests\x12\x1e\n\nassertions\x18\x03 \x03(\tR\nassertions"\x8f\x02\n\x19RespondToApprovalResponse\x12-\n\x06status\x18\x01 \x01(\x0e2\x15.answerseal.v1.StatusR\x06status\x12\x18\n\x07resumed\x18\x02 \x01(\x08R\x07resumed\x12\x1b\n\x06record\x18\x03 \x01(\tH\x00R\x06record\x88\x01\x01\x12+\n\x04call\x18\x04 \x01(\x0b2\x17.answerseal.v1.ToolCallR\x04call\x12<\n\rapproved_call\x18\x05 \x01(\x0b2\x17.answerseal.v1.ToolCallR\x0capprovedCall\x12\x16\n\x06grants\x18\x06 \x03(\tR\x06grantsB\t\n\x07_record"r\n\x0bVoteRequest\x129\n\noccurrence\x18\x01 \x01(\x0b2\x19.answerseal.v1.OccurrenceR\noccurrence\x12\x12\n\x04vote\x18\x02 \x01(\tR\x04vote\x12\x14\n\x05token\x18\x03 \x01(\tR\x05token"a\n\nGetRequest\x12 \n\ttenant_id\x18\x01 \x01(\tH\x00R\x08tenantId\x88\x01\x01\x12#\n\roccurrence_id\x18\x02 \x01(\tR\x0coccurrenceIdB\x0c\n\n_tenant_id"\xc2\x01\n\x12ListPendingRequest\x12 \n\ttenant_id\x18\x01 \x01(\tH\x00R\x08tenantId\x88\x01\x01\x12,\n\x0fconversation_id\x18\x02 \x01(\tH\x01R\x0econversationId\x88\x01\x01\x12\x1b\n\tpage_size\x18\x03 \x01(\rR\x08pageSize\x12\x1d\n\npage_token\x18\x04 \x01(\tR\tpageTokenB\x0c\n\n_tenant_idB\x12\n\x10_conversation_id"x\n\x15ListQuestionsResponse\x127\n\x07prompts\x18\x01 \x03(\x0b2\x1d.answerseal.v1.QuestionPromptR\x07prompts\x12&\n\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken"x\n\x15ListApprovalsResponse\x127\n\x07prompts\x18\x01 \x03(\x0b2\x1d.answerseal.v1.ApprovalPromptR\x07prompts\x12&\n\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken"S\n\x0bFindRequest\x12 \n\ttenant_id\x18\x01 \x01(\tH\x00R\x08tenantId\x88\x01\x01\x12\x14\n\x05token\x18\x02 \x01(\tR\x05tokenB\x0c\n\n_tenant_id"M\n\x14FindQuestionResponse\x125\n\x06prompt\x18\x01 \x01(\x0b2\x1d.answerseal.v1.QuestionPromptR\x06prompt"M\n\x14FindApprovalResponse\x125\n\x06prompt\x18\x01 \x01(\x0b2\x1d.answerseal.v1.ApprovalPromptR\x06prompt"\x98\x01\n\x0cWatchRequest\x12 \n\ttenant_id\x18\x01 \x01(\tH\x00R\x08tenantId\x88\x01\x01\x12,\n\x0fconversation_id\x18\x02 \x01(\tH\x01R\x0econversationId\x88\x01\x01\x12\x16\n\x06cursor\x18\x03 \x01(\tR\x06cursorB\x0c\n\n_tenant_idB\x12\n\x10_conversation_id"i\n\x16WatchQuestionsResponse\x127\n\x07prompts\x18\x01 \x03(\x0b2\x1d.answerseal.v1.QuestionPromptR\x07prompts\x12\x16\n\x06cursor\x18\x02 \x01(\tR\x06cursor"i\n\x16WatchApprovalsResponse\x127\n\x07prompts\x18\x01 \x03(\x0b2\x1d.answerseal.v1.ApprovalPromptR\x07prompts\x12\x16\n\x06cursor\x18\x02 \x01(\tR\x06cursor"\xaa\x01\n\x11ListGrantsRequest\x12 \n\ttenant_id\x18\x01 \x01(\tH\x00R\x08tenantId\x88\x01\x01\x12,\n\x0fconversation_id\x18\x02 \x01(\tH\x01R\x0econversationId\x88\x01\x01\x12\x19\n\x05after\x18\x03 \x01(\x03H\x02R\x05after\x88\x01\x01B\x0c\n\n_tenant_idB\x12\n\x10_conversation_idB\x08\n\x06_after"\xf5\x01\n\tLiveGrant\x12\x16\n\x06record\x18\x01 \x01(\tR\x06record\x12*\n\x05scope\x18\x02 \x01(\x0b2\x14.answerseal.v1.ScopeR\x05scope\x129\n\noccurrence\x18\x03 \x01(\x0b2\x19.answerseal.v1.OccurrenceR\noccurrence\x128\n\nresponders\x18\x04 \x03(\x0b2\x18.answerseal.v1.ResponderR\nresponders\x12\x12\n\x04uses\x18\x05 \x01(\x04R\x04uses\x12\x1b\n\tlog_index\x18\x06 \x01(\x03R\x08logIndex"k\n\x12ListGrantsResponse\x120\n\x06grants\x18\x01 \x03(\x0b2\x18.answerseal.v1.LiveGrantR\x06grants\x12\x19\n\x05after\x18\x02 \x01(\x03H\x00R\x05after\x88\x01\x01B\x08\n\x06_after"\xab\x01\n\x13RevokeGrantsRequest\x12 \n\ttenant_id\x18\x01 \x01(\tH\x00R\x08tenantId\x88\x01\x01\x12\x10\n\x03ids\x18\x02 \x03(\tR\x03ids\x12\x10\n\x03all\x18\x03 \x01(\x08R\x03all\x12,\n\x0fconversation_id\x18\x04 \x01(\tH\x01R\x0econversationId\x88\x01\x01B\x0c\n\n_tenant_idB\x12\n\x10_conversation_id"A\n\x14RevokeGrantsResponse\x12\x1d\n\x07revoked\x18\x01 \x01(\x04H\x00R\x07revoked\x88\x01\x01B\n\n\x08_revoked"3\n\tErrorInfo\x12\x12\n\x04code\x18\x01 \x01(\tR\x04code\x12\x12\n\x04kind\x18\x02 \x01(\tR\x04kind*y\n\x06Status\x12\x16\n\x12STATUS_UNSPECIFIED\x10\x00\x12\x13\n\x0fSTATUS_RECORDED\x10\x01\x12\x1a\n\x16STATUS_ALREADY_DECIDED\x10\x02\x12\x12\n\x0eSTATUS_UNKNOWN\x10\x03\x12\x12\n\x0eSTATUS_COUNTED\x10\x042\xfe\x03\n\x0fQuestionService\x12\\\n\x07Respond\x12\'.answerseal.v1.RespondToQuestionRequest\x1a(.answerseal.v1.RespondToQuestionResponse\x12V\n\x0bListPending\x12!.answerseal.v1.ListPendingRequest\x1a$.answerseal.v1.ListQuestionsResponse\x12G\n\x04Find\x12\x1a.answerseal.v1.FindRequest\x1a#.answerseal.v1.FindQuestionResponse\x12M\n\x05Watch\x12\x1b.answerseal.v1.WatchRequest\x1a%.answerseal.v1.WatchQuestionsResponse0\x01\x12E\n\x03Get\x12\x19.answerseal.v1.GetRequest\x1a#.answerseal.v1.FindQuestionResponse\x12V\n\x0bListSettled\x12!.answerseal.v1.ListPendingRequest\x1a$.answerseal.v1.ListQuestionsResponse2\xf8\x05\n\x0fApprovalService\x12\\\n\x07Respond\x12\'.answerseal.v1.RespondToApprovalRequest\x1a(.answerseal.v1.RespondToApprovalResponse\x12V\n\x0bListPending\x12!.answerseal.v1.ListPendingRequest\x1a$.answerseal.v1.ListApprovalsResponse\x12G\n\x04Find\x12\x1a.answerseal.v1.FindRequest\x1a#.answerseal.v1.FindApprovalResponse\x12M\n\x05Watch\x12\x1b.answerseal.v1.WatchRequest\x1a%.answerseal.v1.WatchApprovalsResponse0\x01\x12E\n\x03Get\x12\x19.answerseal.v1.GetRequest\x1a#.answerseal.v1.FindApprovalResponse\x12V\n\x0bListSettled\x12!.answerseal.v1.ListPendingRequest\x1a$.answerseal.v1.ListApprovalsResponse\x12L\n\x04Vote\x12\x1a.answerseal.v1.VoteRequest\x1a(.answerseal.v1.RespondToApprovalResponse\x12Q\n\nListGrants\x12 .answerseal.v1.ListGrantsRequest\x1a!.answerseal.v1.ListGrantsResponse\x12W\n\x0cRevokeGrants\x12".answerseal.v1.RevokeGrantsRequest\x1a#.answerseal.v1.RevokeGrantsResponseb\x06proto3',
     [],
     {
         "Occurrence": Occurrence,
@@ -1422,11 +1784,13 @@ _DESC = file_desc(
         "Decision.Deny": Decision.Deny,
         "Decision.Abort": Decision.Abort,
         "RequestContext": RequestContext,
+        "Scope": Scope,
         "QuestionPrompt": QuestionPrompt,
         "ApprovalPrompt": ApprovalPrompt,
         "RespondToQuestionRequest": RespondToQuestionRequest,
         "RespondToQuestionResponse": RespondToQuestionResponse,
         "RespondToApprovalRequest": RespondToApprovalRequest,
+        "GrantChoice": GrantChoice,
         "RespondToApprovalResponse": RespondToApprovalResponse,
         "VoteRequest": VoteRequest,
         "GetRequest": GetRequest,
@@ -1439,6 +1803,11 @@ _DESC = file_desc(
         "WatchRequest": WatchRequest,
         "WatchQuestionsResponse": WatchQuestionsResponse,
         "WatchApprovalsResponse": WatchApprovalsResponse,
+        "ListGrantsRequest": ListGrantsRequest,
+        "LiveGrant": LiveGrant,
+        "ListGrantsResponse": ListGrantsResponse,
+        "RevokeGrantsRequest": RevokeGrantsRequest,
+        "RevokeGrantsResponse": RevokeGrantsResponse,
         "ErrorInfo": ErrorInfo,
         "Status": Status,
     },

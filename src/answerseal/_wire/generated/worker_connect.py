@@ -19,7 +19,7 @@ from connectrpc.server import ConnectASGIApplication, ConnectWSGIApplication, DE
 from protobuf import DescService
 
 from . import worker_pb
-from .worker_pb import ChangeRunRequest, ChangeRunResponse, ClaimRequest, Flag, GetLatestResponse, GetReportRequest, GetReportResponse, GetRunRequest, GetRunResponse, GetStopCauseResponse, KeepLeasesRequest, ListOpenRequest, ListQuestionsRequest, OccurrenceRequest, OpenRequest, ReportList, RequestList, ResumeList, StoreResultRequest, TakeRequest, WaitForResumesRequest, WaitUntilSettledRequest
+from .worker_pb import ChangeRunRequest, ChangeRunResponse, ClaimRequest, Flag, GetLatestResponse, GetReportRequest, GetReportResponse, GetRunRequest, GetRunResponse, GetStopCauseResponse, KeepLeasesRequest, ListOpenRequest, ListQuestionsRequest, OccurrenceRequest, OpenRequest, ReportList, RequestList, ResumeList, StoreResultRequest, TakeRequest, UseGrantsRequest, WaitForResumesRequest, WaitUntilSettledRequest
 
 if TYPE_CHECKING:
     from collections.abc import AsyncGenerator, Iterable, Mapping
@@ -80,6 +80,12 @@ class WorkerService(Protocol):
     async def claim(self, request: ClaimRequest, ctx: RequestContext[ClaimRequest, Flag], /) -> Flag:
         """
         Consume an approval. It passes for one attempt only.
+        """
+        raise ConnectError(Code.UNIMPLEMENTED, 'Not implemented')
+
+    async def use_grants(self, request: UseGrantsRequest, ctx: RequestContext[UseGrantsRequest, Flag], /) -> Flag:
+        """
+        Claim a call that was not requested, under a grant for each of its scopes. It passes as Claim.
         """
         raise ConnectError(Code.UNIMPLEMENTED, 'Not implemented')
 
@@ -227,6 +233,17 @@ class WorkerServiceASGIApplication(ConnectASGIApplication[WorkerService]):
                         stream_type=StreamType.UNARY,
                     ),
                     function=svc.claim,
+                ),
+                "/answerseal.v1.WorkerService/UseGrants": Endpoint.unary(
+                    method=MethodInfo(
+                        name="UseGrants",
+                        service_name="answerseal.v1.WorkerService",
+                        input=UseGrantsRequest,
+                        output=Flag,
+                        idempotency_level=IdempotencyLevel.UNKNOWN,
+                        stream_type=StreamType.UNARY,
+                    ),
+                    function=svc.use_grants,
                 ),
                 "/answerseal.v1.WorkerService/StoreResult": Endpoint.unary(
                     method=MethodInfo(
@@ -507,6 +524,29 @@ class WorkerServiceClient(ConnectClient):
             headers=headers,
             timeout_ms=timeout_ms,
         )
+    async def use_grants(
+        self,
+        request: UseGrantsRequest,
+        *,
+        headers: Headers | Mapping[str, str] | None = None, 
+        timeout_ms: int | None = None,
+    ) -> Flag:
+        """
+        Claim a call that was not requested, under a grant for each of its scopes. It passes as Claim.
+        """
+        return await self.execute_unary(
+            request=request,
+            method=MethodInfo(
+                name="UseGrants",
+                service_name="answerseal.v1.WorkerService",
+                input=UseGrantsRequest,
+                output=Flag,
+                idempotency_level=IdempotencyLevel.UNKNOWN,
+                stream_type=StreamType.UNARY,
+            ),
+            headers=headers,
+            timeout_ms=timeout_ms,
+        )
     async def store_result(
         self,
         request: StoreResultRequest,
@@ -719,6 +759,12 @@ class WorkerServiceSync(Protocol):
         """
         raise ConnectError(Code.UNIMPLEMENTED, 'Not implemented')
 
+    def use_grants(self, request: UseGrantsRequest, ctx: RequestContext[UseGrantsRequest, Flag], /) -> Flag:
+        """
+        Claim a call that was not requested, under a grant for each of its scopes. It passes as Claim.
+        """
+        raise ConnectError(Code.UNIMPLEMENTED, 'Not implemented')
+
     def store_result(self, request: StoreResultRequest, ctx: RequestContext[StoreResultRequest, Flag], /) -> Flag:
         """
         Keep a claimed call's result.
@@ -861,6 +907,17 @@ class WorkerServiceWSGIApplication(ConnectWSGIApplication):
                         stream_type=StreamType.UNARY,
                     ),
                     function=service.claim,
+                ),
+                "/answerseal.v1.WorkerService/UseGrants": EndpointSync.unary(
+                    method=MethodInfo(
+                        name="UseGrants",
+                        service_name="answerseal.v1.WorkerService",
+                        input=UseGrantsRequest,
+                        output=Flag,
+                        idempotency_level=IdempotencyLevel.UNKNOWN,
+                        stream_type=StreamType.UNARY,
+                    ),
+                    function=service.use_grants,
                 ),
                 "/answerseal.v1.WorkerService/StoreResult": EndpointSync.unary(
                     method=MethodInfo(
@@ -1134,6 +1191,29 @@ class WorkerServiceClientSync(ConnectClientSync):
                 name="Claim",
                 service_name="answerseal.v1.WorkerService",
                 input=ClaimRequest,
+                output=Flag,
+                idempotency_level=IdempotencyLevel.UNKNOWN,
+                stream_type=StreamType.UNARY,
+            ),
+            headers=headers,
+            timeout_ms=timeout_ms,
+        )
+    def use_grants(
+        self,
+        request: UseGrantsRequest,
+        *,
+        headers: Headers | Mapping[str, str] | None = None, 
+        timeout_ms: int | None = None,
+    ) -> Flag:
+        """
+        Claim a call that was not requested, under a grant for each of its scopes. It passes as Claim.
+        """
+        return self.execute_unary(
+            request=request,
+            method=MethodInfo(
+                name="UseGrants",
+                service_name="answerseal.v1.WorkerService",
+                input=UseGrantsRequest,
                 output=Flag,
                 idempotency_level=IdempotencyLevel.UNKNOWN,
                 stream_type=StreamType.UNARY,

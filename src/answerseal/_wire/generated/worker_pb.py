@@ -19,7 +19,7 @@ from . import control_plane_pb
 if TYPE_CHECKING:
     from protobuf import DescFile, Oneof
 
-    from .control_plane_pb import Occurrence, Question, RequestContext, Responder, ToolCall
+    from .control_plane_pb import Occurrence, Question, RequestContext, Responder, Scope, ToolCall
 
 
 _FlagFields: TypeAlias = Literal["value"]
@@ -88,7 +88,7 @@ class Holder(Message[_HolderFields]):
         id: bytes
         lease_seconds: int
 
-_TermsFields: TypeAlias = Literal["run_id", "responders", "allow_edits", "policy_json", "context", "edit_schema_json"]
+_TermsFields: TypeAlias = Literal["run_id", "responders", "allow_edits", "policy_json", "context", "edit_schema_json", "scopes", "grant_seconds"]
 
 class Terms(Message[_TermsFields]):
     """
@@ -125,9 +125,17 @@ class Terms(Message[_TermsFields]):
             ```proto
             optional string edit_schema_json = 6;
             ```
+        scopes:
+            ```proto
+            repeated answerseal.v1.Scope scopes = 7;
+            ```
+        grant_seconds:
+            ```proto
+            uint32 grant_seconds = 8;
+            ```
     """
 
-    __slots__ = ("run_id", "responders", "allow_edits", "policy_json", "context", "edit_schema_json")
+    __slots__ = ("run_id", "responders", "allow_edits", "policy_json", "context", "edit_schema_json", "scopes", "grant_seconds")
 
     if TYPE_CHECKING:
 
@@ -140,6 +148,8 @@ class Terms(Message[_TermsFields]):
             policy_json: str | None = None,
             context: RequestContext | None = None,
             edit_schema_json: str | None = None,
+            scopes: list[Scope] | None = None,
+            grant_seconds: int = 0,
         ) -> None:
             pass
 
@@ -149,6 +159,8 @@ class Terms(Message[_TermsFields]):
         policy_json: str
         context: RequestContext | None
         edit_schema_json: str
+        scopes: list[Scope]
+        grant_seconds: int
 
 _OpenRequestFields: TypeAlias = Literal["holder", "occurrence", "questions", "call", "ids", "terms", "timeout_seconds"]
 
@@ -326,7 +338,7 @@ class RequestList(Message[_RequestListFields]):
         requests: list[StoredRequest]
         after: int
 
-_ReportFields: TypeAlias = Literal["request", "record", "approves", "edited_args_json", "votes", "withdrawn", "claimed", "void", "result_json"]
+_ReportFields: TypeAlias = Literal["request", "record", "approves", "edited_args_json", "votes", "withdrawn", "claimed", "void", "result_json", "covered"]
 
 class Report(Message[_ReportFields]):
     """
@@ -375,9 +387,15 @@ class Report(Message[_ReportFields]):
             ```proto
             optional string result_json = 9;
             ```
+        covered:
+            It was claimed under grants, and has no record.
+
+            ```proto
+            bool covered = 10;
+            ```
     """
 
-    __slots__ = ("request", "record", "approves", "edited_args_json", "votes", "withdrawn", "claimed", "void", "result_json")
+    __slots__ = ("request", "record", "approves", "edited_args_json", "votes", "withdrawn", "claimed", "void", "result_json", "covered")
 
     if TYPE_CHECKING:
 
@@ -393,6 +411,7 @@ class Report(Message[_ReportFields]):
             claimed: bool = False,
             void: str | None = None,
             result_json: str | None = None,
+            covered: bool = False,
         ) -> None:
             pass
 
@@ -405,6 +424,7 @@ class Report(Message[_ReportFields]):
         claimed: bool
         void: str
         result_json: str
+        covered: bool
 
 _ReportListFields: TypeAlias = Literal["reports"]
 
@@ -434,7 +454,7 @@ class ReportList(Message[_ReportListFields]):
 
         reports: list[Report]
 
-_OccurrenceRequestFields: TypeAlias = Literal["occurrence"]
+_OccurrenceRequestFields: TypeAlias = Literal["occurrence", "scope_digests"]
 
 class OccurrenceRequest(Message[_OccurrenceRequestFields]):
     """
@@ -447,9 +467,15 @@ class OccurrenceRequest(Message[_OccurrenceRequestFields]):
             ```proto
             optional answerseal.v1.Occurrence occurrence = 1;
             ```
+        scope_digests:
+            For GetLatest: as in GetReportRequest.
+
+            ```proto
+            repeated bytes scope_digests = 2;
+            ```
     """
 
-    __slots__ = ("occurrence",)
+    __slots__ = ("occurrence", "scope_digests")
 
     if TYPE_CHECKING:
 
@@ -457,12 +483,14 @@ class OccurrenceRequest(Message[_OccurrenceRequestFields]):
             self,
             *,
             occurrence: Occurrence | None = None,
+            scope_digests: list[bytes] | None = None,
         ) -> None:
             pass
 
         occurrence: Occurrence | None
+        scope_digests: list[bytes]
 
-_GetReportRequestFields: TypeAlias = Literal["occurrence", "kind", "with_stop_cause"]
+_GetReportRequestFields: TypeAlias = Literal["occurrence", "kind", "with_stop_cause", "scope_digests"]
 
 class GetReportRequest(Message[_GetReportRequestFields]):
     """
@@ -487,9 +515,15 @@ class GetReportRequest(Message[_GetReportRequestFields]):
             ```proto
             bool with_stop_cause = 3;
             ```
+        scope_digests:
+            With that: also give the live grants of these scopes.
+
+            ```proto
+            repeated bytes scope_digests = 4;
+            ```
     """
 
-    __slots__ = ("occurrence", "kind", "with_stop_cause")
+    __slots__ = ("occurrence", "kind", "with_stop_cause", "scope_digests")
 
     if TYPE_CHECKING:
 
@@ -499,14 +533,16 @@ class GetReportRequest(Message[_GetReportRequestFields]):
             occurrence: Occurrence | None = None,
             kind: str = "",
             with_stop_cause: bool = False,
+            scope_digests: list[bytes] | None = None,
         ) -> None:
             pass
 
         occurrence: Occurrence | None
         kind: str
         with_stop_cause: bool
+        scope_digests: list[bytes]
 
-_GetReportResponseFields: TypeAlias = Literal["report", "purged", "stop_cause"]
+_GetReportResponseFields: TypeAlias = Literal["report", "purged", "stop_cause", "grants"]
 
 class GetReportResponse(Message[_GetReportResponseFields]):
     """
@@ -531,9 +567,15 @@ class GetReportResponse(Message[_GetReportResponseFields]):
             ```proto
             optional string stop_cause = 3;
             ```
+        grants:
+            One for each scope, in order, if every one has any.
+
+            ```proto
+            repeated string grants = 4;
+            ```
     """
 
-    __slots__ = ("report", "purged", "stop_cause")
+    __slots__ = ("report", "purged", "stop_cause", "grants")
 
     if TYPE_CHECKING:
 
@@ -543,12 +585,14 @@ class GetReportResponse(Message[_GetReportResponseFields]):
             report: Report | None = None,
             purged: bool = False,
             stop_cause: str | None = None,
+            grants: list[str] | None = None,
         ) -> None:
             pass
 
         report: Report | None
         purged: bool
         stop_cause: str
+        grants: list[str]
 
 _GetLatestResponseFields: TypeAlias = Literal["count", "last"]
 
@@ -743,6 +787,52 @@ class ClaimRequest(Message[_ClaimRequestFields]):
         occurrence: Occurrence | None
         attempt: bytes
         expires_at: int
+
+_UseGrantsRequestFields: TypeAlias = Literal["call", "grants", "attempt"]
+
+class UseGrantsRequest(Message[_UseGrantsRequestFields]):
+    """
+    ```proto
+    message answerseal.v1.UseGrantsRequest
+    ```
+
+    Attributes:
+        call:
+            The call, with its scopes among its terms.
+
+            ```proto
+            optional answerseal.v1.OpenRequest call = 1;
+            ```
+        grants:
+            The digest of each scope's verified grant, in order.
+
+            ```proto
+            repeated bytes grants = 2;
+            ```
+        attempt:
+            As in ClaimRequest.
+
+            ```proto
+            bytes attempt = 3;
+            ```
+    """
+
+    __slots__ = ("call", "grants", "attempt")
+
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            *,
+            call: OpenRequest | None = None,
+            grants: list[bytes] | None = None,
+            attempt: bytes = b"",
+        ) -> None:
+            pass
+
+        call: OpenRequest | None
+        grants: list[bytes]
+        attempt: bytes
 
 _StoreResultRequestFields: TypeAlias = Literal["occurrence", "result_json"]
 
@@ -1150,7 +1240,7 @@ class TakeRequest(Message[_TakeRequestFields]):
 
 
 _DESC = file_desc(
-    b'\n\x0cworker.proto\x12\ranswerseal.v1\x1a\x13control_plane.proto"\x1c\n\x04Flag\x12\x14\n\x05value\x18\x01 \x01(\x08R\x05value"=\n\x06Holder\x12\x0e\n\x02id\x18\x01 \x01(\x0cR\x02id\x12#\n\rlease_seconds\x18\x02 \x01(\rR\x0cleaseSeconds"\xbc\x02\n\x05Terms\x12\x1a\n\x06run_id\x18\x01 \x01(\tH\x00R\x05runId\x88\x01\x01\x128\n\nresponders\x18\x02 \x03(\x0b2\x18.answerseal.v1.ResponderR\nresponders\x12\x1f\n\x0ballow_edits\x18\x03 \x01(\x08R\nallowEdits\x12$\n\x0bpolicy_json\x18\x04 \x01(\tH\x01R\npolicyJson\x88\x01\x01\x127\n\x07context\x18\x05 \x01(\x0b2\x1d.answerseal.v1.RequestContextR\x07context\x12-\n\x10edit_schema_json\x18\x06 \x01(\tH\x02R\x0eeditSchemaJson\x88\x01\x01B\t\n\x07_run_idB\x0e\n\x0c_policy_jsonB\x13\n\x11_edit_schema_json"\xdb\x02\n\x0bOpenRequest\x12-\n\x06holder\x18\x01 \x01(\x0b2\x15.answerseal.v1.HolderR\x06holder\x129\n\noccurrence\x18\x02 \x01(\x0b2\x19.answerseal.v1.OccurrenceR\noccurrence\x125\n\tquestions\x18\x03 \x03(\x0b2\x17.answerseal.v1.QuestionR\tquestions\x12+\n\x04call\x18\x04 \x01(\x0b2\x17.answerseal.v1.ToolCallR\x04call\x12\x10\n\x03ids\x18\x05 \x03(\tR\x03ids\x12*\n\x05terms\x18\x06 \x01(\x0b2\x14.answerseal.v1.TermsR\x05terms\x12,\n\x0ftimeout_seconds\x18\x07 \x01(\x01H\x00R\x0etimeoutSeconds\x88\x01\x01B\x12\n\x10_timeout_seconds"\xcc\x02\n\rStoredRequest\x12\x0e\n\x02id\x18\x01 \x01(\tR\x02id\x129\n\noccurrence\x18\x02 \x01(\x0b2\x19.answerseal.v1.OccurrenceR\noccurrence\x123\n\x08question\x18\x03 \x01(\x0b2\x17.answerseal.v1.QuestionR\x08question\x12+\n\x04call\x18\x04 \x01(\x0b2\x17.answerseal.v1.ToolCallR\x04call\x12*\n\x05terms\x18\x05 \x01(\x0b2\x14.answerseal.v1.TermsR\x05terms\x12\x1d\n\ncreated_at\x18\x06 \x01(\x03R\tcreatedAt\x12\x1f\n\x08deadline\x18\x07 \x01(\x03H\x00R\x08deadline\x88\x01\x01\x12\x15\n\x06is_new\x18\x08 \x01(\x08R\x05isNewB\x0b\n\t_deadline"l\n\x0bRequestList\x128\n\x08requests\x18\x01 \x03(\x0b2\x1c.answerseal.v1.StoredRequestR\x08requests\x12\x19\n\x05after\x18\x02 \x01(\x03H\x00R\x05after\x88\x01\x01B\x08\n\x06_after"\xee\x02\n\x06Report\x126\n\x07request\x18\x01 \x01(\x0b2\x1c.answerseal.v1.StoredRequestR\x07request\x12\x1b\n\x06record\x18\x02 \x01(\tH\x00R\x06record\x88\x01\x01\x12\x1a\n\x08approves\x18\x03 \x01(\x08R\x08approves\x12-\n\x10edited_args_json\x18\x04 \x01(\tH\x01R\x0eeditedArgsJson\x88\x01\x01\x12\x14\n\x05votes\x18\x05 \x03(\tR\x05votes\x12\x1c\n\twithdrawn\x18\x06 \x01(\x08R\twithdrawn\x12\x18\n\x07claimed\x18\x07 \x01(\x08R\x07claimed\x12\x17\n\x04void\x18\x08 \x01(\tH\x02R\x04void\x88\x01\x01\x12$\n\x0bresult_json\x18\t \x01(\tH\x03R\nresultJson\x88\x01\x01B\t\n\x07_recordB\x13\n\x11_edited_args_jsonB\x07\n\x05_voidB\x0e\n\x0c_result_json"=\n\nReportList\x12/\n\x07reports\x18\x01 \x03(\x0b2\x15.answerseal.v1.ReportR\x07reports"N\n\x11OccurrenceRequest\x129\n\noccurrence\x18\x01 \x01(\x0b2\x19.answerseal.v1.OccurrenceR\noccurrence"\x89\x01\n\x10GetReportRequest\x129\n\noccurrence\x18\x01 \x01(\x0b2\x19.answerseal.v1.OccurrenceR\noccurrence\x12\x12\n\x04kind\x18\x02 \x01(\tR\x04kind\x12&\n\x0fwith_stop_cause\x18\x03 \x01(\x08R\rwithStopCause"\x8d\x01\n\x11GetReportResponse\x12-\n\x06report\x18\x01 \x01(\x0b2\x15.answerseal.v1.ReportR\x06report\x12\x16\n\x06purged\x18\x02 \x01(\x08R\x06purged\x12"\n\nstop_cause\x18\x03 \x01(\tH\x00R\tstopCause\x88\x01\x01B\r\n\x0b_stop_cause"_\n\x11GetLatestResponse\x12\x14\n\x05count\x18\x01 \x01(\x04R\x05count\x124\n\x04last\x18\x02 \x01(\x0b2 .answerseal.v1.GetReportResponseR\x04last"\xb3\x01\n\x0fListOpenRequest\x12 \n\ttenant_id\x18\x01 \x01(\tH\x01R\x08tenantId\x88\x01\x01\x12\x17\n\x06run_id\x18\x02 \x01(\tH\x00R\x05runId\x12)\n\x0fconversation_id\x18\x03 \x01(\tH\x00R\x0econversationId\x12\x19\n\x05after\x18\x04 \x01(\x03H\x02R\x05after\x88\x01\x01B\x07\n\x05ownerB\x0c\n\n_tenant_idB\x08\n\x06_after"v\n\x14ListQuestionsRequest\x12 \n\ttenant_id\x18\x01 \x01(\tH\x00R\x08tenantId\x88\x01\x01\x12\x15\n\x06run_id\x18\x02 \x01(\tR\x05runId\x12\x17\n\x07turn_id\x18\x03 \x01(\tR\x06turnIdB\x0c\n\n_tenant_id";\n\x14GetStopCauseResponse\x12\x19\n\x05cause\x18\x01 \x01(\tH\x00R\x05cause\x88\x01\x01B\x08\n\x06_cause"\x82\x01\n\x0cClaimRequest\x129\n\noccurrence\x18\x01 \x01(\x0b2\x19.answerseal.v1.OccurrenceR\noccurrence\x12\x18\n\x07attempt\x18\x02 \x01(\x0cR\x07attempt\x12\x1d\n\nexpires_at\x18\x03 \x01(\x03R\texpiresAt"p\n\x12StoreResultRequest\x129\n\noccurrence\x18\x01 \x01(\x0b2\x19.answerseal.v1.OccurrenceR\noccurrence\x12\x1f\n\x0bresult_json\x18\x02 \x01(\tR\nresultJson"p\n\x17WaitUntilSettledRequest\x12;\n\x0boccurrences\x18\x01 \x03(\x0b2\x19.answerseal.v1.OccurrenceR\x0boccurrences\x12\x18\n\x07seconds\x18\x02 \x01(\x01R\x07seconds"V\n\rGetRunRequest\x12 \n\ttenant_id\x18\x01 \x01(\tH\x00R\x08tenantId\x88\x01\x01\x12\x15\n\x06run_id\x18\x02 \x01(\tR\x05runIdB\x0c\n\n_tenant_id"S\n\x0eGetRunResponse\x12\x19\n\x05state\x18\x01 \x01(\tH\x00R\x05state\x88\x01\x01\x12\x1c\n\tcancelled\x18\x02 \x01(\x08R\tcancelledB\x08\n\x06_state"\xa0\x01\n\x10ChangeRunRequest\x12-\n\x06holder\x18\x01 \x01(\x0b2\x15.answerseal.v1.HolderR\x06holder\x12 \n\ttenant_id\x18\x02 \x01(\tH\x00R\x08tenantId\x88\x01\x01\x12\x15\n\x06run_id\x18\x03 \x01(\tR\x05runId\x12\x16\n\x06change\x18\x04 \x01(\tR\x06changeB\x0c\n\n_tenant_id"5\n\x11ChangeRunResponse\x12\x17\n\x04held\x18\x01 \x01(\x08H\x00R\x04held\x88\x01\x01B\x07\n\x05_held"\x7f\n\x11KeepLeasesRequest\x12-\n\x06holder\x18\x01 \x01(\x0b2\x15.answerseal.v1.HolderR\x06holder\x12;\n\x0boccurrences\x18\x02 \x03(\x0b2\x19.answerseal.v1.OccurrenceR\x0boccurrences"_\n\x06Resume\x12\x0e\n\x02id\x18\x01 \x01(\tR\x02id\x12\x15\n\x06run_id\x18\x02 \x01(\tR\x05runId\x12 \n\ttenant_id\x18\x03 \x01(\tH\x00R\x08tenantId\x88\x01\x01B\x0c\n\n_tenant_id"\x80\x01\n\x15WaitForResumesRequest\x12 \n\ttenant_id\x18\x01 \x01(\tH\x00R\x08tenantId\x88\x01\x01\x12\x1d\n\nany_tenant\x18\x02 \x01(\x08R\tanyTenant\x12\x18\n\x07seconds\x18\x03 \x01(\x01R\x07secondsB\x0c\n\n_tenant_id"=\n\nResumeList\x12/\n\x07resumes\x18\x01 \x03(\x0b2\x15.answerseal.v1.ResumeR\x07resumes"\x85\x01\n\x0bTakeRequest\x12-\n\x06holder\x18\x01 \x01(\x0b2\x15.answerseal.v1.HolderR\x06holder\x12-\n\x06resume\x18\x02 \x01(\x0b2\x15.answerseal.v1.ResumeR\x06resume\x12\x18\n\x07attempt\x18\x03 \x01(\x0cR\x07attempt2\xde\x08\n\rWorkerService\x12>\n\x04Open\x12\x1a.answerseal.v1.OpenRequest\x1a\x1a.answerseal.v1.RequestList\x12A\n\x08Withdraw\x12 .answerseal.v1.OccurrenceRequest\x1a\x13.answerseal.v1.Flag\x12N\n\tGetReport\x12\x1f.answerseal.v1.GetReportRequest\x1a .answerseal.v1.GetReportResponse\x12O\n\tGetLatest\x12 .answerseal.v1.OccurrenceRequest\x1a .answerseal.v1.GetLatestResponse\x12F\n\x08ListOpen\x12\x1e.answerseal.v1.ListOpenRequest\x1a\x1a.answerseal.v1.RequestList\x12O\n\rListQuestions\x12#.answerseal.v1.ListQuestionsRequest\x1a\x19.answerseal.v1.ReportList\x12U\n\x0cGetStopCause\x12 .answerseal.v1.OccurrenceRequest\x1a#.answerseal.v1.GetStopCauseResponse\x129\n\x05Claim\x12\x1b.answerseal.v1.ClaimRequest\x1a\x13.answerseal.v1.Flag\x12E\n\x0bStoreResult\x12!.answerseal.v1.StoreResultRequest\x1a\x13.answerseal.v1.Flag\x12O\n\x10WaitUntilSettled\x12&.answerseal.v1.WaitUntilSettledRequest\x1a\x13.answerseal.v1.Flag\x12E\n\x06GetRun\x12\x1c.answerseal.v1.GetRunRequest\x1a\x1d.answerseal.v1.GetRunResponse\x12N\n\tChangeRun\x12\x1f.answerseal.v1.ChangeRunRequest\x1a .answerseal.v1.ChangeRunResponse\x12C\n\nKeepLeases\x12 .answerseal.v1.KeepLeasesRequest\x1a\x13.answerseal.v1.Flag\x12Q\n\x0eWaitForResumes\x12$.answerseal.v1.WaitForResumesRequest\x1a\x19.answerseal.v1.ResumeList\x127\n\x04Take\x12\x1a.answerseal.v1.TakeRequest\x1a\x13.answerseal.v1.Flagb\x06proto3',
+    b'\n\x0cworker.proto\x12\ranswerseal.v1\x1a\x13control_plane.proto"\x1c\n\x04Flag\x12\x14\n\x05value\x18\x01 \x01(\x08R\x05value"=\n\x06Holder\x12\x0e\n\x02id\x18\x01 \x01(\x0cR\x02id\x12#\n\rlease_seconds\x18\x02 \x01(\rR\x0cleaseSeconds"\x8f\x03\n\x05Terms\x12\x1a\n\x06run_id\x18\x01 \x01(\tH\x00R\x05runId\x88\x01\x01\x128\n\nresponders\x18\x02 \x03(\x0b2\x18.answerseal.v1.ResponderR\nresponders\x12\x1f\n\x0ballow_edits\x18\x03 \x01(\x08R\nallowEdits\x12$\n\x0bpolicy_json\x18\x04 \x01(\tH\x01R\npolicyJson\x88\x01\x01\x127\n\x07context\x18\x05 \x01(\x0b2\x1d.answerseal.v1.RequestContextR\x07context\x12-\n\x10edit_schema_json\x18\x06 \x01(\tH\x02R\x0eeditSchemaJson\x88\x01\x01\x12,\n\x06scopes\x18\x07 \x03(\x0b2\x14.answerseal.v1.ScopeR\x06scopes\x12#\n\rgrant_seconds\x18\x08 \x01(\rR\x0cgrantSecondsB\t\n\x07_run_idB\x0e\n\x0c_policy_jsonB\x13\n\x11_edit_schema_json"\xdb\x02\n\x0bOpenRequest\x12-\n\x06holder\x18\x01 \x01(\x0b2\x15.answerseal.v1.HolderR\x06holder\x129\n\noccurrence\x18\x02 \x01(\x0b2\x19.answerseal.v1.OccurrenceR\noccurrence\x125\n\tquestions\x18\x03 \x03(\x0b2\x17.answerseal.v1.QuestionR\tquestions\x12+\n\x04call\x18\x04 \x01(\x0b2\x17.answerseal.v1.ToolCallR\x04call\x12\x10\n\x03ids\x18\x05 \x03(\tR\x03ids\x12*\n\x05terms\x18\x06 \x01(\x0b2\x14.answerseal.v1.TermsR\x05terms\x12,\n\x0ftimeout_seconds\x18\x07 \x01(\x01H\x00R\x0etimeoutSeconds\x88\x01\x01B\x12\n\x10_timeout_seconds"\xcc\x02\n\rStoredRequest\x12\x0e\n\x02id\x18\x01 \x01(\tR\x02id\x129\n\noccurrence\x18\x02 \x01(\x0b2\x19.answerseal.v1.OccurrenceR\noccurrence\x123\n\x08question\x18\x03 \x01(\x0b2\x17.answerseal.v1.QuestionR\x08question\x12+\n\x04call\x18\x04 \x01(\x0b2\x17.answerseal.v1.ToolCallR\x04call\x12*\n\x05terms\x18\x05 \x01(\x0b2\x14.answerseal.v1.TermsR\x05terms\x12\x1d\n\ncreated_at\x18\x06 \x01(\x03R\tcreatedAt\x12\x1f\n\x08deadline\x18\x07 \x01(\x03H\x00R\x08deadline\x88\x01\x01\x12\x15\n\x06is_new\x18\x08 \x01(\x08R\x05isNewB\x0b\n\t_deadline"l\n\x0bRequestList\x128\n\x08requests\x18\x01 \x03(\x0b2\x1c.answerseal.v1.StoredRequestR\x08requests\x12\x19\n\x05after\x18\x02 \x01(\x03H\x00R\x05after\x88\x01\x01B\x08\n\x06_after"\x88\x03\n\x06Report\x126\n\x07request\x18\x01 \x01(\x0b2\x1c.answerseal.v1.StoredRequestR\x07request\x12\x1b\n\x06record\x18\x02 \x01(\tH\x00R\x06record\x88\x01\x01\x12\x1a\n\x08approves\x18\x03 \x01(\x08R\x08approves\x12-\n\x10edited_args_json\x18\x04 \x01(\tH\x01R\x0eeditedArgsJson\x88\x01\x01\x12\x14\n\x05votes\x18\x05 \x03(\tR\x05votes\x12\x1c\n\twithdrawn\x18\x06 \x01(\x08R\twithdrawn\x12\x18\n\x07claimed\x18\x07 \x01(\x08R\x07claimed\x12\x17\n\x04void\x18\x08 \x01(\tH\x02R\x04void\x88\x01\x01\x12$\n\x0bresult_json\x18\t \x01(\tH\x03R\nresultJson\x88\x01\x01\x12\x18\n\x07covered\x18\n \x01(\x08R\x07coveredB\t\n\x07_recordB\x13\n\x11_edited_args_jsonB\x07\n\x05_voidB\x0e\n\x0c_result_json"=\n\nReportList\x12/\n\x07reports\x18\x01 \x03(\x0b2\x15.answerseal.v1.ReportR\x07reports"s\n\x11OccurrenceRequest\x129\n\noccurrence\x18\x01 \x01(\x0b2\x19.answerseal.v1.OccurrenceR\noccurrence\x12#\n\rscope_digests\x18\x02 \x03(\x0cR\x0cscopeDigests"\xae\x01\n\x10GetReportRequest\x129\n\noccurrence\x18\x01 \x01(\x0b2\x19.answerseal.v1.OccurrenceR\noccurrence\x12\x12\n\x04kind\x18\x02 \x01(\tR\x04kind\x12&\n\x0fwith_stop_cause\x18\x03 \x01(\x08R\rwithStopCause\x12#\n\rscope_digests\x18\x04 \x03(\x0cR\x0cscopeDigests"\xa5\x01\n\x11GetReportResponse\x12-\n\x06report\x18\x01 \x01(\x0b2\x15.answerseal.v1.ReportR\x06report\x12\x16\n\x06purged\x18\x02 \x01(\x08R\x06purged\x12"\n\nstop_cause\x18\x03 \x01(\tH\x00R\tstopCause\x88\x01\x01\x12\x16\n\x06grants\x18\x04 \x03(\tR\x06grantsB\r\n\x0b_stop_cause"_\n\x11GetLatestResponse\x12\x14\n\x05count\x18\x01 \x01(\x04R\x05count\x124\n\x04last\x18\x02 \x01(\x0b2 .answerseal.v1.GetReportResponseR\x04last"\xb3\x01\n\x0fListOpenRequest\x12 \n\ttenant_id\x18\x01 \x01(\tH\x01R\x08tenantId\x88\x01\x01\x12\x17\n\x06run_id\x18\x02 \x01(\tH\x00R\x05runId\x12)\n\x0fconversation_id\x18\x03 \x01(\tH\x00R\x0econversationId\x12\x19\n\x05after\x18\x04 \x01(\x03H\x02R\x05after\x88\x01\x01B\x07\n\x05ownerB\x0c\n\n_tenant_idB\x08\n\x06_after"v\n\x14ListQuestionsRequest\x12 \n\ttenant_id\x18\x01 \x01(\tH\x00R\x08tenantId\x88\x01\x01\x12\x15\n\x06run_id\x18\x02 \x01(\tR\x05runId\x12\x17\n\x07turn_id\x18\x03 \x01(\tR\x06turnIdB\x0c\n\n_tenant_id";\n\x14GetStopCauseResponse\x12\x19\n\x05cause\x18\x01 \x01(\tH\x00R\x05cause\x88\x01\x01B\x08\n\x06_cause"\x82\x01\n\x0cClaimRequest\x129\n\noccurrence\x18\x01 \x01(\x0b2\x19.answerseal.v1.OccurrenceR\noccurrence\x12\x18\n\x07attempt\x18\x02 \x01(\x0cR\x07attempt\x12\x1d\n\nexpires_at\x18\x03 \x01(\x03R\texpiresAt"t\n\x10UseGrantsRequest\x12.\n\x04call\x18\x01 \x01(\x0b2\x1a.answerseal.v1.OpenRequestR\x04call\x12\x16\n\x06grants\x18\x02 \x03(\x0cR\x06grants\x12\x18\n\x07attempt\x18\x03 \x01(\x0cR\x07attempt"p\n\x12StoreResultRequest\x129\n\noccurrence\x18\x01 \x01(\x0b2\x19.answerseal.v1.OccurrenceR\noccurrence\x12\x1f\n\x0bresult_json\x18\x02 \x01(\tR\nresultJson"p\n\x17WaitUntilSettledRequest\x12;\n\x0boccurrences\x18\x01 \x03(\x0b2\x19.answerseal.v1.OccurrenceR\x0boccurrences\x12\x18\n\x07seconds\x18\x02 \x01(\x01R\x07seconds"V\n\rGetRunRequest\x12 \n\ttenant_id\x18\x01 \x01(\tH\x00R\x08tenantId\x88\x01\x01\x12\x15\n\x06run_id\x18\x02 \x01(\tR\x05runIdB\x0c\n\n_tenant_id"S\n\x0eGetRunResponse\x12\x19\n\x05state\x18\x01 \x01(\tH\x00R\x05state\x88\x01\x01\x12\x1c\n\tcancelled\x18\x02 \x01(\x08R\tcancelledB\x08\n\x06_state"\xa0\x01\n\x10ChangeRunRequest\x12-\n\x06holder\x18\x01 \x01(\x0b2\x15.answerseal.v1.HolderR\x06holder\x12 \n\ttenant_id\x18\x02 \x01(\tH\x00R\x08tenantId\x88\x01\x01\x12\x15\n\x06run_id\x18\x03 \x01(\tR\x05runId\x12\x16\n\x06change\x18\x04 \x01(\tR\x06changeB\x0c\n\n_tenant_id"5\n\x11ChangeRunResponse\x12\x17\n\x04held\x18\x01 \x01(\x08H\x00R\x04held\x88\x01\x01B\x07\n\x05_held"\x7f\n\x11KeepLeasesRequest\x12-\n\x06holder\x18\x01 \x01(\x0b2\x15.answerseal.v1.HolderR\x06holder\x12;\n\x0boccurrences\x18\x02 \x03(\x0b2\x19.answerseal.v1.OccurrenceR\x0boccurrences"_\n\x06Resume\x12\x0e\n\x02id\x18\x01 \x01(\tR\x02id\x12\x15\n\x06run_id\x18\x02 \x01(\tR\x05runId\x12 \n\ttenant_id\x18\x03 \x01(\tH\x00R\x08tenantId\x88\x01\x01B\x0c\n\n_tenant_id"\x80\x01\n\x15WaitForResumesRequest\x12 \n\ttenant_id\x18\x01 \x01(\tH\x00R\x08tenantId\x88\x01\x01\x12\x1d\n\nany_tenant\x18\x02 \x01(\x08R\tanyTenant\x12\x18\n\x07seconds\x18\x03 \x01(\x01R\x07secondsB\x0c\n\n_tenant_id"=\n\nResumeList\x12/\n\x07resumes\x18\x01 \x03(\x0b2\x15.answerseal.v1.ResumeR\x07resumes"\x85\x01\n\x0bTakeRequest\x12-\n\x06holder\x18\x01 \x01(\x0b2\x15.answerseal.v1.HolderR\x06holder\x12-\n\x06resume\x18\x02 \x01(\x0b2\x15.answerseal.v1.ResumeR\x06resume\x12\x18\n\x07attempt\x18\x03 \x01(\x0cR\x07attempt2\xa1\t\n\rWorkerService\x12>\n\x04Open\x12\x1a.answerseal.v1.OpenRequest\x1a\x1a.answerseal.v1.RequestList\x12A\n\x08Withdraw\x12 .answerseal.v1.OccurrenceRequest\x1a\x13.answerseal.v1.Flag\x12N\n\tGetReport\x12\x1f.answerseal.v1.GetReportRequest\x1a .answerseal.v1.GetReportResponse\x12O\n\tGetLatest\x12 .answerseal.v1.OccurrenceRequest\x1a .answerseal.v1.GetLatestResponse\x12F\n\x08ListOpen\x12\x1e.answerseal.v1.ListOpenRequest\x1a\x1a.answerseal.v1.RequestList\x12O\n\rListQuestions\x12#.answerseal.v1.ListQuestionsRequest\x1a\x19.answerseal.v1.ReportList\x12U\n\x0cGetStopCause\x12 .answerseal.v1.OccurrenceRequest\x1a#.answerseal.v1.GetStopCauseResponse\x129\n\x05Claim\x12\x1b.answerseal.v1.ClaimRequest\x1a\x13.answerseal.v1.Flag\x12A\n\tUseGrants\x12\x1f.answerseal.v1.UseGrantsRequest\x1a\x13.answerseal.v1.Flag\x12E\n\x0bStoreResult\x12!.answerseal.v1.StoreResultRequest\x1a\x13.answerseal.v1.Flag\x12O\n\x10WaitUntilSettled\x12&.answerseal.v1.WaitUntilSettledRequest\x1a\x13.answerseal.v1.Flag\x12E\n\x06GetRun\x12\x1c.answerseal.v1.GetRunRequest\x1a\x1d.answerseal.v1.GetRunResponse\x12N\n\tChangeRun\x12\x1f.answerseal.v1.ChangeRunRequest\x1a .answerseal.v1.ChangeRunResponse\x12C\n\nKeepLeases\x12 .answerseal.v1.KeepLeasesRequest\x1a\x13.answerseal.v1.Flag\x12Q\n\x0eWaitForResumes\x12$.answerseal.v1.WaitForResumesRequest\x1a\x19.answerseal.v1.ResumeList\x127\n\x04Take\x12\x1a.answerseal.v1.TakeRequest\x1a\x13.answerseal.v1.Flagb\x06proto3',
     [
         control_plane_pb.desc(),
     ],
@@ -1171,6 +1261,7 @@ _DESC = file_desc(
         "ListQuestionsRequest": ListQuestionsRequest,
         "GetStopCauseResponse": GetStopCauseResponse,
         "ClaimRequest": ClaimRequest,
+        "UseGrantsRequest": UseGrantsRequest,
         "StoreResultRequest": StoreResultRequest,
         "WaitUntilSettledRequest": WaitUntilSettledRequest,
         "GetRunRequest": GetRunRequest,

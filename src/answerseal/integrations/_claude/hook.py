@@ -18,6 +18,7 @@ from answerseal._gate import parameters, steps
 from answerseal._gate.choices import rules_of
 from answerseal._gate.core import GateCore
 from answerseal._gate.errors import TurnAbortedError
+from answerseal._gate.gate_result import is_claimed
 from answerseal._gate.options import GuardOptions, Place
 from answerseal._gate.parameters import Parameters
 from answerseal._gate.steps import Approved, Step, Tell, because
@@ -107,10 +108,11 @@ class PreToolUse:
             return _answered(args, result.value, result.message)
         if result.status != "allowed" or result.call is None:
             return deny(result.message)
-        if result.approval is None:  # A rule exempts these arguments.
+        if not is_claimed(result):  # A rule exempts these arguments.
             return {}
         note = {"additionalContext": result.message} if result.message else {}
-        reason = f"Approved in answerseal, at occurrence {place.at.id}."
+        how = "Covered by a grant" if result.grants else "Approved"
+        reason = f"{how} in answerseal, at occurrence {place.at.id}."
         return _output("allow", reason, updatedInput=result.call.args, **note)
 
     def _review(

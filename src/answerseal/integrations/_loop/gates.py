@@ -19,7 +19,7 @@ from typing import Any, TypeAlias, Unpack
 from answerseal._errors import InvalidInputError
 from answerseal._gate import parameters, questions, results
 from answerseal._gate.core import GateCore
-from answerseal._gate.gate_result import GateResult, done
+from answerseal._gate.gate_result import GateResult, done, is_claimed
 from answerseal._gate.options import GateOptions, Place
 from answerseal._gate.steps import Step, Tell
 from answerseal._model import Occurrence, Question, ToolCall, fields
@@ -82,7 +82,7 @@ class _Gate:
 
     def _run(self, at: Occurrence, allowed: GateResult, tool: Callable[[], Any]) -> Any:
         value = tool()
-        if allowed.approval and not inspect.isawaitable(value):
+        if is_claimed(allowed) and not inspect.isawaitable(value):
             self._core.keep(at, partial(results.plain, value))
         return value
 
@@ -199,7 +199,7 @@ class AsyncGate(_Gate, Twin[Gate]):
             value = await _on_its_own_thread(partial(self._run, at, result, start))
         if inspect.isawaitable(value):
             value = await value
-            if result.approval:
+            if is_claimed(result):
                 await self.keep(at, value)
         return done(result, value)
 

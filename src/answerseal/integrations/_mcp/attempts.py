@@ -13,6 +13,7 @@ from collections.abc import Sequence
 from hashlib import sha256
 
 from answerseal._model import Occurrence, ToolCall
+from answerseal._wire.grant_words import MCP_CONVERSATION
 from answerseal.integrations._mcp.callers import Caller
 
 
@@ -21,8 +22,11 @@ def series_of(
 ) -> Occurrence:
     """One caller's requests for one call are at `numbered(series, 0)` and up."""
     call_id = _digest(call.name, call.args_json, *scope)
+    conversation = _digest(server, *caller.identity)
+    if scope:  # A grant holds for a whole conversation, and must not reach another account.
+        conversation = _digest(conversation, *scope)
     return Occurrence(
-        conversation_id="mcp/" + _digest(server, *caller.identity),
+        conversation_id=MCP_CONVERSATION + conversation,
         turn_id=call_id,
         call_id=call_id,
         tenant_id=tenant_id,

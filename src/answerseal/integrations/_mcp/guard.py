@@ -30,7 +30,7 @@ from answerseal import _limits
 from answerseal._errors import AnswersealError, InvalidInputError
 from answerseal._gate import steps
 from answerseal._gate.core import GateCore
-from answerseal._gate.gate_result import GateResult
+from answerseal._gate.gate_result import GateResult, is_claimed
 from answerseal._gate.options import GuardOptions
 from answerseal._model import Occurrence, ToolCall, fields
 from answerseal._rules.demands import Refusal
@@ -39,7 +39,6 @@ from answerseal._threads import on_thread
 from answerseal._worker import BaseAsyncWorker, BaseWorker, arguments
 from answerseal._worker.backend import numbered
 from answerseal._worker.errors import StoreError
-from answerseal._worker.gating import Situation
 from answerseal.integrations._mcp.attempts import series_of
 from answerseal.integrations._mcp.exchange import (
     Exchange,
@@ -231,7 +230,7 @@ class Guard:
             return refusal(_PENDING + (f" The request is at {page}" if page else ""))
         self._untold.pop(at.id)
         if result.status == "allowed" and result.call is not None:
-            if result.approval is None:  # A function exempts these arguments.
+            if not is_claimed(result):  # A function exempts these arguments.
                 return await exchange.run(params | {"arguments": result.call.args})
             exchange.has_started = True
             run = self._start(at, Run(result, self._run(held, series, params, result)))
@@ -245,7 +244,7 @@ class Guard:
 
     async def _request(self, series: Occurrence, held: Held) -> tuple[Occurrence, GateResult]:
         """Join the latest request unless it is finished, or else make the next."""
-        count, found = await on_thread(self._gate.latest, series)
+        count, found, fresh = await on_thread(held.latest, series)
         if found and not self._warned.get((at := numbered(series, count - 1)).id):
             is_void = found.stopped or found.revoked or found.purged
             if not is_void and (unspent := self._unspent.pop(at.id)):
@@ -257,7 +256,7 @@ class Guard:
                 # A refusal that came while the client was away is still news to its retry.
                 if result.status != "done" and (result.status != "refused" or is_owed):
                     return at, result
-        return numbered(series, count), await held.claim(numbered(series, count), Situation())
+        return numbered(series, count), await held.claim(numbered(series, count), fresh)
 
     async def _decision(
         self, at: Occurrence, held: Held, page: str | None, result: GateResult

@@ -40,6 +40,10 @@ class Held:
         summary = "".join(named)[:200]
         self._context = RequestContext(summary=summary, asked_by=caller.name, agent=server)
 
+    def latest(self, series: Occurrence) -> tuple[int, Situation | None, Situation]:
+        place = self._gate.settings.place(series, self._caller.name, self._context)
+        return self._gate.latest(place, self.call, self._tool)
+
     async def claim(self, at: Occurrence, found: Situation | None = None) -> GateResult:
         """Make the request, or claim its approval. `found` is its situation, if that is known."""
         try:

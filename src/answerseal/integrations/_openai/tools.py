@@ -162,6 +162,9 @@ class Guarded:
         step = await self.gate.claim_async(place, step)
         if isinstance(step, Stop):
             raise scope.current().halt(_TurnAbortedError(step.at, step.reason))
+        if isinstance(step, Pause) and step.is_new:  # Its grant has ended since the SDK asked.
+            await on_thread(self.gate.withdraw, place.at)
+            return steps.ASK_AGAIN
         if isinstance(step, Tell | Pause):  # A tool that has started cannot pause.
             return step.text
         if isinstance(step, Replay):

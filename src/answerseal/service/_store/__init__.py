@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 from answerseal import _files, _limits
 from answerseal._errors import InvalidInputError
 from answerseal._model import fields
-from answerseal.service._store import credentials, requests, tree, urls
+from answerseal.service._store import credentials, grants, requests, tree, urls
 from answerseal.service._store.asking import Asking
 from answerseal.service._store.claims import Claims
 from answerseal.service._store.database import Database
@@ -24,6 +24,7 @@ from answerseal.service._store.signers import Signers
 from answerseal.service._store.sql import Sql
 from answerseal.service._store.tenants import Tenants
 from answerseal.service._store.turns import Turns
+from answerseal.service._store.uses import Uses
 
 __all__ = ["OpenStore", "Restored", "Store", "check_store", "open_store"]
 
@@ -63,6 +64,7 @@ class OpenStore(Store):
         self.asking = Asking(database)
         self.claims = Claims(database)
         self.edges = credentials.Credentials(database, "edge")
+        self.grants = grants.Grants(database)
         self.log = Log(database)
         self.pages = Pages(database)
         self.purging = Purging(database)
@@ -73,6 +75,7 @@ class OpenStore(Store):
         self.tenants = Tenants(database)
         self.tree = tree.Tree(database)
         self.turns = Turns(database)
+        self.uses = Uses(database)
         self.workers = credentials.Credentials(database, "worker")
 
     def restore(self, reason: str, now: int) -> Restored:
@@ -80,6 +83,7 @@ class OpenStore(Store):
 
         def transaction(sql: Sql) -> Restored:
             voided, cancelled = requests.void_calls(sql, reason, now)
+            grants.end_every(sql, now)
             edges, workers = (credentials.suspend(sql, role, now) for role in credentials.ROLES)
             return Restored(voided, cancelled, edges, workers, tree.renew_store_id(sql))
 

@@ -29,7 +29,7 @@ class Claims(Part):
         """Pass for one `attempt` only. Raises `ClaimError` for any other."""
 
         def transaction(sql: Sql) -> None:
-            found, now = _claim_of(sql, at), clock()
+            found, now = claim_of(sql, at), clock()
             if found is None:
                 raise ClaimError("unknown_request", "no approval was requested at this occurrence")
             if rules.claim(found.standing, attempt, found.void, expires_at, now) != found.standing:
@@ -42,7 +42,7 @@ class Claims(Part):
 
     def void(self, at: Occurrence) -> str | None:
         """Why no approval of the call counts any longer: aborted, cancelled or voided."""
-        found = self._database.read(lambda sql: _claim_of(sql, at))
+        found = self._database.read(lambda sql: claim_of(sql, at))
         return None if found is None else found.void
 
     def result(self, at: Occurrence) -> str | None:
@@ -50,7 +50,7 @@ class Claims(Part):
 
     def put_result(self, at: Occurrence, text: str) -> None:
         def transaction(sql: Sql) -> None:
-            found = _claim_of(sql, at)
+            found = claim_of(sql, at)
             if found is None or found.standing.stored != "claimed":
                 raise ConflictError("not_claimed", "only a claimed call can have a result")
             if _result(sql, at) not in (None, text):
@@ -61,7 +61,7 @@ class Claims(Part):
         self._database.write(keys.tenant(at.tenant_id), transaction)
 
 
-def _claim_of(sql: Sql, at: Occurrence) -> _Claim | None:
+def claim_of(sql: Sql, at: Occurrence) -> _Claim | None:
     found = sql.execute(
         f"""SELECT {PHASE}, deadline, CASE WHEN result IS NULL THEN attempt END, coalesce((
             SELECT cause FROM answerseal_stopped_turns AS turn

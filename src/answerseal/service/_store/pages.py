@@ -13,7 +13,7 @@ from answerseal.service._store.rows import Columns
 PAGE_BYTES = 4 * 1024 * 1024
 
 _UNSETTLED = "decided_at IS NULL"  # spelt as in the partial indexes, or they would not be used
-_OPEN = f"{_UNSETTLED} AND ending IS NULL"
+_OPEN = f"{_UNSETTLED} AND closed_for IS NULL"
 
 
 class Scope(NamedTuple):
@@ -93,7 +93,8 @@ class Pages(Part):
         """A tenant's overdue and closed requests."""
         statement = f"""SELECT deadline, occurrence_id, kind FROM answerseal_requests
             WHERE tenant_key = ? AND {_UNSETTLED} AND deadline <= ?
-            AND (deadline, occurrence_id, kind) > (?, ?, ?) {"AND ending IS NOT NULL" * closed_only}
+            AND (deadline, occurrence_id, kind) > (?, ?, ?)
+            {"AND closed_for IS NOT NULL" * closed_only}
             ORDER BY deadline, occurrence_id, kind LIMIT ?"""
         return list(map(Due._make, self._database.select(statement, tenant, now, *after, limit)))
 

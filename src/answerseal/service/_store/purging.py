@@ -3,8 +3,8 @@
 from collections.abc import Container
 from functools import partial
 
-from answerseal._format.log import purge_entry
-from answerseal.service._store import keys, log, runs
+from answerseal._format.log import PURGE_INDICES, purge_entry
+from answerseal.service._store import grants, keys, log, runs
 from answerseal.service._store.database import Part
 from answerseal.service._store.sql import Sql
 
@@ -15,29 +15,39 @@ class Purging(Part):
     def purge(self, tenant_id: str, head: int, before: int, kept: Container[int], now: int) -> int:
         """Erase what was decided by `before`, up to change `head`, and give the number erased.
 
-        It passes over the changes in `kept`, and the requests of runs that have not ended.
+        It passes over the changes in `kept`, the requests of runs that have not ended, and those
+        that gave a grant which is still live. Other grants go with their requests.
         """
         tenant = keys.tenant(tenant_id)
 
         def erase(sql: Sql, after: int) -> int:
             found = sql.execute(
-                """SELECT changed, log_index FROM answerseal_requests
+                """SELECT changed, log_index, kind, occurrence_id FROM answerseal_requests
                 WHERE tenant_key = ? AND changed > ? AND changed <= ? AND decided_at <= ?
                 AND request IS NOT NULL AND NOT EXISTS (
                     SELECT 1 FROM answerseal_runs AS run
                     WHERE run.run_key = answerseal_requests.run_key AND state != 'ended'
+                ) AND NOT EXISTS (
+                    SELECT 1 FROM answerseal_grants AS given
+                    WHERE given.occurrence_id = answerseal_requests.occurrence_id
+                    AND ended_at IS NULL AND expires_at > ?
                 )""",
-                (tenant, after, min(after + _BATCH, head), before),
+                (tenant, after, min(after + _BATCH, head), before, now),
             ).fetchall()
-            erased = {change: index for change, index in found if change not in kept}
+            erased = [row for row in found if row[0] not in kept]
             sql.defer(
                 """UPDATE answerseal_requests SET request = NULL, settlement = NULL, result = NULL,
-                ending = NULL, policy = NULL, asker = NULL, run_key = NULL, size = 0
-                WHERE tenant_key = ? AND changed = ?""",
-                [(tenant, change) for change in erased],
+                closed_for = NULL, policy = NULL, asker = NULL, run_key = NULL, grants = NULL,
+                size = 0 WHERE tenant_key = ? AND changed = ?""",
+                [(tenant, change) for change, *_ in erased],
             )
-            if indices := [index for index in erased.values() if index is not None]:
-                log.append(sql, tenant, log.size(sql, tenant), [purge_entry(now, indices)])
+            indices = [index for _, index, _, _ in erased if index is not None]
+            indices += grants.erase(sql, [at for _, _, kind, at in erased if kind == "approval"])
+            entries = [
+                purge_entry(now, indices[start : start + PURGE_INDICES])
+                for start in range(0, len(indices), PURGE_INDICES)
+            ]
+            log.append(sql, tenant, log.size(sql, tenant), entries)
             return len(erased)
 
         write = partial(self._database.write, tenant)

@@ -23,10 +23,10 @@ from answerseal.service._store.sql import Sql
 BATCH = 32  # the most requests that one statement reads or settles
 
 PHASE = """CASE WHEN request IS NULL THEN 'purged' WHEN claimed_at IS NOT NULL THEN 'claimed'
-    WHEN settlement IS NOT NULL THEN 'settled' WHEN ending IS NOT NULL THEN 'closed'
+    WHEN settlement IS NOT NULL THEN 'settled' WHEN closed_for IS NOT NULL THEN 'closed'
     ELSE 'open' END"""
 SELECT = f"""SELECT occurrence_id, kind, opened, changed, {PHASE}, deadline, request, settlement,
-    resumed, ending, policy, votes FROM answerseal_requests"""
+    resumed, closed_for, policy, votes, grants FROM answerseal_requests"""
 _ONE = "occurrence_id = ? AND kind = ?"
 # Not max(): PostgreSQL's plan for it on a new table reads every row.
 _HEAD = """coalesce((
@@ -87,7 +87,7 @@ def select(sql: Sql, where: str, *values: object) -> list[Columns]:
 
 
 def get_all(sql: Sql, identities: Sequence[Identity]) -> list[Columns | None]:
-    marks, ids = _among([each.occurrence_id for each in identities])
+    marks, ids = among([each.occurrence_id for each in identities])
     found = select(sql, f"occurrence_id IN ({marks})", *ids)
     named = {Identity(each.occurrence_id, each.kind): each for each in found}
     return list(map(named.get, identities))
@@ -110,7 +110,7 @@ def standings(sql: Sql, occurrence_id: bytes) -> dict[Kind, tuple[Standing, str 
 def snapshot(sql: Sql, tenant_id: str, identities: Sequence[Identity]) -> Snapshot:
     """One statement, because each costs a round trip while the tenant's lock is held."""
     tenant = keys.tenant(tenant_id)
-    marks, ids = _among([each.occurrence_id for each in identities])
+    marks, ids = among([each.occurrence_id for each in identities])
     found = sql.execute(
         f"""SELECT {_HEAD}, {log.SIZE}, occurrence_id, kind, {PHASE}, deadline, changed, (
             SELECT count(*) FROM (
@@ -152,6 +152,18 @@ def insert(sql: Sql, requests: Sequence[New], asker: str | None) -> None:
     sql.wake(tenant, turn.conversation_key)
 
 
+def insert_covered(
+    sql: Sql, new: New, asker: str | None, grants: str, attempt: bytes, log_index: int, now: int
+) -> None:
+    """Store a call that is claimed under `grants`, and so was never open."""
+    insert(sql, [new], asker)
+    sql.defer(
+        f"""UPDATE answerseal_requests SET grants = ?, size = size + ?, attempt = ?, log_index = ?,
+        decided_at = ?, claimed_at = ? WHERE {_ONE}""",
+        [(grants, len(grants), attempt, log_index, now, now, *rows.identity_of(new.request))],
+    )
+
+
 class Settled(NamedTuple):
     request: Request
     identity: Identity
@@ -191,14 +203,14 @@ def rewrite(sql: Sql, new: New, change: int) -> None:
 
 def close(sql: Sql, identity: Identity, reason: str, now: int) -> None:
     """Its deadline becomes now, so that the sweep for overdue requests signs its ending."""
-    statement = f"UPDATE answerseal_requests SET ending = ?, deadline = ? WHERE {_ONE}"
+    statement = f"UPDATE answerseal_requests SET closed_for = ?, deadline = ? WHERE {_ONE}"
     sql.defer(statement, [(rows.dump(reason), now, *identity)])
 
 
 def close_turns(sql: Sql, turns: Sequence[keys.Turn], reason: str, now: int) -> int:
     """`close` each request of these turns that the rules' `stop` applies to. Gives their number."""
     return sql.execute_many(
-        f"""UPDATE answerseal_requests SET ending = ?, deadline = ?
+        f"""UPDATE answerseal_requests SET closed_for = ?, deadline = ?
         WHERE conversation_key = ? AND turn_key = ? AND {PHASE} = 'open'""",
         [(rows.dump(reason), now, *turn) for turn in turns],
     )
@@ -208,7 +220,7 @@ def void_calls(sql: Sql, reason: str, now: int) -> tuple[int, int]:
     """Void every tenant's unclaimed calls, and `close` those that are unsettled. Counts each."""
     where = "kind = 'approval' AND request IS NOT NULL AND claimed_at IS NULL AND voided IS NULL"
     closed = sql.execute(
-        f"""UPDATE answerseal_requests SET voided = 1, ending = ?, deadline = ?
+        f"""UPDATE answerseal_requests SET voided = 1, closed_for = ?, deadline = ?
         WHERE {where} AND settlement IS NULL""",
         (rows.dump(reason), now),
     ).rowcount
@@ -220,7 +232,7 @@ def _watched(request: Request) -> tuple[bytes, bytes]:
     return keys.tenant(at.tenant_id), keys.conversation(at.tenant_id, at.conversation_id)
 
 
-def _among(ids: list[bytes]) -> tuple[str, list[bytes]]:
+def among(ids: list[bytes]) -> tuple[str, list[bytes]]:
     """Placeholders and ids, padded to a power of two so that few statements need preparing."""
     size = 1 << (len(ids) - 1).bit_length()
     return ", ".join("?" * size), ids + ids[:1] * (size - len(ids))

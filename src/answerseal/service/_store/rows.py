@@ -7,12 +7,13 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from answerseal._errors import VerificationError
 from answerseal._format import domains, envelope, payloads
 from answerseal._format.payloads import AnswerPayload, ApprovalPayload
 from answerseal._model import Decision, Occurrence, Question, Responder, ToolCall, stored
+from answerseal._model.scope import Scope
 from answerseal._wire.values import RequestContext
 from answerseal._worker.errors import StoreError, damaged
 from answerseal._worker.values import Kind, Request
@@ -49,6 +50,7 @@ class Columns(NamedTuple):
     ending: str | None
     policy: str | None
     votes: str | None
+    grants: str | None
 
 
 class Settlement(NamedTuple):
@@ -62,6 +64,7 @@ class Settlement(NamedTuple):
     approves: bool = False
     votes: Sequence[str] = ()
     voted: Sequence[str] = ()  # the approvers whose votes these are
+    grants: Sequence[str] = ()  # those given with it
 
     def approved(self, proposed: ToolCall | None) -> ToolCall | None:
         """What the store says may run."""
@@ -112,8 +115,20 @@ class Row:
         return subject_of(self.request)
 
 
+@dataclass(slots=True)
+class Covered:
+    """A call that was claimed under grants, one for each of its scopes. Nobody was asked."""
+
+    request: Request
+    changed: int
+    grants: Sequence[str]
+
+
 class Purged:
     """All that is left of a purged request: its occurrence can never be used again."""
+
+
+Stored: TypeAlias = Row | Covered | Purged
 
 
 def subject_of(request: Request) -> Question | ToolCall:
@@ -149,6 +164,9 @@ def encode(request: Request, siblings: int) -> str:
         data["context"] = request.context.to_dict()
     if request.edit_schema is not None:
         data["edit_schema"] = request.edit_schema
+    if request.scopes:
+        data["scopes"] = [scope.to_dict() for scope in request.scopes]
+        data["grant_seconds"] = request.grant_seconds
     return dump(data)
 
 
@@ -161,7 +179,7 @@ def _decode_policy(text: str) -> Policy:
     return Policy.from_dict(json.loads(text))
 
 
-def decode(columns: Columns) -> Row | Purged:
+def decode(columns: Columns) -> Stored:
     """Raises `StoreError` for a row that answerseal did not write."""
     if columns.request is None:
         return Purged()
@@ -181,7 +199,10 @@ def decode(columns: Columns) -> Row | Purged:
             policy=None if columns.policy is None else _decode_policy(columns.policy),
             context=None if context is None else RequestContext(**context),
             edit_schema=data.get("edit_schema"),
+            scopes=tuple(map(Scope.from_dict, data["scopes"])) if "scopes" in data else (),
+            grant_seconds=operator.index(data.get("grant_seconds", 0)),
         )
+        grants = None if columns.grants is None else _artifacts(json.loads(columns.grants))
         settlement = None if columns.settlement is None else decode_settlement(columns.settlement)
         row = Row(
             identity_of(request),
@@ -203,13 +224,19 @@ def decode(columns: Columns) -> Row | Purged:
     # Otherwise a row copied from elsewhere would bring its valid record with it.
     if row.identity != (columns.occurrence_id, columns.kind):
         raise damaged(columns.occurrence_id)
-    return row
+    if grants is None:
+        return row
+    if len(grants) != len(request.scopes) or columns.phase != "claimed":
+        raise damaged(columns.occurrence_id)
+    return Covered(request, columns.changed, grants)
 
 
 def decode_settlement(text: str) -> Settlement:
     """Raises `TypeError` or `ValueError` for text that `Settlement.encode` did not write."""
     settlement = Settlement(**json.loads(text))
-    _artifacts([settlement.record, settlement.assertion or "", *settlement.votes])
+    _artifacts(
+        [settlement.record, settlement.assertion or "", *settlement.votes, *settlement.grants]
+    )
     return settlement
 
 
@@ -220,7 +247,7 @@ def _artifacts(texts: list[str]) -> list[str]:
 
 
 def decode_all(found: Sequence[Columns]) -> list[Row]:
-    """The rows that have not been purged."""
+    """The rows that were put to a person, and have not been purged."""
     return [row for row in map(decode, found) if isinstance(row, Row)]
 
 

@@ -126,7 +126,7 @@ def purge(sql: Sql, tenant_id: str, before: int) -> None:
 
 def _has_open(sql: Sql, run: RunRow) -> bool:
     statement = """SELECT 1 FROM answerseal_requests
-        WHERE run_key = ? AND decided_at IS NULL AND ending IS NULL LIMIT 1"""
+        WHERE run_key = ? AND decided_at IS NULL AND closed_for IS NULL LIMIT 1"""
     return sql.execute(statement, (_key(run),)).fetchone() is not None
 
 

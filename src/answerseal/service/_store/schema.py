@@ -127,6 +127,31 @@ MIGRATIONS = (
         synchronous INTEGER NOT NULL
     )
     """,
+    # Renaming `ending` likewise stops a process on schema 3 or 4. Such a process knows nothing of
+    # grants, and would acknowledge an abort or a cancelled run without ending them.
+    """
+    ALTER TABLE answerseal_requests RENAME COLUMN ending TO closed_for;
+    ALTER TABLE answerseal_requests ADD COLUMN grants TEXT;
+    CREATE TABLE answerseal_grants (
+        digest {bytes} PRIMARY KEY,
+        tenant_key {bytes} NOT NULL,
+        conversation_key {bytes} NOT NULL,
+        occurrence_id {bytes} NOT NULL,
+        scope_digest {bytes} NOT NULL,
+        kid TEXT NOT NULL,
+        expires_at BIGINT NOT NULL,
+        ended_at BIGINT,
+        log_index BIGINT NOT NULL,
+        uses BIGINT NOT NULL,
+        record TEXT NOT NULL,
+        evidence TEXT NOT NULL
+    );
+    CREATE UNIQUE INDEX answerseal_grants_by_scope
+        ON answerseal_grants (conversation_key, scope_digest) WHERE ended_at IS NULL;
+    CREATE INDEX answerseal_grants_by_tenant
+        ON answerseal_grants (tenant_key, expires_at) WHERE ended_at IS NULL;
+    CREATE INDEX answerseal_grants_by_request ON answerseal_grants (occurrence_id)
+    """,
 )
 _BACKFILLS = {3: backfill.run}
 

@@ -2,8 +2,8 @@
 
 A record is signed and encoded first, with no lock held. The transaction then reads where each
 request stands, and asks the rules whether the record wins. For each winner it stores the record,
-appends the entry to the log, and queues the run that waited for it. So the transaction knows who
-won before it commits, and either all of that is stored or none of it.
+appends the entry to the log, stores any grants that were given with it, and queues the run that
+waited for it. So the transaction knows who won before it commits, and stores all of that or none.
 
 A record or a vote counts only if its request has not changed since it was read.
 """
@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from answerseal.service._rules import requests as rules
 from answerseal.service._rules.settling import Candidate, Result, judge
-from answerseal.service._store import keys, log, requests, rows, runs, turns
+from answerseal.service._store import grants, keys, log, requests, rows, runs, turns
 from answerseal.service._store.database import Part
 from answerseal.service._store.requests import Settled
 from answerseal.service._store.rows import Identity, Row, Settlement
@@ -32,6 +32,7 @@ class Signed(NamedTuple):
     text: str
     entry: bytes
     clock: Callable[[], int]
+    given: Sequence[grants.New] = ()
 
 
 class Settling(Part):
@@ -88,8 +89,11 @@ def _settle_each(sql: Sql, batch: list[Signed], or_none: bool = False) -> list[R
     requests.settle(sql, settled, now)
     log.append(sql, keys.tenant(tenant_id), found.log_size, [s.entry for s, _ in winners])
     runs.put(sql, *(result.queued for result in results if result.queued))
+    for given in (signed.given for signed, _ in winners if signed.given):
+        grants.give(sql, given, now)
     if aborted := [_turn(signed) for signed, _ in winners if signed.outcome == "abort"]:
         turns.stop(sql, aborted, "aborted", ABORTED, now)
+        grants.end_conversations(sql, keys.tenant(tenant_id), aborted, now)
     return results
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from answerseal.service._rules import runs as run_rules
-from answerseal.service._store import keys, requests, runs
+from answerseal.service._store import grants, keys, requests, runs
 from answerseal.service._store.database import Part
 from answerseal.service._store.keys import Turn
 from answerseal.service._store.rows import Identity
@@ -24,7 +24,7 @@ class Turns(Part):
         found = self._database.select(
             """SELECT occurrence_id, kind FROM answerseal_requests
             WHERE conversation_key = ? AND turn_key = ?
-            AND ending IS NOT NULL AND settlement IS NULL""",
+            AND closed_for IS NOT NULL AND settlement IS NULL""",
             *turn,
         )
         return list(map(Identity._make, found))
@@ -36,19 +36,21 @@ class Turns(Part):
         )
 
     def cancel_run(self, tenant_id: str, run_id: str, reason: str, clock: Callable[[], int]) -> int:
-        """End a run, and `cancel` each of its turns."""
+        """End a run, `cancel` each of its turns, and end the grants of their conversations."""
 
         def transaction(sql: Sql) -> int:
             now, run = clock(), runs.get(sql, tenant_id, run_id)
-            if run is None:
+            if run is None:  # It may still have made calls under grants.
                 runs.add(sql, run_rules.cancelled(tenant_id, run_id, now))
-                return 0
-            runs.put(sql, run_rules.cancel(run, now))
+            else:
+                runs.put(sql, run_rules.cancel(run, now))
             found = sql.execute(
                 "SELECT conversation_key, turn_key FROM answerseal_requests WHERE run_key = ?",
                 (keys.run(tenant_id, run_id),),
             ).fetchall()
-            return stop(sql, list(dict.fromkeys(map(Turn._make, found))), "cancelled", reason, now)
+            turns = list(dict.fromkeys(map(Turn._make, found)))
+            grants.end_conversations(sql, keys.tenant(tenant_id), turns, now)
+            return stop(sql, turns, "cancelled", reason, now) if turns else 0
 
         return self._database.write(keys.tenant(tenant_id), transaction)
 

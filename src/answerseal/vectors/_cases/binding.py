@@ -14,6 +14,7 @@ from answerseal.vectors._parts import (
     options,
     question,
     responder,
+    scope,
 )
 from answerseal.vectors._passkey_draft import every_draft
 from answerseal.vectors._schema import INVALID, Json
@@ -94,7 +95,7 @@ def valid(seed: str) -> Iterator[Json]:
 
 
 def cases(seed: str) -> Iterator[Json]:
-    for each in every_draft(seed):
+    for each in (each for each in every_draft(seed) if each.takes("occurrence")):
         for name, other in OTHER_OCCURRENCES.items():
             yield each.telling(occurrence=other).refused(f"other-{name}", "wrong_occurrence")
         near = each.signing(occurrence_id=flip(each.fields()["occurrence_id"], 31))
@@ -102,7 +103,7 @@ def cases(seed: str) -> Iterator[Json]:
         if each.takes("question"):
             for name, other in _OTHER_QUESTIONS.items():
                 yield each.telling(question=other).refused(f"other-{name}", "wrong_request")
-        else:
+        elif each.takes("call"):
             for name, call in _OTHER_CALLS.items():
                 yield each.telling(call=call.given()).refused(f"other-{name}", "wrong_request")
             big = each.but(call=Call('{"id":9007199254740992}'))
@@ -198,10 +199,12 @@ def _faults(each: Draft, other: Key) -> list[tuple[str, str, Callable[[Draft], D
     operation, key = each.operation, each.key
     revoked = {"keys": [other.jwk], "revoked_kids": [key.kid]}
     retired = {"keys": [other.jwk], "retired_keys": [key.jwk]}
-    request = {"question": question(key="k"), "call": _EDIT.given()}
+    request = {"question": question(key="k"), "call": _EDIT.given(), "scope": scope(prefix=False)}
     history = operation in HISTORY
     faults: dict[tuple[str, str], Callable[[Draft], Draft] | None] = {
-        ("value", INVALID): lambda d: d.telling(occurrence=occurrence(turn_id="")),
+        ("value", INVALID): lambda d: d.telling(
+            occurrence=occurrence(turn_id=""), scope=scope(tool="")
+        ),
         ("size", "too_large"): lambda d: d.telling(artifact=d.artifact() + "=" * 256 * KIB),
         ("layout", "malformed"): lambda d: d.but(wrap=lambda *items: sign1(*items) + b"\0"),
         ("typ", "wrong_domain"): lambda d: d.labelled(typ_of("other")),
@@ -219,7 +222,11 @@ def _faults(each: Draft, other: Key) -> list[tuple[str, str, Callable[[Draft], D
             if each.takes("policy")
             else None
         ),
-        ("occurrence", "wrong_occurrence"): lambda d: d.telling(occurrence=occurrence(index=1)),
+        ("occurrence", "wrong_occurrence"): (
+            (lambda d: d.telling(occurrence=occurrence(index=1)))
+            if each.takes("occurrence")
+            else None
+        ),
         ("request", "wrong_request"): lambda d: d.telling(**request),
         ("misfit", "malformed"): (
             (lambda d: d.but(indices=(2,))) if operation == "verify_answer" else None

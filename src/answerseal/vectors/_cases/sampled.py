@@ -7,7 +7,7 @@ from answerseal._format.compact import KINDS
 from answerseal.vectors._cases.arguments import NUMBERS, OTHERS
 from answerseal.vectors._cases.compact import Compact
 from answerseal.vectors._draft import Draft
-from answerseal.vectors._parts import NOW, Call, Dice, Key, occurrence, question, responder
+from answerseal.vectors._parts import NOW, Call, Dice, Key, occurrence, question, responder, scope
 from answerseal.vectors._passkey_draft import every_draft
 from answerseal.vectors._schema import Json
 
@@ -42,6 +42,8 @@ def _story(each: Draft, dice: Dice) -> Draft:
         each = each.but(responder={name: _text(dice) for name in responder()})
     if each.takes("question"):
         return _answered(each.but(question=_question(dice)), dice)
+    if each.takes("scope"):
+        return each.but(scope=_scope(each.occurrence, dice), seconds=1 + dice.below(604_800))
     each = each.but(call=_call(dice, _text(dice)), reason=_text(dice, 0))
     if "verdict" not in each.domain.fields:
         return each
@@ -81,6 +83,21 @@ def _question(dice: Dice) -> Json:
         multiple=bool(size and dice.below(2)),
         allow_text=bool(dice.below(2)),
         default=dice.pick([None, *range(size)]),
+    )
+
+
+def _scope(at: Json, dice: Dice) -> Json:
+    words = [_text(dice, 0) for _ in range(dice.below(4))]
+    return scope(
+        tenant_id=at["tenant_id"],
+        conversation_id=at["conversation_id"],
+        tool=_text(dice),
+        args=_object(dice, 2)[1],
+        any=[f"free {_text(dice)}" for _ in range(dice.below(3))],
+        command="command" if words else None,
+        words=words,
+        prefix=bool(words and dice.below(2)),
+        folder=dice.pick([None, _text(dice)]),
     )
 
 

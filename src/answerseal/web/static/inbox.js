@@ -257,6 +257,7 @@ async function answer(action) {
 
 const actions = {
   approve: () => decide("approve"),
+  grant: () => decide("grant"),
   deny: () => decide("deny"),
   abort: () => decide("abort"),
   confirm: () => decide("approve", reviewed),
@@ -282,6 +283,17 @@ const actions = {
     byId("changes").replaceChildren(...parseHtml(html).body.childNodes);
     showStep("review");
     byId("review").focus();
+  },
+
+  // The list stays as it is until the next poll, so a second tap cannot land on another grant.
+  async revoke(button) {
+    await post(`${base}/grants/revoke`, { id: button.dataset.grant });
+    button.textContent = "Revoked";
+  },
+
+  async revokeAll() {
+    await post(`${base}/grants/revoke-all`);
+    await refresh();
   },
 
   async signIn() {

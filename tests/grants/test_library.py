@@ -1,0 +1,99 @@
+"""Scopes and grants with no store."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from answerseal import InvalidInputError
+from answerseal.grants import GrantOffer, GrantVerifier, Scope
+from tests.grants.helpers import HOUR, at, scopes
+from tests.service.helpers import ALICE, refused
+
+[SCOPE], [OTHER] = scopes("git push"), scopes("git push --force")
+# So few letters that fields often differ only in where one ends and the next starts.
+TEXT, NAME = st.text("ab", max_size=2), st.text("ab", min_size=1, max_size=2)
+
+
+@st.composite
+def any_scope(draw):
+    names = draw(st.lists(TEXT, unique=True, max_size=3))
+    roles = {name: draw(st.sampled_from(["args", "any", "command"])) for name in names}
+    command = next((name for name in names if roles[name] == "command"), None)
+    return Scope(
+        tenant_id=draw(TEXT),
+        conversation_id=draw(NAME),
+        tool=draw(NAME),
+        args={name: draw(TEXT) for name in names if roles[name] == "args"},
+        any=[name for name in names if roles[name] == "any"],
+        command=command,
+        words=[] if command is None else draw(st.lists(TEXT, min_size=1, max_size=3)),
+        prefix=command is not None and draw(st.booleans()),
+        folder=draw(st.none() | NAME),
+    )
+
+
+@given(st.lists(any_scope(), min_size=20, max_size=40))
+def test_different_scopes_have_different_digests(many):
+    assert len({each.id for each in many}) == len({json.dumps(each.to_dict()) for each in many})
+    assert [Scope.from_json(each.to_json()).id for each in many] == [each.id for each in many]
+
+
+def test_every_field_counts_towards_the_digest():
+    changes = [
+        *({name: "x"} for name in ("tenant_id", "conversation_id", "tool", "command", "folder")),
+        *({"words": words} for words in (["git"], ["git push"], ["push", "git"], ["git", ""])),
+        *({"args": '{"a":1}'}, {"any": ["a"]}, {"prefix": True}, {}),
+    ]
+    assert len({Scope(**SCOPE.to_dict() | change).id for change in changes}) == len(changes)
+
+
+def test_a_grant_holds_for_its_scope_until_it_expires_and_is_then_history(signer, keyring, clock):
+    grant = signer.sign_grant(at(1), SCOPE, ttl=HOUR, responder=ALICE)
+    verifier = GrantVerifier(keyring.public_keys(), clock=clock)
+    clock.now += HOUR - 1
+    verified = verifier.verify_grant(grant, SCOPE)
+    assert (verified.responder, verified.occurrence_id) == (ALICE, at(1).id)
+    assert grant not in repr(verified)
+    with refused("wrong_request"):
+        verifier.verify_grant(grant, OTHER)
+    clock.now += 1
+    with refused("expired"):
+        verifier.verify_grant(grant, SCOPE)
+    audited = verifier.audit_grant(grant, SCOPE)
+    assert audited.id == verified.id
+    with pytest.raises(TypeError, match="verify_grant"):
+        bool(audited)
+
+
+@pytest.mark.parametrize("place", [at(1, conversation_id="c2"), at(1, tenant_id="acme")])
+def test_no_grant_is_signed_for_another_conversation(signer, place):
+    with pytest.raises(InvalidInputError, match="another tenant or conversation"):
+        signer.sign_grant(place, SCOPE, ttl=HOUR)
+
+
+@pytest.mark.parametrize(
+    ("fields", "problem"),
+    [
+        ({"seconds": 0}, "seconds"),
+        ({"seconds": 604_801}, "seconds"),
+        ({"any": "description"}, "any"),
+        ({"any": ["line"], "command": "line"}, "names the argument"),
+        ({"prefixes": ["pytest"]}, "need `command`"),
+    ],
+)
+def test_a_bad_offer_names_its_fault(fields, problem):
+    with pytest.raises(InvalidInputError, match=problem):
+        GrantOffer(**{"seconds": 60} | fields)
+
+
+def test_only_those_who_use_grants_load_them_and_they_load_no_store():
+    def loaded(name):
+        program = f"import sys, {name}; print(*sys.modules)"
+        return subprocess.check_output([sys.executable, "-c", program], text=True).split()
+
+    assert [name for name in loaded("answerseal") if "grant" in name or "scope" in name] == []
+    assert {"sqlite3", "socket", "answerseal.service"}.isdisjoint(loaded("answerseal.grants"))

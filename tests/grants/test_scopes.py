@@ -1,0 +1,132 @@
+"""Which calls a grant covers. No command here is run."""
+
+import json
+
+import pytest
+
+from answerseal import InvalidInputError
+from answerseal._rules.scopes import scopes_of
+from answerseal._rules.when import Call
+from tests.cli.shell import run
+from tests.rules.conftest import STARTER, project, table  # noqa: F401
+from tests.support import public_data
+
+OFFER = 'grant = { seconds = 60, any = ["note"], command = "command", prefixes = %s }'
+SHELL = table("approve", OFFER % '["npm run test", "go", "go test"]')
+SHELL += table("allow", 'when.command.runs = ["ls", "cat"]')
+
+
+@pytest.fixture
+def shell(project):  # noqa: F811
+    return project.load(SHELL)
+
+
+def of(rules, line, tool="t", cwd=None, where=("", "c1"), **more):
+    args, cwd = {"command": line} | more, str(cwd or rules.folder)
+    return set(scopes_of(rules.verdict(tool, cwd=cwd, **args), Call(tool, args, cwd), *where))
+
+
+@pytest.mark.parametrize(
+    ("granted", "line"),
+    [
+        ("git add -A", "git add  '-A'"),
+        ("git add -A", "ls && git add -A 2>&1 | cat"),
+        ("npm run test", "npm run test -- --watch"),
+        ("make; make install", "make install"),
+    ],
+)
+def test_a_grant_covers(shell, granted, line):
+    assert set() < of(shell, line, note="Other words") <= of(shell, granted)
+
+
+@pytest.mark.parametrize(
+    ("granted", "line"),
+    [
+        ("git push", "git push --force"),
+        ("git push --force", "git push"),
+        ("npm run test", "npm run deploy"),
+        ("npm run test", "npm run test:e2e"),
+        ("npm run test", "npm run test && npm run deploy"),
+        ("npm run test", "./npm run test"),
+        ("go test", "go run x"),
+        ("rm 'a b'", "rm a b"),
+    ],
+)
+def test_a_grant_does_not_cover(shell, granted, line):
+    assert of(shell, granted)
+    assert not of(shell, line) <= of(shell, granted)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        *("rm -f *", "npm run test $X", "npm run test > out", "npm run test $(id)", "sudo make"),
+        *("X=1 npm run test", "cd src && make", "cat script | python", "make &", "", 5, ["make"]),
+        *("cp evil rules.toml", "npm run test -- --out=rules.toml"),
+        "; ".join(f"touch {number}" for number in range(33)),
+        "touch" + " a" * 1000,
+    ],
+    ids=lambda line: repr(line)[:30],
+)
+def test_a_line_has_no_scopes(shell, line):
+    assert of(shell, "rm -f '*'")
+    assert (shell.says(command=line), of(shell, line)) == ("ask", set())
+
+
+def test_the_same_words_elsewhere_or_with_another_argument_are_another_scope(shell):
+    others = [{"cwd": shell.outside}, {"where": ("", "c2")}, {"where": ("acme", "c1")}, {"x": 1}]
+    assert len(set().union(*(of(shell, "make", **change) for change in [{}, *others]))) == 5
+
+
+def test_a_call_that_a_table_holds_or_may_hold_has_no_scopes(shell):
+    shell.policy("managers.json", "ann")
+    shell.load(
+        SHELL,
+        table("approve", 'when.command.runs = ["git push"]'),
+        table("approve", 'when.command.runs = ["deploy"]', 'policy = "managers.json"'),
+        table("deny", "when.size = { above = 5, default = 0 }"),
+    )
+    assert of(shell, "make")
+    for line in "git push", "make && git -C x push", "deploy", "make; deploy":
+        assert of(shell, line) == set()
+    assert of(shell, "make", size="6") == set()
+
+
+@pytest.mark.parametrize(
+    ("lines", "problem"),
+    [
+        (["grant = true"], "must give a lifetime"),
+        (["grant = { seconds = 60, prefix = [] }"], "prefix"),
+        ([OFFER % '["a | b"]'], "grant.prefixes"),
+        (["grant.seconds = 60", "when.n.above = 1"], "no `when` and no policy"),
+        (["grant.seconds = 60", 'policy = "managers.json"'], "no `when` and no policy"),
+    ],
+)
+def test_a_bad_offer_in_a_file_names_its_fault(shell, lines, problem):
+    shell.policy("managers.json", "ann")
+    with pytest.raises(InvalidInputError, match=problem):
+        shell.load(table("approve", *lines))
+
+
+def test_the_starter_never_offers_to_push_publish_or_delete(shell):
+    shell.load(STARTER)
+    assert of(shell, "pytest -x", "Bash", timeout=5) == of(shell, "pytest", "Bash") != set()
+    for line in "git push", "git -C . push", "npm publish", "pytest; rm -r src", "git clean -fd":
+        assert of(shell, line, "Bash") == set(), line
+    assert of(shell, "pytest", "Bash", dangerouslyDisableSandbox=True) == set()
+
+
+def test_explain_gives_the_scopes_and_the_share_that_still_asks(shell):
+    lines = [("c1", "go test"), ("c1", "go test ./a"), ("c2", "go test"), ("c2", "ls")]
+    calls = [{"name": "t", "args": {"command": line}, "conversation": c} for c, line in lines]
+    shown = run("rules", "explain", shell.path, stdin="\n".join(map(json.dumps, calls))).stdout
+    assert "A grant would cover `go test` with any further arguments." in shown
+    assert "With every grant taken and none run out, 2 ask (50%)." in shown
+
+
+def test_with_grants_the_starter_asks_about_at_most_36_percent_of_real_calls(shell):
+    calls = public_data("coding-agent/calls.jsonl").read_bytes()
+    flags = shell.load(STARTER).path, "--project", "/home/user/project"
+    shown = run("rules", "explain", *flags, stdin=calls).stdout
+    asking = int(shown.partition("none run out, ")[2].split()[0])
+    assert asking <= 0.36 * len(calls.splitlines())
