@@ -17,7 +17,7 @@ export default {
     const headers = { authorization, "content-type": "application/json" };
 
     if (request.method === "POST") {
-      const body = (await request.formData()).get("reply");
+      const body = new URLSearchParams(await request.text()).get("reply");
       const taken = await fetch(`${env.SERVER}/replies`, { method: "POST", headers, body });
       return taken.ok ? Response.redirect(request.url, 303) : taken;
     }

@@ -19,7 +19,7 @@ async function serve(t: TestContext, listener: RequestListener): Promise<string>
 }
 
 const refresh = (url: string, timeout = 60) =>
-  new RemoteKeySet(url, { timeout, onError() {} }).refresh();
+  new RemoteKeySet(url, { timeoutSeconds: timeout, onError() {} }).refresh();
 const failure = (message: RegExp) => ({ code: "keys_unavailable", message });
 
 test("only https and loopback addresses are taken, and making one fetches nothing", () => {
@@ -32,8 +32,9 @@ test("only https and loopback addresses are taken, and making one fetches nothin
   for (const url of [...refused, "file:///jwks.json", "/jwks.json"]) {
     assert.throws(() => new RemoteKeySet(url, { fetch }), invalid("url"));
   }
-  for (const maxStale of [0, NaN, Infinity]) {
-    assert.throws(() => new RemoteKeySet("https://a.example", { maxStale }), invalid("maxStale"));
+  for (const maxStaleSeconds of [0, NaN, Infinity, 3_600_000]) {
+    const make = () => new RemoteKeySet("https://a.example", { maxStaleSeconds });
+    assert.throws(make, invalid("maxStaleSeconds"));
   }
 });
 

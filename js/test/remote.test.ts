@@ -203,7 +203,7 @@ test("a waitUntil that throws is reported, and changes no verdict", async (t) =>
 });
 
 test("a fetch that ignores its signal still times out", async (t) => {
-  const { server, verify } = setUp(t, { timeout: 0.01 });
+  const { server, verify } = setUp(t, { timeoutSeconds: 0.01 });
   server.reply = () => new Promise(() => {});
   await many(() => assert.rejects(verify(), { ...UNAVAILABLE, message: /took over/ }));
   assert.equal(server.fetches, 1);

@@ -15,7 +15,7 @@ test("integers keep their digits, as text and as bigints", () => {
 test("a number that may have been rounded is refused", () => {
   assert.equal(canonicalJson({ id: 2 ** 53 - 1 }), '{"id":9007199254740991}');
   for (const id of [2 ** 53, -(2 ** 53), 1e300]) {
-    assert.throws(() => canonicalJson({ ids: [0, id] }), invalid("args.ids[1]", /JSON text/));
+    assert.throws(() => canonicalJson({ ids: [0, id] }), invalid("args.ids[1]", /parseArgs/));
   }
 });
 

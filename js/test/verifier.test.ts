@@ -70,6 +70,8 @@ test("a verified prompt is canonical and frozen, and hides its token", async () 
   assert.equal(shown.token, token);
   assert([shown, shown.call, shown.occurrence].every(Object.isFrozen));
   assert(!(JSON.stringify(shown) + inspect(shown, { showHidden: true })).includes(token));
+  const reply = makeReply(shown, { verdict: "approve" });
+  assert(JSON.stringify(reply).includes(token) && !inspect(reply).includes(token));
 });
 
 test("a prompt given as text keeps the digits of arguments given as an object", async () => {

@@ -4,9 +4,9 @@ import time
 
 import pytest
 
-from answerseal import Decision, Responder, VerificationError
+from answerseal import Decision, Responder, Verifier
 from answerseal.dialer import CallError
-from answerseal.signing import EdgeKey, EdgeSigner
+from answerseal.signing import EdgeKey, EdgeSigner, Keyring
 from tests.cli.shell import json_lines, run
 from tests.cli.test_inbox import inbox, unix  # noqa: F401
 from tests.dialer.conftest import dial  # noqa: F401
@@ -47,11 +47,18 @@ def test_a_long_list_comes_whole(site, dial):
     assert len({grant.id for grant in dial("Approval").list_grants(conversation_id=None)}) == 64
 
 
-def test_an_edge_is_not_shown_a_narrower_scope_than_was_granted(site, dial):
-    give(site.worker, site.plane, at(1), "deploy")
-    sql(site.store, "UPDATE answerseal_grants SET evidence = replace(evidence, 'deploy', 'ls')")
-    with pytest.raises(VerificationError, match="wrong_request"):
-        dial("Approval").list_grants(conversation_id=None)
+def test_a_grant_under_a_key_that_the_edge_lacks_can_be_listed_and_revoked(site, dial):
+    give(site.worker, site.plane, at(1))
+    dialer = dial("Approval", verifier=Verifier(Keyring.generate().public_keys()))
+    [grant] = dialer.list_grants(conversation_id=None)
+    assert dialer.revoke_grants([grant.id]) == 1
+
+
+def test_a_damaged_grant_makes_a_remote_workers_call_ask(site, remote):
+    give(site.worker, site.plane, at(1))
+    sql(site.store, "UPDATE answerseal_grants SET record = ?", b"\xff")
+    with refused("not_covered"):
+        use(remote, at(2))
 
 
 def test_the_terminal_offers_a_grant_in_plain_words_and_revokes_it(site, inbox):
@@ -66,7 +73,7 @@ def test_the_terminal_offers_a_grant_in_plain_words_and_revokes_it(site, inbox):
     ]
 
     offer(site.worker, at(3), "ls")
-    assert "No grant is live." in inbox("l\ns\n", "bob")
+    assert "Not shown: 1 live grant" in inbox("l\ns\n", "bob")
     assert "0 uses, given by unix ann" in inbox("l\n7\n1\ns\n")
     assert live(site.plane) == []
 
@@ -87,6 +94,8 @@ def test_the_command_lists_and_revokes(site, clock, tmp_path, monkeypatch, sourc
     assert shown.startswith(used.id[:12])
     assert "1 use, given by Ann\\u001b[2J (slack T01 U1)" in shown
     assert run("grants", "revoke", *where).exit_code == 2
+    mistyped = run("grants", "revoke", "--all", "--conversation", "1", *where)
+    assert (mistyped.exit_code, '"c1"' in mistyped.output) == (2, True)
     assert run("grants", "revoke", used.id[:3], *where).exit_code == 2
     partly = run("grants", "revoke", "0" * 12, used.id[:12], *where)
     assert (partly.exit_code, "Revoked 1 grant." in partly.output) == (2, True)

@@ -33,6 +33,7 @@ def of(rules, line, tool="t", cwd=None, where=("", "c1"), **more):
         ("git add -A", "ls && git add -A 2>&1 | cat"),
         ("npm run test", "npm run test -- --watch"),
         ("make; make install", "make install"),
+        ("go test", "go test ./... -run a/b src/../src"),
     ],
 )
 def test_a_grant_covers(shell, granted, line):
@@ -49,6 +50,9 @@ def test_a_grant_covers(shell, granted, line):
         ("npm run test", "npm run test && npm run deploy"),
         ("npm run test", "./npm run test"),
         ("go test", "go run x"),
+        ("go test", "go test ../other"),
+        ("go test", "go test --out=/tmp/x"),
+        ("go test", "go test -o/tmp/x"),
         ("rm 'a b'", "rm a b"),
     ],
 )
@@ -63,6 +67,7 @@ def test_a_grant_does_not_cover(shell, granted, line):
         *("rm -f *", "npm run test $X", "npm run test > out", "npm run test $(id)", "sudo make"),
         *("X=1 npm run test", "cd src && make", "cat script | python", "make &", "", 5, ["make"]),
         *("cp evil rules.toml", "npm run test -- --out=rules.toml"),
+        *("cp s.json .claude/settings.json", "go test --out=.git/x", "cp x /root/.ssh/config"),
         "; ".join(f"touch {number}" for number in range(33)),
         "touch" + " a" * 1000,
     ],
@@ -76,6 +81,58 @@ def test_a_line_has_no_scopes(shell, line):
 def test_the_same_words_elsewhere_or_with_another_argument_are_another_scope(shell):
     others = [{"cwd": shell.outside}, {"where": ("", "c2")}, {"where": ("acme", "c1")}, {"x": 1}]
     assert len(set().union(*(of(shell, "make", **change) for change in [{}, *others]))) == 5
+
+
+def test_a_link_leads_no_grant_to_a_hidden_folder_or_out_of_the_project(shell):
+    (shell.folder / "hidden").symlink_to(shell.folder / ".claude")
+    (shell.folder / "out").symlink_to(shell.outside)
+    assert of(shell, "cp a hidden/settings.json") == set()
+    assert [scope.prefix for scope in of(shell, "go test out/a")] == [False]
+
+
+def test_a_hidden_folder_counts_inside_the_project_and_not_above_the_working_folder(shell):
+    assert of(shell, "cp a config", cwd=shell.folder / ".git") == set()
+    assert of(shell, "cp a config", cwd=shell.outside / ".trees" / "one")
+
+
+@pytest.mark.parametrize(
+    ("line", "prefix"),
+    [
+        ("go a/b", [True]),
+        ("go a/../..", [False]),
+        ("go /a", [False]),
+        ("go '~/a'", [False]),
+        ("go a/.b", []),
+    ],
+)
+def test_without_a_working_folder_a_path_is_judged_by_its_text(shell, line, prefix):
+    call = Call("t", {"command": line}, None)
+    found = scopes_of(shell.verdict(cwd=None, command=line), call, "", "c1")
+    assert [(scope.prefix, scope.folder) for scope in found] == [(each, None) for each in prefix]
+
+
+def test_no_command_is_granted_in_a_folder_that_holds_a_secret(shell):
+    (shell.folder / "worker.secret").touch()
+    shell.load(SHELL)
+    assert of(shell, "rg -uu KEY") == of(shell, "go test") == set()
+    assert of(shell, "go test", cwd=shell.folder / "src")
+
+
+def test_a_tool_without_a_shell_line_has_one_scope_unless_it_names_a_guarded_file(shell):
+    (shell.folder / "src" / "worker.secret").touch()
+    shell.load(table("approve", 'grant = { seconds = 60, any = ["command"] }'))
+    shell.rules = shell.rules.protecting(None, str(shell.folder / "src" / "worker.secret"))
+    [scope] = of(shell, "a | b", path="docs/a")
+    assert (scope.args, scope.any, scope.words) == ({"path": "docs/a"}, ("command",), ())
+    assert (scope.prefix, scope.folder) == (False, str(shell.folder))
+    for path in "rules.toml", ".git/config", "src":
+        assert of(shell, "", path=path) == set()
+
+
+def test_a_line_may_have_32_scopes_whether_or_not_a_table_reads_it(shell):
+    line = "; ".join(f"touch {number}" for number in range(32))
+    assert len(of(shell, line)) == 32
+    assert len(of(shell.load(table("approve", OFFER % [])), line)) == 32
 
 
 def test_a_call_that_a_table_holds_or_may_hold_has_no_scopes(shell):

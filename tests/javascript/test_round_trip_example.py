@@ -1,7 +1,9 @@
 """The example as people run it: FastAPI, the Worker in workerd, and a person in Chromium."""
 
+import fcntl
 import re
 import runpy
+import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
@@ -12,8 +14,9 @@ from fastapi.testclient import TestClient
 from answerseal import Decision, Prompt, Question, ToolCall, Verifier
 from answerseal.signing import Keyring
 from tests.javascript.runtimes import EXAMPLE, worker
+from tests.support import ROOT
 from tests.support.browser import chromium
-from tests.support.npm import bundle
+from tests.support.npm import PACKAGE, bundle
 from tests.support.servers import hosted
 
 ADA = {"username": "ada", "password": "for this test"}
@@ -36,6 +39,16 @@ def page(server, project):
         page = browser.new_page(http_credentials=ADA)
         page.server, page.edge = url, edge
         yield page
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("project")  # It builds js/dist.
+def test_the_guides_command_bundles_the_worker():
+    guide = (ROOT / "docs" / "round-trip.md").read_text("utf-8")
+    command = re.search(r"(?m)^\S+/esbuild .*(?= --outfile)", guide)[0].split()
+    with (PACKAGE / "package-lock.json").open("rb") as lock_file:
+        fcntl.flock(lock_file, fcntl.LOCK_EX)  # Another test process may be packing.
+        assert b"verifyPrompt" in subprocess.check_output(command, cwd=EXAMPLE)
 
 
 def approval(server):

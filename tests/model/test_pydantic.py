@@ -134,6 +134,11 @@ def test_a_bad_body_gives_422_and_its_cause(kind, body, cause):
     assert not client.app.state.taken
 
 
+def test_a_body_that_is_not_labelled_as_json_is_told_so():
+    response = client_for(Reply).post("/body", content="{}", headers={"content-type": "text/plain"})
+    assert "Content-Type: application/json" in response.json()["detail"][0]["msg"]
+
+
 def test_the_input_schema_offers_no_state_of_the_servers():
     assert "timed_out" not in json.dumps(TypeAdapter(Reply).json_schema())
 

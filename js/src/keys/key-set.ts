@@ -43,6 +43,7 @@ export class KeySet implements KeySource {
 export function readKeyTable(value: unknown): KeyTable {
   const jwks = readObject(parseDocument(value, "jwks"), "jwks");
   checkInput(!("edge_key" in jwks), "jwks", "has an edge's key, which never enters a key set");
+  checkInput("keys" in jwks, "jwks.keys", "is missing; give what `answerseal keys publish` prints");
   const { keys, retired_keys = [], revoked_kids = [] } = jwks;
   const entries = [keys, retired_keys, revoked_kids]
     .filter(Array.isArray)

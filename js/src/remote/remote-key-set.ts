@@ -67,7 +67,7 @@ export class RemoteKeySet implements KeySource {
     await this.#waitForOneFetch();
     const fetched = this.#usable();
     if (fetched !== undefined) return fetched.table;
-    const reason = this.#failure?.message ?? "the last reply is older than maxStale";
+    const reason = this.#failure?.message ?? "the last reply is older than maxStaleSeconds";
     throw new KeysUnavailableError(`no usable keys: ${reason}`);
   }
 

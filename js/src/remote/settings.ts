@@ -1,16 +1,15 @@
 import { checkInput, type KeysUnavailableError } from "../errors.js";
 import { readBoolean, readMembers, readString, wrongType } from "../values/input.js";
 
-/** Times are in seconds. */
 export interface RemoteKeySetOptions {
   /** The deadline of a whole fetch. The default is 5. */
-  readonly timeout?: number | undefined;
+  readonly timeoutSeconds?: number | undefined;
   /** The least time between fetches for unknown kids, retries or routine fetches. Default 10. */
-  readonly cooldown?: number | undefined;
+  readonly cooldownSeconds?: number | undefined;
   /** The age at which keys are fetched again. `Cache-Control` can shorten it. Default 300. */
-  readonly maxAge?: number | undefined;
+  readonly maxAgeSeconds?: number | undefined;
   /** How long keys stay usable after the last good fetch, `Age` included. Default 3,600. */
-  readonly maxStale?: number | undefined;
+  readonly maxStaleSeconds?: number | undefined;
   /** Plain HTTP is otherwise for loopback addresses only. */
   readonly allowPlainHttp?: boolean | undefined;
   /** Stands in for the global `fetch`, as for a service binding. */
@@ -21,32 +20,31 @@ export interface RemoteKeySetOptions {
   readonly onError?: ((error: KeysUnavailableError) => void) | undefined;
 }
 
+type Hooks = "fetch" | "waitUntil" | "onError";
+
 export type Settings = { readonly url: URL } & {
-  readonly [Name in Exclude<keyof RemoteKeySetOptions, "allowPlainHttp">]-?: NonNullable<
-    RemoteKeySetOptions[Name]
-  >;
-};
+  readonly [Name in "timeout" | "cooldown" | "maxAge" | "maxStale"]: number;
+} & { readonly [Name in Hooks]-?: NonNullable<RemoteKeySetOptions[Name]> };
 
 // The URL parser has already brought every spelling of these addresses to one form.
 const LOOPBACK = /^(localhost|127\.\d+\.\d+\.\d+|\[::1\])$/;
-/** A timer that is set for longer than 2^31 ms fires at once. */
-const MAX_TIMEOUT = 2_000_000;
+const MAX_SECONDS = 604_800;
 
 export function readSettings(url: unknown, options: unknown): Settings {
   const {
-    timeout = 5,
-    cooldown = 10,
-    maxAge = 300,
-    maxStale = 3600,
+    timeoutSeconds: timeout = 5,
+    cooldownSeconds: cooldown = 10,
+    maxAgeSeconds: maxAge = 300,
+    maxStaleSeconds: maxStale = 3600,
     allowPlainHttp = false,
     fetch = (target: string, init: RequestInit) => globalThis.fetch(target, init),
     waitUntil = () => {},
     onError = (error: Error) => console.warn(`answerseal: ${error.message}`),
   } = readMembers(options, "options", [
-    "timeout",
-    "cooldown",
-    "maxAge",
-    "maxStale",
+    "timeoutSeconds",
+    "cooldownSeconds",
+    "maxAgeSeconds",
+    "maxStaleSeconds",
     "allowPlainHttp",
     "fetch",
     "waitUntil",
@@ -54,10 +52,10 @@ export function readSettings(url: unknown, options: unknown): Settings {
   ]);
   return {
     url: readUrl(url, readBoolean(allowPlainHttp, "allowPlainHttp")),
-    timeout: Math.min(readSeconds(timeout, "timeout"), MAX_TIMEOUT),
-    cooldown: cooldown === 0 ? 0 : readSeconds(cooldown, "cooldown"),
-    maxAge: readSeconds(maxAge, "maxAge"),
-    maxStale: readSeconds(maxStale, "maxStale"),
+    timeout: readSeconds(timeout, "timeoutSeconds"),
+    cooldown: cooldown === 0 ? 0 : readSeconds(cooldown, "cooldownSeconds"),
+    maxAge: readSeconds(maxAge, "maxAgeSeconds"),
+    maxStale: readSeconds(maxStale, "maxStaleSeconds"),
     fetch: readFunction(fetch, "fetch"),
     waitUntil: readFunction(waitUntil, "waitUntil"),
     onError: readFunction(onError, "onError"),
@@ -87,9 +85,9 @@ export function parseUrl(text: string, base?: URL): URL | undefined {
 
 function readSeconds(value: unknown, field: string): number {
   checkInput(
-    typeof value === "number" && Number.isFinite(value) && value > 0,
+    typeof value === "number" && value > 0 && value <= MAX_SECONDS,
     field,
-    "must be a finite number of seconds above 0",
+    "must be above 0 s and at most 7 days",
   );
   return value;
 }

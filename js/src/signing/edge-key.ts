@@ -45,7 +45,7 @@ export class EdgeKey {
     const outer = readObject(parseDocument(document, "key"), "key");
     const field = "edge_key" in outer ? "key.edge_key" : "key";
     const jwk = "edge_key" in outer ? readObject(outer.edge_key, field) : outer;
-    checkInput(isSigningJwk(jwk), field, "is not an edge's Ed25519 signing key");
+    checkInput(isSigningJwk(jwk), field, "is not a key from `answerseal keygen --edge`");
     checkInput("d" in jwk, field, "is a public key; signing needs the private one");
     const secret = readKeyBytes(jwk.d, `${field}.d`);
     const matches = sameBytes(readKeyBytes(jwk.x, `${field}.x`), ed25519.getPublicKey(secret));

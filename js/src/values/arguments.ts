@@ -88,7 +88,7 @@ class Writer {
     if (!this.#exact && Math.abs(number) > Number.MAX_SAFE_INTEGER) {
       this.#fail(
         "is an integer beyond 2^53-1, which JSON.parse may have rounded; " +
-          "pass the arguments as JSON text, or use a bigint",
+          "read the original text with parseArgs, or use a bigint",
       );
     }
     this.#write(JSON.stringify(number));

@@ -7,8 +7,8 @@ import { checkInput, InvalidInputError } from "../errors.js";
 import { MAX_ARGS_DEPTH, MAX_TEXT_BYTES } from "../limits.js";
 import { excerpt } from "../printable.js";
 
-/** JSON as text, as the UTF-8 of text, or already parsed. */
-export type JsonDocument = string | Uint8Array | object;
+/** JSON as text, as the UTF-8 of text, or already parsed, as `response.json()` gives it. */
+export type JsonDocument = unknown;
 
 /** Room for the largest prompt, even if each of its characters is written as an escape. */
 const MAX_DOCUMENT_LENGTH = 67_108_864;

@@ -90,7 +90,7 @@ export function makeReply(
   checkInput(
     typeof kid === "string" && typeof token === "string",
     "prompt",
-    "must be the very object that verifyPrompt gave; a copy of it has no token",
+    "must be the very object that verifyPrompt gave, and no copy or unverified prompt",
   );
   const members = readObject(choice, "choice");
   if (question === null) {
@@ -108,7 +108,7 @@ export function makeReply(
   );
   checkInput(responder === null || question === null, "responder", "goes only with a decision");
 
-  return Object.freeze({
+  const reply = {
     occurrence: readOccurrence(occurrence),
     token,
     answer: question === null ? null : readAnswer(members, readQuestion(question)),
@@ -116,5 +116,8 @@ export function makeReply(
     responder: responder === null ? null : readResponder(responder),
     assertion:
       assertion === null ? null : readFilledText(assertion, "assertion", MAX_ARTIFACT_CHARACTERS),
-  });
+  };
+  const logged = () => ({ ...reply, token: "(hidden)", assertion: assertion && "(hidden)" });
+  Object.defineProperty(reply, Symbol.for("nodejs.util.inspect.custom"), { value: logged });
+  return Object.freeze(reply);
 }

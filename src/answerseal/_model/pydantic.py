@@ -18,6 +18,8 @@ def value_field(kind: type, read: Callable[[Any], object]) -> core_schema.CoreSc
 
     def validate(given: object) -> object:
         try:
+            if isinstance(given, bytes):  # as FastAPI leaves a body that is not labelled as JSON
+                raise InvalidInputError(kind.__name__, "needs Content-Type: application/json")
             return given if isinstance(given, kind) else read(given)
         except InvalidInputError as error:
             cause = PydanticCustomError("invalid_input", "{cause}", {"cause": str(error)})

@@ -54,6 +54,32 @@ def named_by(words: Iterable[str]) -> Iterator[str]:
             yield from (word[start:] for start in range(2, min(len(word), _LONGEST_CLUSTER)))
 
 
+def any_is_hidden(texts: Iterable[str], cwd: str | None, project: str) -> bool:
+    """Whether any text, read as a path, has a part such as `.git`. Go's `./...` has none.
+
+    The project's own path does not count. Outside the project, that of `cwd` does not.
+    """
+    bases = [*_with_resolved([project]), *_with_resolved([cwd] if cwd else [])]
+    for text in set(texts):
+        for path in _readings(text, cwd) or [text]:
+            below = (parts for base in bases if (parts := _parts_below(path, base)) is not None)
+            if any(part[:1] == "." and part.strip(".") for part in next(below, path.split(os.sep))):
+                return True
+    return False
+
+
+def any_leads_out(texts: Iterable[str], cwd: str | None) -> bool:
+    """Whether any text, read as a path, may lie outside the working folder."""
+    if cwd is None:
+        return any(text.startswith(("/", "~")) or ".." in text.split("/") for text in texts)
+    bases = _with_resolved([cwd])
+    return not all(
+        any(_parts_below(path, base) is not None for base in bases)
+        for text in set(texts)
+        for path in _readings(text, cwd) or [text]
+    )
+
+
 def is_same_folder(text: str, cwd: str | None) -> bool:
     """Whether `cd text` stays in `cwd`. A shell looks a bare name up in CDPATH."""
     if cwd is None or not (os.path.isabs(text) or text in (".", "./")):

@@ -7,7 +7,7 @@ from answerseal import _limits
 from answerseal._errors import InvalidInputError
 from answerseal._model.grant_offer import GrantOffer
 from answerseal._model.scope import Scope
-from answerseal._rules import shell
+from answerseal._rules import paths, shell
 from answerseal._rules.verdict import Ask, Verdict
 from answerseal._rules.when import Call
 
@@ -20,7 +20,7 @@ def scopes_of(
         return ()
     if (offer := verdict.demand.grant) is None:
         return ()
-    starts = dict.fromkeys(_start(command.words, offer) for command in verdict.grantable)
+    starts = dict.fromkeys(_start(command.words, offer, call.cwd) for command in verdict.grantable)
     if len(starts) > _limits.SCOPES:
         return ()
     free = (*offer.any, offer.command)
@@ -43,10 +43,16 @@ def scopes_of(
         return ()
 
 
-def _start(words: tuple[str, ...], offer: GrantOffer) -> tuple[tuple[str, ...], bool]:
+def _start(
+    words: tuple[str, ...], offer: GrantOffer, cwd: str | None
+) -> tuple[tuple[str, ...], bool]:
     """The longest prefix with which the words start, or else all of them. And which it is."""
     fitting = [start for start in _prefixes(offer) if words[: len(start)] == start]
-    return (max(fitting, key=len), True) if fitting else (words, False)
+    prefix = max(fitting, key=len, default=())
+    # Whoever allows `pytest` means this folder's tests, and not `pytest --basetemp ..`.
+    if not prefix or paths.any_leads_out(paths.named_by(words[len(prefix) :]), cwd):
+        return words, False
+    return prefix, True
 
 
 @lru_cache(maxsize=64)

@@ -138,9 +138,11 @@ def _grantable(
             return None
 
     # An agent must not switch its own gate off under a grant, any more than unasked.
-    words = [word for command in needing for word in command.words[1:]]
-    texts = [*_texts(call.args), *paths.named_by(words)]
-    if paths.reaches(texts, call.cwd, rules.protected + rules.secrets, rules.project):
+    named = list(paths.named_by(word for command in needing for word in command.words[1:]))
+    texts = [*_texts(call.args), *named]
+    if paths.any_is_hidden(texts if argument is None else named, call.cwd, rules.project):
+        return None
+    if _own_files(rules, call, texts, ["."] if needing else [], rules.project):
         return None
     return () if argument is None else tuple(needing)
 
@@ -198,14 +200,20 @@ def _protection(rules: Rules, call: Call, parts: Sequence[_Part]) -> str:
     # allowed too, a call could move the project aside, and change the rules there.
     folders = [folder for test in tests for folder in test.under + test.paths]
     spared = None if paths.any_is_above(folders, rules.project) else rules.project
+    # A search that names no folder starts at a default, or at the working folder.
+    starts = list(_texts(*(test.value_in(call) for test in tests if test.under)))
+    starts += ["."] if any(test.runs for test in tests) else []
+    return _own_files(rules, call, texts, starts, spared)
+
+
+def _own_files(
+    rules: Rules, call: Call, texts: list[str], starts: list[str], spared: str | None
+) -> str:
+    """The cause, if a text names one of the gate's files, or a search could come upon a secret."""
     if paths.reaches(texts, call.cwd, rules.protected, spared):
         return wording.PROTECTED
-    if not rules.secrets:
-        return ""
-    # A search that names no folder starts at a default, or at the working folder.
-    texts += _texts(*(test.value_in(call) for test in tests if test.under))
-    texts += ["."] if any(test.runs for test in tests) else []
-    return wording.MAY_SEARCH if paths.reaches(texts, call.cwd, rules.secrets, None) else ""
+    may_find = rules.secrets and paths.reaches(texts + starts, call.cwd, rules.secrets, None)
+    return wording.MAY_SEARCH if may_find else ""
 
 
 def _texts(*given: object) -> Iterator[str]:

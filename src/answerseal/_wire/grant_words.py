@@ -13,6 +13,7 @@ from answerseal._model.scope import Scope
 
 MCP_CONVERSATION = "mcp/"
 FURTHER = "with any further arguments"
+FIXED = "Only with"
 _UNITS = (86_400, "day"), (3600, "hour"), (60, "minute"), (1, "second")
 
 
@@ -41,14 +42,17 @@ def _of_alike(scopes: list[Scope]) -> list[Line]:
             Line("Command", shlex.join(scope.words), FURTHER if scope.prefix else "exactly")
         )
     if first.args_json != "{}":
-        said.append(Line("Only with", first.args_json))
+        said.append(Line(FIXED, first.args_json))
     if first.any:
         said.append(Line("With any", ", ".join(first.any)))
     if first.folder is not None:
         said.append(Line("In the folder", first.folder))
     is_mcp = first.conversation_id.startswith(MCP_CONVERSATION)
-    whom = "all calls of this one caller to this one MCP server" if is_mcp else "one conversation"
-    return [*said, Line("For", None, whom)]
+    whom = "this caller on this MCP server, in any chat" if is_mcp else "one conversation"
+    said.append(Line("For", None, whom))
+    if first.words:
+        said.append(Line("Note", None, "A command runs whatever its files hold by then."))
+    return said
 
 
 def brief(scope: Scope) -> str:

@@ -35,7 +35,9 @@ def grants() -> None:
 @json_option
 def list_(source: Source, tenant_id: str, conversation: str | None) -> None:
     """Show each live grant: what it covers, who gave it, its time left and its uses."""
-    live = _reach(source, tenant_id).live(conversation)
+    holder = _reach(source, tenant_id)
+    if not (live := holder.live(conversation)):
+        _check_conversation(holder, conversation)
     lines = [line for grant in live for line in grant_lines(grant, grant.id[:_SHORT_ID])]
     emit({"ok": True, "grants": list(map(_plain, live))}, *(lines or ["No grant is live."]))
 
@@ -56,6 +58,8 @@ def revoke(
     holder = _reach(source, tenant_id)
     if every:
         count, unknown = holder.revoke_all(conversation), []
+        if not count:
+            _check_conversation(holder, conversation)
     else:
         # An id that has just run out must not keep the others from being revoked.
         live = [grant.id for grant in holder.live(conversation)]
@@ -66,6 +70,14 @@ def revoke(
     if unknown:
         raise InvalidInputError("ID", f"no live grant has the id {quoted(unknown[0], 64)}. {done}")
     emit({"ok": True, "revoked": count}, done)
+
+
+def _check_conversation(holder: "_InStore | _AtServer", conversation: str | None) -> None:
+    """To find nothing under a mistyped id would look like success."""
+    if conversation is not None and (live := holder.live(None)):
+        others = list(dict.fromkeys(quoted(grant.scope.conversation_id, 80) for grant in live))
+        problem = f"has no live grant. Among those that have are {', '.join(others[:5])}"
+        raise InvalidInputError("--conversation", problem)
 
 
 def _starting_with(given: str, ids: Sequence[str]) -> list[str]:

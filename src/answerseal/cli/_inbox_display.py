@@ -66,9 +66,13 @@ def show(prompt: QuestionPrompt | ApprovalPrompt, others: int) -> None:
 
 
 def covered_by(scopes: Sequence[Scope]) -> Iterator[str]:
-    """Each is one line, with the scope's text in quotes, so that it cannot pass for ours."""
+    """Each is one line, with the scope's text as JSON, so that it cannot pass for ours."""
     for lead, text, tail in grant_words.lines(scopes):
-        quoted = None if text is None else json.dumps(text, ensure_ascii=False)
+        quoted = (
+            text
+            if text is None or lead == grant_words.FIXED
+            else json.dumps(text, ensure_ascii=False)
+        )
         yield f"{lead}: " + ", ".join(filter(None, [quoted, tail]))
 
 

@@ -92,8 +92,12 @@ class Inbox:
         """A person sees the grants of the requests that they could have decided."""
         who = None if self.key is None else self.responder
         live = self.approvals.list_grants(**self.where)
-        if not (grants := [grant for grant in live if is_among(who, grant.responders)]):
-            return say("No grant is live.")
+        grants = [grant for grant in live if is_among(who, grant.responders)]
+        if others := len(live) - len(grants):
+            remedy = "Name yourself with --edge-key, or use `answerseal grants`."
+            say(f"Not shown: {counted(others, 'live grant')} of other people's requests. {remedy}")
+        if not grants:
+            return None if others else say("No grant is live.")
         ids = [grant.id for grant in dialogue.pick_grants(grants)]
         count = self.approvals.revoke_grants(ids, tenant_id=self.where["tenant_id"])
         return emit({"ok": True, "revoked": count}, f"Revoked {counted(count, 'grant')}.")

@@ -1,4 +1,4 @@
-"""Where the log's commands read a log: in the store, or from a server."""
+"""Where `answerseal log` and `answerseal grants` go: to the store, or to a server."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeAlias
@@ -56,7 +56,7 @@ _flags = bundle(
     bearer_file=flag(
         "--bearer-file",
         metavar="PATH",
-        help="An edge's or a worker's secret. Default: ANSWERSEAL_BEARER.",
+        help="An edge's secret, or for the log a worker's too. Default: ANSWERSEAL_BEARER.",
     ),
 )
 

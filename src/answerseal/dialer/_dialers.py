@@ -74,11 +74,11 @@ class ApprovalDialer(EdgeDialer[ApprovalPrompt]):
     def list_grants(
         self, *, conversation_id: str | None, tenant_id: str | None = None
     ) -> list[LiveGrant]:
-        """A conversation's live grants, oldest first. None lists the tenant's."""
+        """A conversation's live grants, oldest first and unverified. None lists the tenant's."""
         request, found = _requests.list_grants(conversation_id, tenant_id), []
         while True:
             response = self._connection.call("list_grants", request)
-            found += _protocol.live_grants(self._protocol.verifier, response, request)
+            found += _protocol.live_grants(response, request)
             if (after := optional(response, "after")) is None:
                 return found
             if request.has_field("after") and after <= request.after:

@@ -16,7 +16,6 @@ from answerseal._wire.generated import control_plane_pb as pb
 from answerseal._wire.grants import LiveGrant
 from answerseal._wire.values import ApprovalPrompt, Outcome, QuestionPrompt
 from answerseal.dialer._errors import CallError
-from answerseal.grants._verifier import beside
 
 PromptT = TypeVar("PromptT", QuestionPrompt, ApprovalPrompt)
 
@@ -168,15 +167,12 @@ class Approvals(Protocol[ApprovalPrompt]):
         return choice.verdict, approved_call(subject, choice), choice.reason, responder
 
 
-def live_grants(
-    verifier: Verifier | None, response: pb.ListGrantsResponse, request: pb.ListGrantsRequest
-) -> list[LiveGrant]:
+def live_grants(response: pb.ListGrantsResponse, request: pb.ListGrantsRequest) -> list[LiveGrant]:
+    """They are not verified: a grant under a key that this edge lacks must still be revocable."""
     with bad_response():
         grants = list(map(messages.read_live_grant, response.grants))
     for grant in grants:
         _check_place(grant.occurrence, request)
-        if verifier is not None:  # One that expires on its way here is still worth listing.
-            beside(verifier).audit_grant(grant.record, grant.scope)
     return grants
 
 

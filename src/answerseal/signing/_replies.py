@@ -46,9 +46,12 @@ def vouched_for(
         return signed_in, None
     if edge is None:
         raise VerificationError("unknown_key", "the reply has an assertion, and no edge_key is set")
-    proof = edge.verify_responder_assertion(
-        reply.assertion, reply.occurrence, call, decision, reply.responder
-    )
+    try:
+        proof = edge.verify_responder_assertion(
+            reply.assertion, reply.occurrence, call, decision, reply.responder
+        )
+    except VerificationError as error:
+        raise VerificationError(error.code, f"in the edge's assertion: {error.detail}") from None
     if signed_in is not None and identity(signed_in) != identity(reply.responder):
         raise VerificationError("wrong_request", "the assertion is for another responder")
     return reply.responder, proof.kid

@@ -71,7 +71,9 @@ def find_case(path: _files.StrPath, case_id: str) -> Json:
     for case in _storage.read(_storage.as_path("vectors", path)):
         if case["id"] == case_id:
             return case
-    raise InvalidInputError("case", f"no case has the id {quoted(case_id, 200)}")
+    raise InvalidInputError(
+        "case", f"no case has the id {quoted(case_id, 200)}; an id is FILE/OPERATION/NAME"
+    )
 
 
 def run(

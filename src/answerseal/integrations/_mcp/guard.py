@@ -248,7 +248,10 @@ class Guard:
         if found and not self._warned.get((at := numbered(series, count - 1)).id):
             is_void = found.stopped or found.revoked or found.purged
             if not is_void and (unspent := self._unspent.pop(at.id)):
-                return at, unspent[0]
+                if not unspent[0].grants:
+                    return at, unspent[0]
+                at = numbered(series, count)  # Its grants may have ended, so it is claimed anew.
+                return at, await held.claim(at, fresh)
             # After a purge, an identical call is a new one, unless its caller is owed a reply.
             is_owed = self._untold.get(at.id)
             if not found.purged or is_owed or at.id in self._runs:

@@ -92,7 +92,8 @@ class Grants(Part):
         statement = f"""SELECT scope_digest, record FROM answerseal_grants
             WHERE conversation_key = ? AND scope_digest IN ({marks}) AND {LIVE}"""
         conversation = keys.conversation(at.tenant_id, at.conversation_id)
-        found = dict(self._database.select(statement, conversation, *digests, now))
+        stored = self._database.select(statement, conversation, *digests, now)
+        found = {scope: record for scope, record in stored if isinstance(record, str)}
         return tuple(found[scope] for scope in scopes) if found.keys() == set(scopes) else ()
 
     def live(self, where: Where, after: int, limit: int, now: int) -> list[Columns]:
