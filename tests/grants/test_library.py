@@ -8,8 +8,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from answerseal import InvalidInputError
+from answerseal import EdgeVerifier, ToolCall, Verifier
+from answerseal._model.scope import scopes_of_call
 from answerseal.grants import GrantOffer, GrantVerifier, Scope
+from answerseal.grants._verifier import beside
+from answerseal.signing import EdgeKey, EdgeSigner
+from tests.format.forge import invalid
 from tests.grants.helpers import HOUR, at, scopes
 from tests.service.helpers import ALICE, refused
 
@@ -71,23 +75,83 @@ def test_a_grant_holds_for_its_scope_until_it_expires_and_is_then_history(signer
 
 @pytest.mark.parametrize("place", [at(1, conversation_id="c2"), at(1, tenant_id="acme")])
 def test_no_grant_is_signed_for_another_conversation(signer, place):
-    with pytest.raises(InvalidInputError, match="another tenant or conversation"):
+    with invalid("scope", "another tenant or conversation"):
         signer.sign_grant(place, SCOPE, ttl=HOUR)
 
 
-@pytest.mark.parametrize(
-    ("fields", "problem"),
-    [
-        ({"seconds": 0}, "seconds"),
-        ({"seconds": 604_801}, "seconds"),
-        ({"any": "description"}, "any"),
-        ({"any": ["line"], "command": "line"}, "names the argument"),
-        ({"prefixes": ["pytest"]}, "need `command`"),
+LONG = "x" * 20_000
+BAD_OFFERS = {
+    "seconds": [{"seconds": 0}, {"seconds": 604_801}],
+    "any": [{"any": "description"}, {"any": [1]}, {"any": ["line"], "command": "line"}],
+    "command": [{"command": 1}],
+    "prefixes": [
+        {"prefixes": ["ls"]},
+        *({"prefixes": p, "command": "a"} for p in ("ls", [""], [1])),
     ],
-)
-def test_a_bad_offer_names_its_fault(fields, problem):
-    with pytest.raises(InvalidInputError, match=problem):
-        GrantOffer(**{"seconds": 60} | fields)
+}
+BAD_SCOPES = {
+    "tenant_id": [{"tenant_id": None}],
+    "conversation_id": [{"conversation_id": ""}],
+    "tool": [{"tool": ""}],
+    "args": [{"args": {"command": "ls"}}, {"args": {"a": LONG * 4}}],
+    "any": [{"any": ["command"]}],
+    "words": [{"words": "ls"}, {"words": [LONG]}, {"words": []}, {"command": None}],
+    "prefix": [{"prefix": 1}, {"prefix": True, "command": None, "words": []}],
+    "folder": [{"folder": ""}],
+}
+
+
+@pytest.mark.parametrize("field", BAD_OFFERS)
+def test_a_bad_offer_names_its_field(field):
+    for change in BAD_OFFERS[field]:
+        with invalid(field):
+            GrantOffer(**{"seconds": 60} | change)
+
+
+@pytest.mark.parametrize("field", BAD_SCOPES)
+def test_a_bad_scope_names_its_field(field):
+    for change in BAD_SCOPES[field]:
+        with invalid(field):
+            Scope(**SCOPE.to_dict() | change)
+
+
+def test_an_offer_is_frozen_in_one_order():
+    offer = GrantOffer(seconds=1, any=["b", "a", "b"], command="line", prefixes=["ls"])
+    assert (offer.any, offer.prefixes) == (("a", "b"), ("ls",))
+
+
+def test_a_calls_scopes_must_have_its_place_its_tool_and_its_fixed_arguments():
+    call = ToolCall("Bash", {"command": "ls", "note": "a", "n": 1})
+    fitting = {"conversation_id": "c1", "tool": "Bash", "args": {"n": 1}, "any": ["note"]}
+
+    def scope(word="ls", **change):
+        return Scope(**fitting | change, command="command", words=[word])
+
+    assert scopes_of_call([scope(), scope("id")], at(1), call) == (scope(), scope("id"))
+    many = [scope(str(number)) for number in range(33)]
+    for bad in many, [scope()] * 2, [scope(tool="Other")], [scope(args={"n": 2})], [scope(any=[])]:
+        with invalid("scopes"):
+            scopes_of_call(bad, at(1), call)
+    with invalid("scope"):
+        scopes_of_call([scope(tenant_id="acme")], at(1), call)
+
+
+def test_a_workers_grants_are_checked_with_its_own_keys_clock_and_leeway(signer, keyring, clock):
+    grant = signer.sign_grant(at(1), SCOPE, ttl=HOUR)
+    verifier = beside(Verifier(keyring.public_keys(), clock=clock, leeway=5))
+    clock.now -= 5
+    assert verifier.verify_grant(grant, SCOPE).scope == SCOPE
+    clock.now -= 1
+    with refused("not_yet_valid"):
+        verifier.verify_grant(grant, SCOPE)
+
+
+def test_an_assertion_holds_for_as_little_as_a_second(clock):
+    key = EdgeKey.generate()
+    assertion = EdgeSigner(key, clock=clock).sign_grant_assertion(at(1), SCOPE, 1, ALICE)
+    verifier = EdgeVerifier(key.public_key(), clock=clock)
+    verified = verifier.verify_grant_assertion(assertion, at(1), SCOPE, 1, ALICE)
+    assert (verified.occurrence, verified.responder) == (at(1), ALICE)
 
 
 def test_only_those_who_use_grants_load_them_and_they_load_no_store():

@@ -5,8 +5,11 @@ import json
 import pytest
 
 from answerseal import InvalidInputError
+from answerseal._rules.demands import Demand, combine
 from answerseal._rules.scopes import scopes_of
+from answerseal._rules.shell import Command, commands_of
 from answerseal._rules.when import Call
+from answerseal.grants import GrantOffer
 from tests.cli.shell import run
 from tests.rules.conftest import STARTER, project, table  # noqa: F401
 from tests.support import public_data
@@ -53,6 +56,7 @@ def test_a_grant_covers(shell, granted, line):
         ("go test", "go test ../other"),
         ("go test", "go test --out=/tmp/x"),
         ("go test", "go test -o/tmp/x"),
+        ("go test", "go test '~/x'"),
         ("rm 'a b'", "rm a b"),
     ],
 )
@@ -67,7 +71,12 @@ def test_a_grant_does_not_cover(shell, granted, line):
         *("rm -f *", "npm run test $X", "npm run test > out", "npm run test $(id)", "sudo make"),
         *("X=1 npm run test", "cd src && make", "cat script | python", "make &", "", 5, ["make"]),
         *("cp evil rules.toml", "npm run test -- --out=rules.toml"),
-        *("cp s.json .claude/settings.json", "go test --out=.git/x", "cp x /root/.ssh/config"),
+        *(
+            "cp s.json .claude/settings.json",
+            "go test --out=.git/x",
+            "cp x /root/.ssh/config",
+            "cp a .X",
+        ),
         "; ".join(f"touch {number}" for number in range(33)),
         "touch" + " a" * 1000,
     ],
@@ -152,17 +161,55 @@ def test_a_call_that_a_table_holds_or_may_hold_has_no_scopes(shell):
 @pytest.mark.parametrize(
     ("lines", "problem"),
     [
-        (["grant = true"], "must give a lifetime"),
-        (["grant = { seconds = 60, prefix = [] }"], "prefix"),
+        (["grant = true"], "grant: must give a lifetime"),
+        (["grant = {}"], "grant: must give a lifetime"),
+        (["grant.seconds = 0"], "grant.seconds: must be"),
+        (["grant = { seconds = 60, prefix = [] }"], r"grant\.prefix: "),
         ([OFFER % '["a | b"]'], "grant.prefixes"),
-        (["grant.seconds = 60", "when.n.above = 1"], "no `when` and no policy"),
-        (["grant.seconds = 60", 'policy = "managers.json"'], "no `when` and no policy"),
+        (["grant.seconds = 60", "when.n.above = 1"], "grant: goes only in a table with no `when`"),
+        (["grant.seconds = 60", 'policy = "managers.json"'], "grant: goes only .* no policy"),
     ],
 )
 def test_a_bad_offer_in_a_file_names_its_fault(shell, lines, problem):
     shell.policy("managers.json", "ann")
-    with pytest.raises(InvalidInputError, match=problem):
+    with pytest.raises(InvalidInputError, match=rf"approve\[0\]\.{problem}"):
         shell.load(table("approve", *lines))
+
+
+def test_demands_keep_an_offer_only_if_all_make_it_and_none_has_a_policy():
+    offering = Demand(grant=GrantOffer(seconds=60))
+    assert offering.over(Demand(policy=lambda: None)).grant is None
+    assert combine([offering, offering._replace(timeout=5)]).grant == offering.grant
+    assert combine([offering, Demand()]).grant is combine([Demand(), offering]).grant is None
+
+
+def test_a_line_that_no_table_reads_must_be_plain_too(shell):
+    shell.load(table("approve", OFFER % []))
+    assert of(shell, "touch .") == of(shell, "touch .", cwd=f"{shell.folder}/src/..") != set()
+    assert of(shell, "sudo make") == set()
+
+
+def test_an_offer_without_command_holds_the_whole_line_fixed(shell):
+    allow = table("allow", 'when.command = { runs = ["ls"], paths = ["{project}"] }')
+    shell.load(table("approve", "grant.seconds = 60"), allow)
+    [scope] = of(shell, "ls && make")
+    assert (scope.args, scope.words) == ({"command": "ls && make"}, ())
+    assert of(shell, "make $X") == set()
+
+
+def test_only_the_named_arguments_commands_are_granted(shell):
+    allow = table("allow", 'when.command.runs = ["ls"]', 'when.after.runs = ["ls"]')
+    shell.load(table("approve", OFFER % []), allow)
+    [scope] = of(shell, "make", after="id")
+    assert (scope.args, scope.words) == ({"after": "id"}, ("make",))
+    shell.load(SHELL, table("deny", 'when.after.runs = ["rm"]'))
+    assert shell.verdict(command="make", after="id").grantable[0].words == ("make",)
+
+
+def test_a_search_that_may_find_a_secret_by_default_is_not_granted(shell):
+    (shell.folder / "worker.secret").touch()
+    allow = table("allow", 'when.path = { under = ["{project}"], default = "." }')
+    assert of(shell.load(table("approve", "grant.seconds = 60"), allow), "KEY") == set()
 
 
 def test_the_starter_never_offers_to_push_publish_or_delete(shell):
@@ -187,3 +234,8 @@ def test_with_grants_the_starter_asks_about_at_most_36_percent_of_real_calls(she
     shown = run("rules", "explain", *flags, stdin=calls).stdout
     asking = int(shown.partition("none run out, ")[2].split()[0])
     assert asking <= 0.36 * len(calls.splitlines())
+
+
+def test_a_command_knows_whether_it_reads_a_pipe():
+    commands = commands_of("a | b; c", lambda _: False)
+    assert commands == [Command((word,), True, "", word == "b") for word in "abc"]

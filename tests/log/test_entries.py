@@ -68,3 +68,11 @@ def test_an_entry_has_one_spelling():
         for other in entry + b"\0", entry[:-1], entry.replace(b"\x05", b"\x18\x05", 1):
             with pytest.raises(VerificationError, match=r"^malformed"):
                 log.read_entry(other)
+
+
+def test_a_use_and_a_revocation_read_back_as_they_were_written():
+    at, call, first, second = (bytes([number]) * 32 for number in (1, 2, 10, 11))
+    use = log.read_entry(log.use_entry(300, at, call, [second, first]))
+    assert (use.kind, *use) == ("grant-use", 300, at, call, [first, second])
+    revocation = log.read_entry(log.revocation_entry(301, at, first))
+    assert (revocation.kind, *revocation) == ("grant-revocation", 301, at, first)

@@ -1,4 +1,4 @@
-"""The vectors of votes and of the log, one file at a time, as mutation testing needs them."""
+"""The vectors of votes, grants and the log, one file at a time, as mutation testing needs them."""
 
 import pytest
 
@@ -23,3 +23,7 @@ def test_votes_are_verified_as_the_vectors_say(name):
 
 def test_the_log_is_verified_as_the_vectors_say():
     assert_passes("log")
+
+
+def test_grants_are_verified_as_the_vectors_say():
+    assert_passes("grants")

@@ -27,6 +27,8 @@ def modules(folder):
     return [f"{folder}/{path.name}" for path in paths if path.name != "__init__.py"]
 
 
+GRANTS = [*modules("grants"), "_format/grants.py", "_model/scope.py", "_model/grant_offer.py"]
+
 # Each group of files, with the tests that must kill its mutants. A group is a run of its own,
 # because mutmut starts by running all of its tests twice.
 GROUPS = [
@@ -49,7 +51,7 @@ GROUPS = [
         + ["tests/grants/test_scopes.py"],
     ),
     (
-        [*modules("grants"), "_format/grants.py", "_model/scope.py", "_model/grant_offer.py"],
+        GRANTS,
         ["tests/grants/test_library.py", "tests/verification/test_boundaries.py", VECTORS],
     ),
     (
@@ -76,14 +78,16 @@ GROUPS = [
         [
             *(f"_encoding/{name}.py" for name in ("base64url", "cbor", "digest", "jcs")),
             *(f"_format/{n}.py" for n in ("compact", "domains", "envelope")),
-            *(name for name in modules("_model") if not name.endswith(("scope.py", "offer.py"))),
+            *(name for name in modules("_model") if name not in (*GRANTS, "_model/pydantic.py")),
             *(f"_verification/{name}.py" for name in ("ed25519", "edge", "steps", "verifier")),
+            "signing/_replies.py",
             "signing/_signer.py",
         ],
         [
             "tests/format",
             "tests/verification",
             "tests/grants/test_library.py",
+            "tests/signing/test_replies.py",
             "tests/signing/test_signer.py",
             "tests/signing/test_signer_compact.py",
             "tests/signing/test_timed_signer.py",

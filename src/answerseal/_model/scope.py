@@ -127,7 +127,7 @@ def scopes_of_call(given: object, at: Occurrence, call: ToolCall) -> tuple[Scope
     scopes = tuple(scope_at(each, at) for each in fields.sequence("scopes", given, _limits.SCOPES))
     if len(set(scopes)) < len(scopes):
         raise InvalidInputError("scopes", "holds a scope twice")
-    args = call.args if scopes else {}
+    args = call.args
     for scope in scopes:
         free = (*scope.any, scope.command)
         same = {name: value for name, value in args.items() if name not in free}

@@ -114,9 +114,7 @@ def judge(
 def _grantable(
     rules: Rules, call: Call, argument: str | None, parts: list[_Part], asking: list[_Part]
 ) -> tuple[Command, ...] | None:
-    """A grant stands in for the default entry alone, on a call that every test could judge."""
-    if any(part.tables("approve", YES) for part in parts):
-        return None
+    """For a call whose only demand is the default entry's. Every test must have judged it."""
     for test in (test for table in rules.tables_for(call.name) for test in table.when):
         commands = commands_in(test.value_in(call), call) if test.runs else []
         answers = (test.on_commands([command], call.cwd) for command in commands)
@@ -212,8 +210,11 @@ def _own_files(
     """The cause, if a text names one of the gate's files, or a search could come upon a secret."""
     if paths.reaches(texts, call.cwd, rules.protected, spared):
         return wording.PROTECTED
-    may_find = rules.secrets and paths.reaches(texts + starts, call.cwd, rules.secrets, None)
-    return wording.MAY_SEARCH if may_find else ""
+    if not rules.secrets:
+        return ""
+    return (
+        wording.MAY_SEARCH if paths.reaches(texts + starts, call.cwd, rules.secrets, None) else ""
+    )
 
 
 def _texts(*given: object) -> Iterator[str]:
