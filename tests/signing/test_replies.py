@@ -236,3 +236,8 @@ def test_keys_go_into_a_secrets_manager_as_text(tmp_path, monkeypatch):
         assert json.loads((tmp_path / "key.json").read_text()) == json.loads(key.to_secret_json())
     with invalid("keys"):
         KeySet.parse(keyring.to_secret_json())
+
+
+def test_an_approval_may_live_for_as_little_as_a_second(parties):
+    record = parties.signer.sign_reply(reply_to(parties.signer, CALL, APPROVE), AT, CALL, ttl=1)
+    assert parties.verifier.verify_approval(record, AT, CALL).expires_at == NOW + 1
