@@ -23,6 +23,8 @@ from tests.support import ROOT, need
 from tests.support.postgres import free_port
 from tests.support.servers import command, run, serving, until
 
+pytestmark = pytest.mark.slow
+
 
 class Desk:
     """A running server, and one conversation on it."""

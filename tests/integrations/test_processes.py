@@ -11,6 +11,8 @@ from answerseal import Answer, Decision
 from tests.integrations.harness import ask, refund
 from tests.support import ROOT
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def clock():

@@ -11,6 +11,7 @@ import pytest
 
 from answerseal import Answer, Decision, Responder, VerificationError
 from answerseal._format.domains import SEALED
+from answerseal.grants import Scope
 from answerseal.signing import EdgeKey, EdgeSigner
 from tests.support import NOW
 
@@ -31,7 +32,10 @@ def signed(keyring, signer, clock, at, question, call):
     """For each domain, an artifact's bytes and the published JWK that should verify it."""
     edge_key, who, yes = EdgeKey.generate(), Responder("slack", "T01", "U42"), Decision.approve()
     edge = EdgeSigner(edge_key, clock=clock)
+    scope = Scope(conversation_id=at.conversation_id, tool="ls", args={})
     artifacts = {
+        "grant": signer.sign_grant(at, scope, ttl=60, responder=who),
+        "grant-assertion": edge.sign_grant_assertion(at, scope, 60, who),
         "answer-token": signer.mint_answer_token(at, question),
         "approval-token": signer.mint_approval_token(at, call),
         "answer": signer.sign_answer(at, question, Answer.select(1), responder=who),

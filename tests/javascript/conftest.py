@@ -15,7 +15,7 @@ def project(tmp_path_factory):
 @pytest.fixture(
     scope="module",
     params=[
-        pytest.param(in_node, id="node"),
+        pytest.param(in_node, id="node", marks=pytest.mark.slow),
         pytest.param(in_chromium, id="chromium", marks=pytest.mark.slow),
         pytest.param(in_workerd, id="workerd", marks=pytest.mark.slow),
     ],

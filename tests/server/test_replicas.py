@@ -16,6 +16,8 @@ from tests.support import ROOT, need
 from tests.support.postgres import find_binaries
 from tests.support.servers import serving
 
+pytestmark = pytest.mark.slow
+
 RUNS = 120
 
 
@@ -79,7 +81,6 @@ def test_a_replica_killed_under_load_loses_and_doubles_nothing(postgres, keyring
         assert all(resume.id.endswith("-1") for resume in resumes)
 
 
-@pytest.mark.slow
 def test_each_approved_call_runs_once_though_every_server_is_killed():
     need(find_binaries(), "PostgreSQL")
     options = "--calls", "60", "--kills", "2", "--longest", "4"

@@ -21,6 +21,8 @@ from tests.support.postgres import free_port
 from tests.support.servers import until
 from tests.support.stores import sql
 
+pytestmark = pytest.mark.slow
+
 KILLS = int(os.environ.get("ANSWERSEAL_TEST_KILLS", 12))
 
 
@@ -33,7 +35,7 @@ def me(store_url, keyring, tmp_path):
     opened.store.close()
 
 
-@pytest.fixture(params=["local", pytest.param("remote", marks=pytest.mark.slow)])
+@pytest.fixture(params=["local", "remote"])
 def server_url(request, me, tmp_path):
     """Where the actors' workers find the server. Empty for workers that use the store directly."""
     if request.param == "local":
