@@ -1,19 +1,16 @@
 """Dialers in other processes: a forked child, and a program on the first release."""
 
-import io
 import json
 import os
-import shutil
 import subprocess
 import sys
-import tarfile
 
 import pytest
 
 from answerseal import Question, ToolCall
 from answerseal.dialer import RequestContext
 from tests.service.helpers import IDS, place
-from tests.support import ROOT, need
+from tests.support.releases import source_at
 
 FIRST_RELEASE = "66ff988"
 
@@ -75,12 +72,7 @@ def test_a_dialer_in_a_forked_child_works_or_raises_and_never_hangs(site, parent
 
 
 def test_the_first_releases_dialers_work_against_this_server(site, keyring, clock, call, tmp_path):
-    archive = shutil.which("git") and subprocess.run(
-        ["git", "archive", FIRST_RELEASE, "src"], cwd=ROOT, capture_output=True
-    )
-    need(archive and archive.returncode == 0, "git, with the project's history,")
-    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-        files.extractall(tmp_path, filter="data")
+    source = source_at(FIRST_RELEASE, tmp_path)
     context = RequestContext("A member that the first release does not know")
     site.worker.ask([Question("Go?", ["yes"])], context=context, **IDS)
     site.worker.request_approval(
@@ -88,6 +80,6 @@ def test_the_first_releases_dialers_work_against_this_server(site, keyring, cloc
     )
 
     keys = keyring.public_keys().to_json()
-    printed = run(EDGE, site, keys, clock.now, PYTHONPATH=str(tmp_path / "src"))
+    printed = run(EDGE, site, keys, clock.now, PYTHONPATH=source)
     assert json.loads(printed) == [["recorded", True]] * 2
     assert site.worker.claim(place("a"), ToolCall("refund", {"amount": 5})).edited

@@ -1,12 +1,9 @@
 """Grants among real processes: a revocation in a race, kills, a restore and an old server."""
 
 import contextlib
-import io
 import os
-import shutil
 import subprocess
 import sys
-import tarfile
 import time
 from collections import Counter
 
@@ -17,7 +14,8 @@ from answerseal.service import Worker, open_store
 from tests.cli.shell import run
 from tests.grants.helpers import at, give, live, use
 from tests.service.helpers import refused
-from tests.support import ROOT, need
+from tests.support import ROOT
+from tests.support.releases import source_at
 from tests.support.servers import until
 from tests.support.stores import sql
 
@@ -102,17 +100,10 @@ def test_a_restore_ends_every_grant(worker, server, store_url, verifier, clock):
 @pytest.mark.slow
 def test_a_running_server_of_the_last_release_acknowledges_nothing(store_url, keyring, tmp_path):
     """It would stop a turn or a run, and leave their grants live."""
-    archive = shutil.which("git") and subprocess.run(
-        ["git", "archive", "20c4c99", "src"], cwd=ROOT, capture_output=True
-    )
-    need(archive and archive.returncode == 0, "git, with this project's history,")
-    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-        files.extraction_filter = getattr(tarfile, "data_filter", None)
-        files.extractall(tmp_path)
     keyring.save(tmp_path / "keyring.json")
     command = [sys.executable, "-c", OLD_SERVER, store_url, tmp_path / "keyring.json"]
     options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    environment = os.environ | {"PYTHONPATH": str(tmp_path / "src")}
+    environment = os.environ | {"PYTHONPATH": source_at("20c4c99", tmp_path)}
     with subprocess.Popen(command, env=environment, **options) as old:
         assert old.stdout.readline() == "ready\n"
         open_store(store_url).close()

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from answerseal import _limits
 from answerseal._model import Responder, fields
+from answerseal._model.responder import identity
 
 if TYPE_CHECKING:
     from answerseal._model.grant_offer import GrantOffer
@@ -75,4 +76,4 @@ def _people(demand: Demand) -> object:
     if demand.policy is not None:
         policy = demand.policy()
         return policy.threshold, frozenset(policy.approvers)
-    return frozenset((who.provider, who.scope, who.external_id) for who in demand.responders or ())
+    return frozenset(map(identity, demand.responders or ()))

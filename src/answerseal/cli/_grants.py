@@ -12,7 +12,6 @@ from answerseal._wire.grants import LiveGrant, digests_of
 from answerseal.cli._inbox_display import grant_lines
 from answerseal.cli._log_source import Source, source_options
 from answerseal.cli._output import counted, emit, json_option, needs_extra
-from answerseal.cli._server_options import EDGE_BEARER, dialing, find_bearer
 from answerseal.cli._store_options import check_sole_tenant, tenant_is_given, tenant_option
 
 if TYPE_CHECKING:
@@ -103,7 +102,7 @@ def _reach(source: Source, tenant_id: str) -> "_InStore | _AtServer":
         store = source.store()
         check_sole_tenant(store, tenant_id, "use --tenant ID")
         return _InStore(store, tenant_id)
-    return _AtServer(source.server, source.bearer_file, tenant_id if tenant_is_given() else None)
+    return _AtServer(source, tenant_id if tenant_is_given() else None)
 
 
 class _InStore:
@@ -129,12 +128,10 @@ class _InStore:
 
 
 class _AtServer:
-    def __init__(self, server: str, bearer_file: str | None, tenant_id: str | None) -> None:
+    def __init__(self, source: Source, tenant_id: str | None) -> None:
         with needs_extra("dialer"):
             from answerseal.dialer import ApprovalDialer
-        bearer = find_bearer(bearer_file, EDGE_BEARER) or None
-        dialer = ApprovalDialer(server, bearer=bearer, **dialing())
-        self._dialer, self._tenant_id = click.get_current_context().with_resource(dialer), tenant_id
+        self._dialer, self._tenant_id = source.dial(ApprovalDialer), tenant_id
 
     def live(self, conversation: str | None) -> list[LiveGrant]:
         return self._dialer.list_grants(conversation_id=conversation, tenant_id=self._tenant_id)

@@ -1,7 +1,9 @@
 """Where `answerseal log` and `answerseal grants` go: to the store, or to a server."""
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
 import click
 
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
     from answerseal.service._store import OpenStore
 
 Reader: TypeAlias = "LogReader | LogDialer"
+D = TypeVar("D", bound=AbstractContextManager[object])
 
 
 @dataclass(frozen=True)
@@ -43,9 +46,14 @@ class Source:
             return LogReader(self.store())
         with needs_extra("dialer"):
             from answerseal.dialer import LogDialer
+        return self.dial(LogDialer)
+
+    def dial(self, kind: Callable[..., D]) -> D:
+        """A dialer of this class for the server. It is closed with the current click context."""
         bearer = find_bearer(self.bearer_file, EDGE_BEARER) or None
-        dialer = LogDialer(self.server, bearer=bearer, **dialing())
-        return click.get_current_context().with_resource(dialer)
+        dialer = kind(self.server, bearer=bearer, **dialing())
+        click.get_current_context().with_resource(dialer)
+        return dialer
 
 
 _flags = bundle(

@@ -12,6 +12,7 @@ from answerseal import EdgePublicKey, InvalidInputError, Responder, _files, _lim
 from answerseal._encoding.display import quoted
 from answerseal._encoding.jcs import parse_document
 from answerseal._model import fields
+from answerseal._model.responder import identity
 from answerseal.cli._input import open_input
 from answerseal.cli._output import counted, emit, json_option
 from answerseal.policy import Approver, Policy
@@ -205,7 +206,7 @@ def _describe(approver: Approver) -> list[str]:
     for passkey in approver.passkeys:
         lines.append(f"  passkey {passkey.id}  {passkey.algorithm} at {passkey.origin}")
     for edge, who in approver.vouched:
-        account = " ".join(map(_text, (who.provider, who.scope, who.external_id)))
+        account = " ".join(map(_text, identity(who)))
         lines.append(f"  edge    {edge.kid}  vouches for {account}")
     return lines
 

@@ -15,7 +15,7 @@ def named_or_default(
     """Among named tenants, to act on nothing in the default one would look like success."""
     if tenant_id is not None:
         return arguments.tenant(tenant_id)
-    if not default_has_it() and store.tenants.any_is_named():
+    if store.tenants.any_is_named() and not default_has_it():
         problem = f"is needed: the store has named tenants, and the default tenant has no {what}"
         raise InvalidInputError("tenant_id", f'{problem}. To mean the default tenant, give ""')
     return ""
