@@ -1,6 +1,6 @@
 # Each target sets up the environment that it needs. Only Python 3.11 or later and make are assumed.
 PYTHON ?= python3
-EXTRAS = aws,ssh,gate,postgres,server,web,mcp,claude,langgraph,pydantic-ai,openai-agents
+EXTRAS = aws,ssh,gate,postgres,local,claude,langgraph,pydantic-ai,openai-agents
 ACCEL = accel/Cargo.toml accel/pyproject.toml $(wildcard accel/src/*.rs)
 HAS_RUST = $(shell command -v cargo)
 

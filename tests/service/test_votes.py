@@ -207,6 +207,21 @@ def test_under_a_lowered_threshold_the_next_vote_settles_even_a_repeated_one(
     assert cast("bob") == "recorded"
 
 
+def test_votes_that_meet_a_lowered_threshold_settle_the_request(worker, server, at, call, cast):
+    worker.request_approval(at, call, policy=THREE)
+    cast("ann")
+    worker.request_approval(at, call, policy=TWO)
+    assert server.expire() == 0
+    worker.request_approval(at, call, policy=THREE)
+    cast("bob")
+    assert server.expire() == 0
+    worker.request_approval(at, call, policy=TWO)
+    assert (server.expire(), server.expire()) == (1, 0)
+    assert server.approvals.get(at).claim == "unclaimed"
+    assert worker.claim(at, call, policy=TWO).call == call
+    assert server.approvals.get(at).claim == "claimed"
+
+
 def test_a_vote_counted_under_a_policy_that_was_since_replaced_is_counted_again(
     store, signer, worker, at, call, asked, cast, sign
 ):

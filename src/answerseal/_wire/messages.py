@@ -265,6 +265,7 @@ def _write_prompt(prompt: QuestionPrompt | ApprovalPrompt) -> dict[str, Any]:
         "deadline": prompt.deadline,
         "cursor": prompt.cursor,
         "context": write_context(prompt.context),
+        "sequence": prompt.sequence,
     }
 
 
@@ -279,6 +280,7 @@ def _read_prompt(message: pb.QuestionPrompt | pb.ApprovalPrompt) -> dict[str, An
         "deadline": optional(message, "deadline"),
         "cursor": message.cursor,
         "context": read_context(message.context),
+        "sequence": message.sequence,
     }
 
 
@@ -302,6 +304,7 @@ def write_approval_prompt(prompt: ApprovalPrompt) -> pb.ApprovalPrompt:
         votes_needed=prompt.votes_needed,
         scopes=list(map(write_scope, prompt.scopes)),
         grant_seconds=prompt.grant_seconds,
+        claim=prompt.claim,
         **_write_prompt(prompt),
     )
 
@@ -319,6 +322,7 @@ def read_approval_prompt(message: pb.ApprovalPrompt) -> ApprovalPrompt:
         votes_needed=message.votes_needed,
         scopes=read_scopes(message.scopes, common["occurrence"]),
         grant_seconds=fields.integer("grant_seconds", message.grant_seconds, least, _limits.TTL),
+        claim=message.claim,
         **common,
     )
 

@@ -48,6 +48,7 @@ class _Prompt:
     deadline: int | None
     cursor: str
     context: RequestContext | None = None
+    sequence: int = 0
 
     @property
     def is_open(self) -> bool:
@@ -57,7 +58,10 @@ class _Prompt:
 
 @dataclass(frozen=True, kw_only=True)
 class QuestionPrompt(_Prompt):
-    """A question to show, with fresh tokens. `cursor` continues a listing or a watch after it."""
+    """A question to show, with fresh tokens. `cursor` continues a listing or a watch after it.
+
+    `sequence` orders a tenant's open requests as they were made, and the others as they settled.
+    """
 
     question: Question
 
@@ -74,6 +78,9 @@ class ApprovalPrompt(_Prompt):
     approvers in the same order, and `votes_needed` says how many more must approve. The policy and
     the names are the server's word. With `scopes`, whoever approves may also allow those again, for
     up to `grant_seconds`.
+
+    `get` sets an approved call's `claim`, on the server's word: `"unclaimed"`, `"claimed"`, or why
+    it can no longer be claimed, which is `"aborted"`, `"cancelled"` or `"voided"`.
     """
 
     call: ToolCall
@@ -86,6 +93,7 @@ class ApprovalPrompt(_Prompt):
     votes_needed: int = 0
     scopes: tuple[Scope, ...] = ()
     grant_seconds: int = 0
+    claim: str = field(default="", compare=False)
 
     @property
     def _subject(self) -> ToolCall:

@@ -47,7 +47,7 @@ class Inbox:
             *self.questions.list_pending(**self.where),
             *self.approvals.list_pending(**self.where),
         ]
-        ours = sorted(filter(self._may_decide, found), key=lambda prompt: prompt.created_at)
+        ours = sorted(filter(self._may_decide, found), key=lambda prompt: prompt.sequence)
         if not ours:
             say("Nothing is waiting.")
         if others := len(found) - len(ours):

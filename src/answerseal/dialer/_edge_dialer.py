@@ -140,15 +140,21 @@ class EdgeDialer(Generic[PromptT]):
         return self._protocol.outcome(response, request, None if is_vote else choice)
 
     def watch(
-        self, *, conversation_id: str | None, tenant_id: str | None = None, after: str | None = None
+        self,
+        *,
+        conversation_id: str | None,
+        tenant_id: str | None = None,
+        after: str | None = None,
+        on_restart: Callable[[], object] | None = None,
     ) -> Generator[PromptT, None, None]:
         """What is open, then each request as it is made, voted on or settled. None: the tenant.
 
         Once it has worked, it reconnects for ever and misses nothing. `after` is a prompt's
-        `cursor`, to go on from there. It ends within 10 seconds of the dialer's closing.
+        `cursor`, to go on from there. It ends within 10 seconds of the dialer's closing. If the
+        store was restored or replaced, it calls `on_restart` and starts again with what is open.
         """
         request = _requests.watch(conversation_id, tenant_id, after)
-        watch = Watch(self._protocol, self._settings, request)
+        watch = Watch(self._protocol, self._settings, request, on_restart)
         dial, options = self._connection.method("watch"), self._settings.stream_options()
         while not self._connection.closed:
             broke = None
@@ -157,7 +163,7 @@ class EdgeDialer(Generic[PromptT]):
                     for batch in stream:
                         if self._connection.closed:
                             return
-                        watch.begin_batch()
+                        watch.begin_batch(batch.cursor)
                         yield from filter(None, map(watch.receive, batch.prompts))
                         request.cursor = batch.cursor
             except ConnectError as error:
@@ -208,11 +214,16 @@ class AsyncEdgeDialer(Twin[EdgeDialer[PromptT]]):
         return f"<{type(self).__name__} {self._blocking._settings.address}>"
 
     async def watch(
-        self, *, conversation_id: str | None, tenant_id: str | None = None, after: str | None = None
+        self,
+        *,
+        conversation_id: str | None,
+        tenant_id: str | None = None,
+        after: str | None = None,
+        on_restart: Callable[[], object] | None = None,
     ) -> AsyncGenerator[PromptT, None]:
         """As the blocking dialer's `watch`, for `async for`."""
         request, blocking = _requests.watch(conversation_id, tenant_id, after), self._blocking
-        watch = Watch(blocking._protocol, blocking._settings, request)
+        watch = Watch(blocking._protocol, blocking._settings, request, on_restart)
         dial, options = self._connection.method("watch"), blocking._settings.stream_options()
         while not self._connection.closed:
             broke = None
@@ -221,7 +232,7 @@ class AsyncEdgeDialer(Twin[EdgeDialer[PromptT]]):
                     async for batch in stream:
                         if self._connection.closed:
                             return
-                        watch.begin_batch()
+                        watch.begin_batch(batch.cursor)
                         for message in batch.prompts:
                             # Calls can be large, and a key set may wait for a key.
                             if prompt := await on_thread(watch.receive, message, lane=self._lane):

@@ -1,6 +1,7 @@
 """Where a watch has got to, and what to do when its stream breaks."""
 
 import logging
+from collections.abc import Callable
 from typing import Any, Generic
 
 from connectrpc.code import Code
@@ -18,11 +19,16 @@ log = logging.getLogger("answerseal.dialer")
 
 class Watch(Generic[PromptT]):
     def __init__(
-        self, protocol: Protocol[PromptT], settings: Settings, request: pb.WatchRequest
+        self,
+        protocol: Protocol[PromptT],
+        settings: Settings,
+        request: pb.WatchRequest,
+        on_restart: Callable[[], object] | None,
     ) -> None:
         self.request = request  # its cursor moves, so a new stream goes on where the last ended
         self._protocol: Protocol[PromptT] = protocol
         self._settings = settings
+        self._on_restart = on_restart
         self._has_worked = False
         self._failures = 0
         self._stale_at: str | None = None
@@ -46,8 +52,12 @@ class Watch(Generic[PromptT]):
         self.request.cursor = prompt.cursor
         return prompt
 
-    def begin_batch(self) -> None:
+    def begin_batch(self, cursor: str) -> None:
         self._has_worked, self._failures = True, 0
+        # What follows a cursor's first dot says where the watch began, and in which store.
+        before, now = (each.partition(".")[2] for each in (self.request.cursor, cursor))
+        if self._on_restart and "." in before and before != now:
+            self._on_restart()
 
     def pause(self, error: ConnectError | None) -> float:
         """Seconds to wait before reconnecting, or raise. None is a stream that simply ended."""

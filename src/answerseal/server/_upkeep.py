@@ -11,7 +11,7 @@ from answerseal._threads import Lane, on_thread, submit
 from answerseal.server._errors import describe
 from answerseal.server._logging import log
 from answerseal.server._metrics import Metrics
-from answerseal.service import _checkpointing, _delivering, _ending
+from answerseal.service import _checkpointing, _delivering, _ending, _voting
 from answerseal.service._parts import Parts
 
 # A round signs once for each tenant whose log has grown, so this bounds the use of a key in KMS.
@@ -35,6 +35,7 @@ class Upkeep:
         self._tasks: list[asyncio.Task[None]] = []
         self.jobs = [
             Job("endings", partial(_ending.sweep, plane)),
+            Job("recounts", partial(_voting.recount, plane)),
             Job("leases", partial(_delivering.free_lapsed, plane)),
             Job("redelivery", partial(_delivering.redeliver, plane)),
             Job("keys", plane.keys.compare),

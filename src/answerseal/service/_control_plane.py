@@ -8,7 +8,7 @@ from answerseal._errors import InvalidInputError
 from answerseal._model import Occurrence, fields
 from answerseal._threads import Lane, Twin, awaitable
 from answerseal._wire.values import Outcome
-from answerseal.service import _cancelling, _checkpointing, _delivering, _ending
+from answerseal.service import _cancelling, _checkpointing, _delivering, _ending, _voting
 from answerseal.service._log import AsyncLogReader, LogReader
 from answerseal.service._parts import Authorize, Dispatcher, Parts
 from answerseal.service._prompts import (
@@ -87,11 +87,14 @@ class ControlPlane:
         return _cancelling.cancel_run(self._plane, tenant_id, run_id, reason)
 
     def expire(self) -> int:
-        """Sign the ending of every tenant's overdue and withdrawn requests. Gives their number."""
+        """Sign the ending of every tenant's overdue and withdrawn requests. Gives their number.
+
+        It also settles, and counts, those whose votes meet a threshold that has been lowered.
+        """
         self._plane.keys.compare()
         count, queued = _ending.sweep(self._plane)
         _delivering.deliver(self._plane, queued)
-        return count
+        return count + _voting.recount(self._plane)
 
     def recover(self) -> int:
         """Free the runs whose leases ended, and deliver every resume that is due, in any tenant.

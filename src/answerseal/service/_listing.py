@@ -7,6 +7,7 @@ A watch adds the start of the store's id, because a restore takes those numbers 
 import re
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 from answerseal._errors import InvalidInputError
@@ -122,10 +123,19 @@ def get(plane: Parts, kind: Kind, occurrence: Occurrence | str, tenant_id: str) 
         if (row := _starting_with(plane, kind, bytes.fromhex(occurrence), tenant_id)) is None:
             break
         if _is_shown(row, now := plane.now()):
-            return _prompt(plane, row, f"{row.changed}.0", now, plane.token_ttl)
+            prompt = _prompt(plane, row, f"{row.changed}.0", now, plane.token_ttl)
+            if isinstance(prompt, ApprovalPrompt) and prompt.approved_call is not None:
+                return replace(prompt, claim=_claim(plane, row))
+            return prompt
         # It has ended, and only its record is missing. The caller is owed how it ended.
         _delivering.deliver(plane, _ending.finish(plane, [row])[1])
     return None
+
+
+def _claim(plane: Parts, row: Row) -> str:
+    if row.standing.stored == "claimed":
+        return "claimed"
+    return plane.store.claims.void(row.request.occurrence) or "unclaimed"
 
 
 def _starting_with(plane: Parts, kind: Kind, prefix: bytes, tenant_id: str) -> Row | None:
@@ -152,6 +162,7 @@ def _prompt(plane: Parts, row: Row, cursor: str, now: int, ttl: int) -> Prompt:
         "deadline": request.deadline,
         "cursor": cursor,
         "context": request.context,
+        "sequence": row.changed if settlement else row.opened,
     }
     if isinstance(subject, Question):
         return QuestionPrompt(question=subject, **common)

@@ -16,6 +16,7 @@ from answerseal.service._parts import Parts
 from answerseal.service._rules import requests as request_rules
 from answerseal.service._rules import votes as rules
 from answerseal.service._rules.votes import Vote
+from answerseal.service._store import rows
 from answerseal.service._store.rows import Row, Settlement
 from answerseal.service._store.settling import Signed
 
@@ -56,13 +57,28 @@ def vote(plane: Parts, at: Occurrence, text: str, token: str) -> Outcome:
     raise _settling.keeps_changing()
 
 
+def recount(plane: Parts) -> int:
+    """Settle each request whose votes meet a policy that came after them. Gives their number."""
+    count = 0
+    for columns in plane.store.requests.to_recount():
+        for row in rows.decode_sound([columns]):
+            votes, policy, now = _votes.cast(row), row.request.policy, plane.now()
+            if policy is None or request_rules.phase(row.standing, now) != "open":
+                continue
+            if deciding := rules.deciding(rules.live(votes, now), policy.threshold):
+                signed = _sign(plane, row, votes, _decision(deciding), None, now)
+                count += bool(_replying.conclude(plane, signed, _settling.commit(plane, signed)))
+        plane.store.requests.recounted(columns)
+    return count
+
+
 def _decision(vote: Vote) -> Decision:
     """Approvers may each give a reason, so only a denial's or an abort's speaks for the request."""
     return Decision(vote.verdict, reason="" if vote.verdict == "approve" else vote.reason)
 
 
 def _sign(
-    plane: Parts, row: Row, votes: list[Vote], decision: Decision, submission: str, now: int
+    plane: Parts, row: Row, votes: list[Vote], decision: Decision, submission: str | None, now: int
 ) -> Signed:
     """An approval holds just the votes that it rests on, and ends with the first to lapse."""
     at, call, ttl = row.request.occurrence, _replying.call_of(row.request), plane.approval_ttl

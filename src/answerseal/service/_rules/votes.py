@@ -56,5 +56,5 @@ def deciding(counted: list[Vote], threshold: int) -> Vote | None:
 
 
 def needed(counted: list[Vote], threshold: int) -> int:
-    """How many more votes an open request needs. Only a vote settles it, so at least one."""
+    """How many more votes an open request needs. At least one, until it has been settled."""
     return max(1, threshold - len(counted))

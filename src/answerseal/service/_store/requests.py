@@ -77,6 +77,19 @@ class Requests(Part):
         [(number, store_id)] = self._database.select(statement, keys.tenant(tenant_id))
         return number, store_id
 
+    def to_recount(self) -> list[Columns]:
+        """Some of the requests, of any tenant, whose rules changed after votes were cast."""
+        return self._database.read(lambda sql: select(sql, f"recount IS NOT NULL LIMIT {BATCH}"))
+
+    def recounted(self, read: Columns) -> None:
+        """The mark stays if the request has changed again since it was `read`."""
+        statement = f"""UPDATE answerseal_requests SET recount = NULL
+            WHERE {_ONE} AND (changed = ? OR decided_at IS NOT NULL)"""
+        identity = read.occurrence_id, read.kind
+        query = f"SELECT tenant_key FROM answerseal_requests WHERE {_ONE}"
+        [(tenant,)] = self._database.select(query, *identity)
+        self._database.write(tenant, lambda sql: sql.defer(statement, [(*identity, read.changed)]))
+
     def standings(self, occurrence_id: bytes) -> list[Standing]:
         found = self._database.read(lambda sql: standings(sql, occurrence_id))
         return [standing for standing, _ in found.values()]
@@ -193,9 +206,10 @@ def put_votes(sql: Sql, request: Request, votes: str, change: int) -> None:
 
 
 def rewrite(sql: Sql, new: New, change: int) -> None:
+    """The votes that it holds may meet its new policy, so they are marked to be counted again."""
     request, text, policy = new
-    statement = f"""UPDATE answerseal_requests
-        SET request = ?, policy = ?, size = ?, changed = ? WHERE {_ONE}"""
+    statement = f"""UPDATE answerseal_requests SET request = ?, policy = ?, size = ?, changed = ?,
+        recount = CASE WHEN votes IS NOT NULL THEN 1 END WHERE {_ONE}"""
     size = len(text) + len(policy or "")
     sql.defer(statement, [(text, policy, size, change, *rows.identity_of(request))])
     sql.wake(*_watched(request))

@@ -152,6 +152,11 @@ MIGRATIONS = (
         ON answerseal_grants (tenant_key, expires_at) WHERE ended_at IS NULL;
     CREATE INDEX answerseal_grants_by_request ON answerseal_grants (occurrence_id)
     """,
+    """
+    ALTER TABLE answerseal_requests ADD COLUMN recount INTEGER;
+    UPDATE answerseal_requests SET recount = 1 WHERE decided_at IS NULL AND votes IS NOT NULL;
+    CREATE INDEX answerseal_to_recount ON answerseal_requests (recount) WHERE recount IS NOT NULL
+    """,
 )
 _BACKFILLS = {3: backfill.run}
 
