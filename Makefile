@@ -24,7 +24,7 @@ test-oldest: .venv-oldest/.ready
 		-m "not slow" $(ARGS)
 
 # Installs the last commit, as a wheel and from git, and uses it outside the checkout.
-test-install:
+test-install: .venv/.ready
 	PYTHON=$(PYTHON) sh tools/check_install.sh
 
 lint: .venv/.ready

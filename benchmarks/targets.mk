@@ -6,6 +6,6 @@ bench: .venv-bench/.ready
 
 .venv-bench/.ready: pyproject.toml requirements/bench.txt $(ACCEL)
 	$(PYTHON) -m venv .venv-bench
-	.venv-bench/bin/python -m pip install -q -e '.[postgres,server,web,mcp]' \
+	.venv-bench/bin/python -m pip install -q -e '.[postgres,local]' \
 		$(if $(HAS_RUST),./accel) -r requirements/bench.txt
 	@touch $@

@@ -1,11 +1,14 @@
 """The web inbox's pages with 10,000 open requests, beside the same pages with 100.
 
 Each size has its own `answerseal serve` and `answerseal web`. Bob may decide all but the three
-newest requests, which are Ann's. A time is that of a whole HTTP exchange over loopback.
+newest requests, which are Ann's. Notifications are on: Ann's go to a local stand-in, and
+Bob's have a delay that does not end, so each round looks at all of his. A time is that of a whole
+HTTP exchange over loopback.
 """
 
 import contextlib
 import json
+import os
 import random
 import subprocess
 import tempfile
@@ -22,7 +25,8 @@ from answerseal.web import People, Person
 from benchmarks import report
 from benchmarks.stores import CALL
 from benchmarks.timing import Timings
-from tests.support.servers import command, serving, until
+from tests.support.servers import command, hosted, serving, until
+from tests.web.test_notifications import Service
 from tests.web.world import ORIGIN, Visitor, who
 
 FEW, MANY, ROUNDS = 100, 10_000, 300
@@ -45,7 +49,7 @@ def fill(folder, size):
     return made[-3:]
 
 
-def start(stack, size):
+def start(stack, size, service):
     """Gives each page as a visitor and a path, and the seconds until the lists were whole."""
     folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
     hers = fill(folder, size)
@@ -53,7 +57,9 @@ def start(stack, size):
     flags = ["--server", server.url, "--bearer-file", "bearer.txt", "--edge-key", "edge.json"]
     web = command("web", *flags, "--url", ORIGIN, "--port", 0, "--json")
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-    inbox = stack.enter_context(subprocess.Popen(web, cwd=folder, **pipes))
+    inbox = stack.enter_context(
+        subprocess.Popen(web, cwd=folder, env=os.environ | {"no_proxy": "127.0.0.1"}, **pipes)
+    )
     stack.callback(inbox.kill)
     address = f"http://127.0.0.1:{json.loads(inbox.stdout.readline())['port']}"
     began = time.perf_counter()
@@ -63,6 +69,10 @@ def start(stack, size):
         visitor.enrol(People(folder / "answerseal-web.db").invite(Person(name)))
     until(lambda: time.sleep(0.2) or "Still loading" not in ann.read("/").text, 300)
     loading = time.perf_counter() - began
+    people, told = People(folder / "answerseal-web.db"), len(service.taken)
+    for name, delay in ("ann", 0), ("bob", 86_400):
+        people.notify(name, [service.address(name)], delay=delay)
+    until(lambda: len(service.taken) == told + 1, 60)
     assert set(ann.read("/").listed) == {at.id for at in hers}
     assert len(bob.read("/").listed) == 25
     pages = {
@@ -76,7 +86,9 @@ def start(stack, size):
 def main():
     report.machine("starlette", "jinja2", "uvicorn")
     with contextlib.ExitStack() as stack:
-        (few, _), (many, loading) = start(stack, FEW), start(stack, MANY)
+        service = Service()
+        service.url = stack.enter_context(hosted(service, interface="asgi3"))
+        (few, _), (many, loading) = start(stack, FEW, service), start(stack, MANY, service)
         trials = [(FEW, *each) for each in few.items()] + [(MANY, *each) for each in many.items()]
         samples = {(size, name): [] for size, name, _ in trials}
         shuffle = random.Random(0).shuffle

@@ -11,11 +11,13 @@ channel. Then, with your workspace's id for T01:
     SLACK_BOT_TOKEN=... SLACK_APP_TOKEN=... SLACK_CHANNEL=... python examples/slack_edge.py
 
 A button holds its request's id and no token, so it still works the next morning. Any member of the
-channel may reply, unless the request names its responders. On a call that has a policy, a button is
-a vote. Buttons give one option; text, several options and edits need another edge.
+channel may reply. A request that names its responders, or has a policy, goes to each of those
+people in a direct message instead. On a call that has a policy, a button is a vote. Buttons give
+one option; text, several options and edits need another edge.
 """
 
 import hashlib
+import html
 import json
 import os
 import re
@@ -43,13 +45,24 @@ SECTION_CHARACTERS = 3000  # Slack's limit
 BUTTONS_A_ROW = 25  # Slack's limit
 
 
+def escaped(text: str) -> str:
+    """Slack reads these three as its own, and shows their entities as the characters."""
+    return html.escape(text, quote=False)
+
+
 def plain(text: str) -> dict:
     """Slack reads no markup, mention or link in plain text."""
-    return {"type": "plain_text", "text": text, "emoji": False}
+    return {"type": "plain_text", "text": escaped(text), "emoji": False}
 
 
 def section(text: str) -> dict:
-    return {"type": "section", "text": plain(text)}
+    """Without `expand`, Slack may fold a long text behind "see more"."""
+    return {"type": "section", "text": plain(text), "expand": True}
+
+
+def short(label: str) -> str:
+    """A button holds 75 characters, and an escape takes up to five."""
+    return label[:30] if len(escaped(label[:30])) <= 70 else label[:14]
 
 
 def fingerprint(prompt: Prompt) -> str:
@@ -68,11 +81,11 @@ def content(prompt: Prompt) -> tuple[str, dict[str, str]]:
         options = list(enumerate(prompt.question.options))
         listed = [printable(f"{n + 1}. {each.label} {each.description}") for n, each in options]
         text = "\n".join([prompt.question.header, prompt.question.prompt, *listed]).strip()
-        buttons = {str(n): f"{n + 1}. {printable(each.label)[:30]}" for n, each in options}
+        buttons = {str(n): f"{n + 1}. {short(printable(each.label))}" for n, each in options}
         buttons["none"] = "Decline"
     text = printable(text, multiline=True)
     # Nobody should decide on what they saw only a part of.
-    if len(text.encode("utf-16-le")) > 2 * SECTION_CHARACTERS:
+    if len(escaped(text).encode("utf-16-le")) > 2 * SECTION_CHARACTERS:
         return "A request is too long to show here. Use `answerseal inbox`.", {}
     return text, buttons
 
@@ -86,17 +99,32 @@ class Edge:
             "question": QuestionDialer(server, **options),
             "approval": ApprovalDialer(server, **options),
         }
-        self.signer = EdgeSigner(EdgeKey.load("edge.json"))
+        key = EdgeKey.load("edge.json")
+        self.signer, self.key = EdgeSigner(key), key.public_key()
         self.slack, self.channel = slack, os.environ["SLACK_CHANNEL"]
+        self.team = slack.auth_test()["team_id"]
+
+    def places(self, prompt: Prompt) -> set[str]:
+        """Only those who may decide see a request. To post to a person's id is to write to them."""
+        people = prompt.responders
+        if isinstance(prompt, ApprovalPrompt) and prompt.policy is not None:
+            vouched = (pair for approver in prompt.policy.approvers for pair in approver.vouched)
+            people = [who for key, who in vouched if key == self.key]
+        if people is None:
+            return {self.channel}
+        ids = (
+            who.external_id for who in people if (who.provider, who.scope) == ("slack", self.team)
+        )
+        return {each for each in ids if re.fullmatch("[UW][A-Z0-9]+", each)}
 
     def card(self, prompt: Prompt) -> list[dict]:
         text, buttons = content(prompt)
         blocks = [section(text)]
         if prompt.context and prompt.context.summary:
-            said = f"The agent says, unchecked: {printable(prompt.context.summary)[:1000]}"
+            said = f"The agent says, unchecked: {printable(prompt.context.summary)[:500]}"
             blocks.append({"type": "context", "elements": [plain(said)]})
         if status := self.status(prompt):
-            blocks.append(section(printable(status)[:1000]))
+            blocks.append(section(printable(status)[:500]))
         value = f"{prompt.occurrence.id}:{fingerprint(prompt)}"
         row = [
             {"type": "button", "text": plain(label), "action_id": f"seal:{choice}", "value": value}
@@ -125,13 +153,11 @@ class Edge:
         return f"Settled: {result}" + f" ({', '.join(names)})" * bool(names)
 
     def follow(self, kind: str) -> None:
-        """The file remembers each open request's message, so a restart posts nothing twice."""
-        dialer, cards = (
-            self.dialers[kind],
-            sqlite3.connect(f"slack-{kind}s.db", isolation_level=None),
-        )
-        cards.execute("CREATE TABLE IF NOT EXISTS cards (id TEXT PRIMARY KEY, ts TEXT)")
-        for (request_id,) in cards.execute("SELECT id FROM cards").fetchall():
+        """The file remembers each open request's messages, so a restart posts nothing twice."""
+        dialer = self.dialers[kind]
+        cards = sqlite3.connect(f"slack-{kind}s.db", isolation_level=None)
+        cards.execute("CREATE TABLE IF NOT EXISTS posts (id, place, channel, ts)")
+        for (request_id,) in cards.execute("SELECT DISTINCT id FROM posts").fetchall():
             if (prompt := dialer.get(request_id)) and not prompt.is_open:
                 self.show(prompt, cards)  # It was settled while this edge was away.
         for prompt in dialer.watch(conversation_id=None):
@@ -139,36 +165,47 @@ class Edge:
 
     def show(self, prompt: Prompt, cards: sqlite3.Connection) -> None:
         request_id = prompt.occurrence.id
-        posted = cards.execute("SELECT ts FROM cards WHERE id = ?", (request_id,)).fetchone()
+        rows = cards.execute("SELECT place, channel, ts FROM posts WHERE id = ?", (request_id,))
+        posted = {place: {"channel": channel, "ts": ts} for place, channel, ts in rows}
         # Slack reads markup in `text`, so that holds nothing of the request.
-        message = {"channel": self.channel, "text": "An agent asks.", "blocks": self.card(prompt)}
+        message, places = (
+            {"text": "An agent asks.", "blocks": self.card(prompt)},
+            self.places(prompt),
+        )
+        for place, where in posted.items():
+            moved = {} if place in places else {"blocks": [section("Others will decide this.")]}
+            self.call(self.slack.chat_update, **where, **message | moved)
+        for place in places - posted.keys() if prompt.is_open else ():
+            quiet = {"unfurl_links": False, "unfurl_media": False}
+            if sent := self.call(self.slack.chat_postMessage, channel=place, **quiet, **message):
+                row = request_id, place, sent["channel"], sent["ts"]
+                cards.execute("INSERT INTO posts VALUES (?, ?, ?, ?)", row)
+        if not prompt.is_open:
+            cards.execute("DELETE FROM posts WHERE id = ?", (request_id,))
+
+    def call(self, method, **arguments) -> dict | None:
+        """Tries for as long as the trouble may pass. Gives None if Slack refuses for good."""
         while True:
             try:
-                if posted:
-                    self.slack.chat_update(ts=posted[0], **message)
-                elif prompt.is_open:
-                    sent = self.slack.chat_postMessage(
-                        unfurl_links=False, unfurl_media=False, **message
-                    )
-                    cards.execute("INSERT INTO cards VALUES (?, ?)", (request_id, sent["ts"]))
+                return method(**arguments).data
             except (SlackApiError, OSError) as error:
-                print(f"Slack did not take a card ({type(error).__name__})")
-                if isinstance(error, OSError) or error.response.status_code >= 429:
-                    time.sleep(5)  # This trouble may pass.
-                    continue
-            break
-        if not prompt.is_open:
-            cards.execute("DELETE FROM cards WHERE id = ?", (request_id,))
+                is_answer = isinstance(error, SlackApiError)
+                cause = error.response.get("error") if is_answer else type(error).__name__
+                print(f"Slack did not take a card for {arguments['channel']}: {cause}", flush=True)
+                if is_answer and error.response.status_code < 429:
+                    return None
+                time.sleep(5)
 
     def pressed(self, ack, body: dict, action: dict) -> None:
         ack()
-        if body["channel"]["id"] != self.channel:
+        channel = body["channel"]["id"]
+        if channel != self.channel and not channel.startswith("D"):  # a direct message
             return
         try:
             result = self.submit(body["user"], action)
         except AnswersealError as error:
             result = f"Refused: {getattr(error, 'code', 'bad button')}"
-        self.slack.chat_postEphemeral(channel=self.channel, user=body["user"]["id"], text=result)
+        self.slack.chat_postEphemeral(channel=channel, user=body["user"]["id"], text=result)
 
     def submit(self, user: dict, action: dict) -> str:
         choice = action["action_id"].removeprefix("seal:")

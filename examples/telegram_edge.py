@@ -8,8 +8,9 @@
     TELEGRAM_TOKEN=... TELEGRAM_CHAT_ID=... python examples/telegram_edge.py
 
 It keeps no state: a button's token finds its request, even after a restart. Any member of the chat
-may reply, unless the request names its responders. On a call that has a policy, a button is a
-vote. Buttons give one option; text, several options and edits need another edge.
+may reply. A request that names its responders, or has a policy, goes to each of those people in
+private instead, so they must have started a chat with the bot. On a call that has a policy, a
+button is a vote. Buttons give one option; text, several options and edits need another edge.
 """
 
 import asyncio
@@ -25,7 +26,7 @@ from telegram import (
     LinkPreviewOptions,
     Message,
 )
-from telegram.error import BadRequest, NetworkError, RetryAfter, TelegramError
+from telegram.error import BadRequest, ChatMigrated, NetworkError, RetryAfter, TelegramError
 from telegram.ext import ApplicationBuilder, CallbackQueryHandler
 
 from answerseal import Answer, AnswersealError, Decision, Responder, ToolCall, Verifier, printable
@@ -44,14 +45,23 @@ ANSWERS = {str(n): Answer.select(n) for n in range(100)} | {"none": Answer.decli
 RESULTS = {"recorded": "Recorded.", "counted": "Your vote counts. More are needed."}
 BUTTONS_A_MESSAGE = 21  # Telegram refuses a keyboard of more than about 10 kB
 USE_THE_INBOX = "A request cannot be shown here. Use `answerseal inbox`."
+EXPIRED = "That button has expired. What is still open is below."
+# Telegram deletes these marks from a message, which would then show other text.
+STRIPPED = {code: f"\\u{code:04x}" for code in (0x030A, 0x0333, 0x033F)}
+
+Prompt = QuestionPrompt | ApprovalPrompt
+
+
+def exact(text: str) -> str:
+    return printable(text, multiline=True).translate(STRIPPED)
 
 
 def shown(call: ToolCall) -> str:
     arguments = json.dumps(call.args, indent=2, ensure_ascii=False)
-    return printable(f"Run {json.dumps(call.name)}?\n{arguments}", multiline=True)
+    return exact(f"Run {json.dumps(call.name)}?\n{arguments}")
 
 
-def card(prompt: QuestionPrompt | ApprovalPrompt) -> tuple[str, dict[str, str]]:
+def card(prompt: Prompt) -> tuple[str, dict[str, str]]:
     """The message, and each button's choice and label."""
     if isinstance(prompt, ApprovalPrompt):
         text = shown(prompt.call)
@@ -67,7 +77,7 @@ def card(prompt: QuestionPrompt | ApprovalPrompt) -> tuple[str, dict[str, str]]:
         buttons["none"] = "Decline"
     if prompt.context and prompt.context.summary:
         text += f"\n\nThe agent says, unchecked: {printable(prompt.context.summary[:500])}"
-    text = printable(text, multiline=True)
+    text = exact(text)
     # Telegram takes 4,096 UTF-16 units. Nobody should decide on what they saw only a part of.
     if len(text.encode("utf-16-le")) > 2 * 4096:
         return USE_THE_INBOX, {}
@@ -81,15 +91,30 @@ class Edge:
         bearer = os.environ["ANSWERSEAL_BEARER"]
         self.questions = AsyncQuestionDialer(server, bearer=bearer, verifier=verifier)
         self.approvals = AsyncApprovalDialer(server, bearer=bearer, verifier=verifier)
-        self.signer = EdgeSigner(EdgeKey.load("edge.json"))
+        key = EdgeKey.load("edge.json")
+        self.signer, self.key = EdgeSigner(key), key.public_key()
         self.bot, self.chat_id = bot, int(os.environ["TELEGRAM_CHAT_ID"])
+        self.reposts: dict[int, asyncio.Task] = {}
 
-    async def send(self, text: str, rows: list, under: Message | None = None) -> Message | None:
+    def chats(self, prompt: Prompt) -> list[int]:
+        """Only those who may decide see a request. A person's id is that of their private chat."""
+        people = prompt.responders
+        if isinstance(prompt, ApprovalPrompt) and prompt.policy is not None:
+            vouched = (pair for approver in prompt.policy.approvers for pair in approver.vouched)
+            people = [who for key, who in vouched if key == self.key]
+        if people is None:
+            return [self.chat_id]
+        ids = (who.external_id for who in people if (who.provider, who.scope) == ("telegram", ""))
+        return [int(each) for each in dict.fromkeys(ids) if each.isascii() and each.isdigit()]
+
+    async def send(
+        self, chat: int, text: str, rows: list, under: Message | None = None
+    ) -> Message | None:
         """Tries for as long as the trouble may pass. Gives None if Telegram refuses for good."""
         while True:
             try:
                 return await self.bot.send_message(
-                    self.chat_id,
+                    chat,
                     text,
                     reply_markup=InlineKeyboardMarkup(rows),
                     reply_to_message_id=under and under.message_id,
@@ -99,41 +124,57 @@ class Edge:
             except RetryAfter as error:
                 wait = error.retry_after
                 await asyncio.sleep(wait.total_seconds() if isinstance(wait, timedelta) else wait)
+            except ChatMigrated as error:
+                chat = self.chat_id = error.new_chat_id
+                print(f"The chat has a new id. Set TELEGRAM_CHAT_ID={chat}", flush=True)
             except TelegramError as error:
-                print(f"Telegram did not take a message ({type(error).__name__})")
+                print(f"Telegram did not take a message for {chat}: {error.message}", flush=True)
                 if isinstance(error, BadRequest) or not isinstance(error, NetworkError):
                     return None
                 await asyncio.sleep(5)
 
-    async def post(self, prompt: QuestionPrompt | ApprovalPrompt) -> None:
+    async def post(self, chat: int, prompt: Prompt) -> None:
         text, buttons = card(prompt)
         rows = [
             # 56 characters of token leave 8 of Telegram's 64 bytes for the choice.
             [InlineKeyboardButton(label, callback_data=f"{prompt.compact_token}:{choice}")]
             for choice, label in buttons.items()
         ]
-        message = await self.send(text, rows[:BUTTONS_A_MESSAGE])
+        message = await self.send(chat, text, rows[:BUTTONS_A_MESSAGE])
         if message is None:
-            await self.send(USE_THE_INBOX, [])
+            await self.send(chat, USE_THE_INBOX, [])
             return
         for start in range(BUTTONS_A_MESSAGE, len(rows), BUTTONS_A_MESSAGE):
-            await self.send("More options:", rows[start : start + BUTTONS_A_MESSAGE], message)
+            more = rows[start : start + BUTTONS_A_MESSAGE]
+            await self.send(message.chat.id, "More options:", more, message)
 
     async def follow(self, dialer: AsyncQuestionDialer | AsyncApprovalDialer) -> None:
         async for prompt in dialer.watch(conversation_id=None):
-            if prompt.is_open:
-                await self.post(prompt)
+            for chat in self.chats(prompt) if prompt.is_open else ():
+                await self.post(chat, prompt)
+
+    async def repost(self, chat: int) -> None:
+        for dialer in self.questions, self.approvals:
+            for prompt in await dialer.list_pending(conversation_id=None):
+                if chat in self.chats(prompt):
+                    await self.post(chat, prompt)
 
     async def pressed(self, query: CallbackQuery) -> None:
         try:
-            await query.answer(await self.submit(query))
+            result = await self.submit(query)
         except AnswersealError as error:
             await query.answer(f"Refused: {getattr(error, 'code', 'bad button')}", show_alert=True)
+            return
+        await query.answer(result)
+        # Telegram limits the rate of messages, so these must hold up no other press.
+        chat = query.message.chat.id if result == EXPIRED else None
+        if chat is not None and (chat not in self.reposts or self.reposts[chat].done()):
+            self.reposts[chat] = asyncio.create_task(self.repost(chat))
 
     async def submit(self, query: CallbackQuery) -> str:
         # A client can send any data it likes. The server checks the token; we check the rest.
         token, _, choice = (query.data or "").partition(":")
-        if not query.message or query.message.chat.id != self.chat_id:
+        if not query.message or query.message.chat.id not in (self.chat_id, query.from_user.id):
             return "This chat cannot reply."
         if choice not in DECISIONS and choice not in ANSWERS:
             return "That is not one of my buttons."
@@ -143,11 +184,11 @@ class Edge:
         except CallError as error:
             if error.code != "expired":
                 raise
-            for fresh in await dialer.list_pending(conversation_id=None):
-                await self.post(fresh)
-            return "That button has expired. What is still open is below."
+            return EXPIRED
         if prompt is None or not prompt.is_open:
             return "Already decided."
+        if query.message.chat.id not in self.chats(prompt):
+            return "This chat cannot reply."
 
         # A vote is this edge's own word, so it must be for the call that the person was shown,
         # whatever the server now says that the button is for.

@@ -18,6 +18,7 @@ settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 for name in [name for name in os.environ if name.startswith("ANSWERSEAL_")]:
     if not name.startswith(("ANSWERSEAL_TEST_", "ANSWERSEAL_ACCEL")):
         del os.environ[name]
+os.environ["ANSWERSEAL_HOME"] = os.path.join(os.devnull, "none")
 os.environ.update(
     LANGSMITH_TRACING="false", LANGCHAIN_TRACING_V2="false", OPENAI_AGENTS_DISABLE_TRACING="1"
 )

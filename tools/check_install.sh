@@ -25,3 +25,8 @@ assert r.files("answerseal").joinpath("py.typed").is_file()'
     "$source/bin/answerseal" serve 2>&1 | grep -q '\[server\] extra'
     echo "installed from $source: ok"
 done
+
+# From an empty home folder to a first approval, in real browsers, with only the [local] extra.
+wheel/bin/python -m pip install -q "$(echo dist/*.whl)[local]"
+cd "$checkout"
+ANSWERSEAL_TEST_PYTHON="$work/wheel/bin/python" .venv/bin/python -m pytest -q tests/local -k first_approval

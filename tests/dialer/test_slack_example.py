@@ -74,8 +74,13 @@ class Slack:
             case "apps.connections.open":
                 return {"url": self.url.replace("http", "ws") + "/link"}
             case "chat.postMessage":
+                if sent["channel"] == "U404":
+                    return {"ok": False, "error": "channel_not_found"}
                 self.cards.append(sent)
-                return {"ts": str(len(self.cards) - 1)}
+                return {
+                    "ts": str(len(self.cards) - 1),
+                    "channel": sent["channel"].replace("U", "D"),
+                }
             case "chat.update":
                 self.cards[int(sent["ts"])] = sent
             case "chat.postEphemeral":
@@ -125,7 +130,10 @@ def slack(site, clock, tmp_path):
         for name in [name for name in environment if name.lower().endswith("_proxy")]:
             del environment[name]
         program = [sys.executable, ROOT / "examples/slack_edge.py"]
-        with subprocess.Popen(program, cwd=tmp_path, env=environment) as process:
+        with (
+            (tmp_path / "output").open("w") as output,
+            subprocess.Popen(program, cwd=tmp_path, env=environment, stdout=output) as process,
+        ):
             try:
                 yield
             finally:
@@ -141,7 +149,8 @@ def test_buttons_hold_no_token_and_outlive_a_restart_and_cards_show_the_end(site
     site.worker.request_approval(at, call, context=RequestContext("<!channel> *now*"))
     site.worker.request_approval(place("elsewhere"), ToolCall("wipe", {"to": "\u202ex"}))
     with slack.running():
-        assert "<!channel> *now*" in slack.text(0)
+        assert "&lt;!channel&gt; *now*" in slack.text(0)
+        assert slack.cards[0]["blocks"][0]["expand"] is True
         assert "\\u202ex" in slack.text(1)
         approve, token = slack.buttons(0)["Approve"], site.plane.approvals.get(at).token
         site.worker.request_approval(place("big"), ToolCall("write", {"text": "x" * 4000}))
@@ -170,7 +179,8 @@ def test_people_answer_and_vote_and_a_button_serves_only_its_own_card(site, slac
     policy = Policy(people, threshold=2)
     site.worker.request_approval(at, call, policy=policy)
     with slack.running():
-        approve = slack.buttons(0)["Approve"]
+        approve = slack.buttons(1)["Approve"]
+        assert {card["channel"] for card in slack.cards} == {"U1", "U2"}
         other = approve | {"value": f"{at.id}:{'0' * 64}"}
         assert slack.press(other) == "That is not the request on this card."
         assert slack.press(approve, user="U9") == "Refused: wrong_approver"
@@ -180,9 +190,20 @@ def test_people_answer_and_vote_and_a_button_serves_only_its_own_card(site, slac
         until(lambda: "Settled: approve (U1, U2)" in slack.text(0))
 
         [asked] = site.worker.ask([Question("Which?", [f"o{n}" for n in range(100)])], **IDS)
-        assert slack.press(slack.buttons(1)["100. o99"]) == "Recorded."
+        assert slack.press(slack.buttons(2)["100. o99"]) == "Recorded."
     assert site.worker.claim(at, call, policy=policy)
     assert site.worker.get_answer(asked.occurrence).answer.labels == ("o99",)
+
+
+def test_a_request_that_names_people_reaches_only_them_and_a_refusal_is_printed(
+    site, slack, tmp_path, at, call
+):
+    named = [Responder("slack", "T01", each) for each in ("U404", "U1", "C1")]
+    site.worker.request_approval(at, call, responders=[*named, Responder("slack", "T99", "U2")])
+    with slack.running():
+        assert slack.buttons(0)
+        until(lambda: "U404: channel_not_found" in (tmp_path / "output").read_text())
+    assert [card["channel"] for card in slack.cards] == ["U1"]
 
 
 def test_the_stand_in_refuses_what_slack_would():

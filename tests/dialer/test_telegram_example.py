@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import re
 import subprocess
 import sys
 import time
@@ -21,6 +22,10 @@ CHAT = {"id": -100, "type": "group"}
 USER = {"id": 42, "is_bot": False, "first_name": "Alice"}
 
 
+def privately(user_id):
+    return {"chat": {"id": user_id, "type": "private"}, "user": USER | {"id": user_id}}
+
+
 class Fault(Exception):
     """A status, and further members of the reply."""
 
@@ -28,7 +33,7 @@ class Fault(Exception):
 class BotApi:
     def __init__(self):
         self.messages, self.updates, self.toasts, self.refused = [], [], {}, []
-        self.attempts, self.faults, self.texts = [], [], {}
+        self.attempts, self.faults, self.texts, self.chats = [], [], {}, []
 
     async def __call__(self, scope, receive, send):
         body, more = b"", True
@@ -78,9 +83,12 @@ class BotApi:
                     raise ValueError("BUTTON_DATA_INVALID")
                 if len(form["text"]) > 4096:
                     raise ValueError("message is too long")
-                self.texts |= dict.fromkeys(buttons.values(), form["text"])
-                self.messages.append((form["text"], buttons))
-                return {"message_id": len(self.messages), "date": 1, "chat": CHAT}
+                text = re.sub("[\u030a\u0333\u033f]", "", form["text"])
+                self.texts |= dict.fromkeys(buttons.values(), text)
+                self.chats.append(int(form["chat_id"]))
+                self.messages.append((text, buttons))
+                chat = CHAT | {"id": self.chats[-1]}
+                return {"message_id": len(self.messages), "date": 1, "chat": chat}
         return True
 
     def next_message(self):
@@ -116,7 +124,11 @@ def telegram(site, clock, tmp_path):
             "TELEGRAM_CHAT_ID": str(CHAT["id"]),
         }
         program = [sys.executable, ROOT / "examples/telegram_edge.py"]
-        with subprocess.Popen(program, cwd=tmp_path, env=environment) as process:
+        api.output = tmp_path / "output"
+        with (
+            api.output.open("w") as output,
+            subprocess.Popen(program, cwd=tmp_path, env=environment, stdout=output) as process,
+        ):
             yield api
             process.kill()
 
@@ -156,17 +168,19 @@ def test_two_people_vote_and_a_stranger_or_a_swapped_call_gets_no_vote(
     site.worker.request_approval(at, call, policy=policy)
     text, buttons = telegram.next_message()
     assert "2 more must approve" in text
-    assert telegram.press(buttons["Approve"], user=USER | {"id": 7}) == "Refused: wrong_approver"
-    assert "counts" in telegram.press(buttons["Approve"])
+    telegram.next_message()
+    assert telegram.chats == [42, 43]
+    assert telegram.press(buttons["Approve"], **privately(7)) == "This chat cannot reply."
+    assert "counts" in telegram.press(buttons["Approve"], **privately(42))
     assert "Voted: p42. 1 more" in telegram.next_message()[0]
-    assert telegram.press(buttons["Approve"], user=USER | {"id": 43}) == "Recorded."
+    assert telegram.press(buttons["Approve"], **privately(43)) == "Recorded."
     assert site.worker.claim(at, call, policy=policy)
 
     # The server resolves this message's button to a call that the message does not show.
     large = ToolCall("refund", {"amount": 10**6})
     site.worker.request_approval(place("large"), large, policy=policy)
     swapped = f"{signer.mint_compact_token(place('large'), large)}:yes"
-    assert "not the call" in telegram.press(swapped, under=buttons["Approve"])
+    assert "not the call" in telegram.press(swapped, under=buttons["Approve"], **privately(42))
     assert site.plane.approvals.get(place("large")).voted == ()
 
 
@@ -177,6 +191,42 @@ def test_an_expired_button_brings_a_fresh_one(site, telegram, keyring, clock, at
     assert "expired" in telegram.press(f"{old}:no")
     assert telegram.press(telegram.next_message()[1]["Deny"]) == "Recorded."
     assert site.worker.get_approval(at).status == "deny"
+
+
+def test_a_request_that_names_people_reaches_only_them(site, telegram, at, call):
+    site.worker.request_approval(place("web"), call, responders=[Responder("web", "", "42")])
+    site.worker.request_approval(at, call, responders=[Responder("telegram", "", "42")])
+    buttons = telegram.next_message()[1]
+    assert telegram.press(buttons["Approve"]) == "This chat cannot reply."
+    assert telegram.press(buttons["Approve"], **privately(42)) == "Recorded."
+    assert telegram.chats == [42]
+
+
+def test_marks_that_telegram_strips_are_escaped(site, telegram, at):
+    site.worker.request_approval(at, ToolCall("pay", {"to": "a\u030ab\u0333c\u033f"}))
+    text, buttons = telegram.next_message()
+    assert r"a\u030ab\u0333c\u033f" in text
+    assert telegram.press(buttons["Approve"]) == "Recorded."
+
+
+def test_a_slow_repost_holds_up_no_press(site, telegram, keyring, clock, at, call):
+    site.worker.request_approval(at, call)
+    buttons = telegram.next_message()[1]
+    telegram.faults += [Fault(429, {"parameters": {"retry_after": 600}})]
+    old = Signer(keyring, clock=lambda: clock.now - 3600).mint_compact_token(at, call)
+    assert "expired" in telegram.press(f"{old}:no")
+    until(lambda: not telegram.faults)
+    assert "expired" in telegram.press(f"{old}:no")
+    assert telegram.press(buttons["Deny"]) == "Recorded."
+    assert telegram.messages == []
+
+
+def test_a_migrated_chat_gets_the_card_and_its_new_id_is_printed(site, telegram, at, call):
+    telegram.faults += [Fault(400, {"parameters": {"migrate_to_chat_id": -1009}})]
+    site.worker.request_approval(at, call)
+    buttons = telegram.next_message()[1]
+    assert "TELEGRAM_CHAT_ID=-1009" in telegram.output.read_text()
+    assert telegram.press(buttons["Deny"], chat=CHAT | {"id": -1009}) == "Recorded."
 
 
 def test_a_url_in_the_arguments_gets_no_link_preview(site, telegram, at):

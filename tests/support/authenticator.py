@@ -10,6 +10,7 @@ import os
 from base64 import urlsafe_b64encode
 from hashlib import sha256
 
+import cbor2
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, padding, rsa
 
@@ -75,6 +76,22 @@ class Authenticator:
                 "signature": b64(self.sign(data + sha256(client).digest())),
             },
         }
+
+    def attestation_object(self, passkey=None):
+        """As from `navigator.credentials.create`, with an extension after the key."""
+        passkey = passkey or self.passkey
+        key = serialization.load_der_public_key(passkey.public_key)
+        if passkey.algorithm == "EdDSA":
+            cose = {1: 1, 3: -8, -1: 6, -2: key.public_bytes_raw()}
+        elif passkey.algorithm == "ES256":
+            point = key.public_numbers()
+            cose = {1: 2, 3: -7, -1: 1, -2: point.x.to_bytes(32), -3: point.y.to_bytes(32)}
+        else:
+            cose = {1: 3, 3: -257, -1: key.public_numbers().n.to_bytes(256), -2: b"\x01\x00\x01"}
+        data = sha256(passkey.rp_id.encode()).digest() + b"\xc5" + bytes(20)
+        data += len(passkey.credential_id).to_bytes(2) + passkey.credential_id
+        data += cbor2.dumps(cose) + cbor2.dumps({"credProtect": 2})
+        return cbor2.dumps({"fmt": "none", "attStmt": {}, "authData": data})
 
     def vote(self, at, call, decision=None, **options):
         """This passkey's vote, by default an approval. `ttl=` and `clock=` go to the ballot."""

@@ -1,13 +1,4 @@
-"""The inbox in Chromium, with its virtual authenticator.
-
-Every page that a test reaches is audited at a desktop's and a phone's width, light and dark. Set
-ANSWERSEAL_TEST_SCREENSHOTS to a folder to keep a picture of each.
-"""
-
-import contextlib
-import os
-import socket
-from pathlib import Path
+"""The inbox's main flows in Chromium. Every page that a test reaches is audited."""
 
 import pytest
 from playwright.sync_api import expect
@@ -16,96 +7,14 @@ from answerseal import Decision, Occurrence, Question, Responder, ToolCall
 from answerseal.integrations import Gate, Rule
 from answerseal.policy import Approver, Policy
 from answerseal.service import RequestContext
-from answerseal.web import Person, _uvicorn
-from tests.support.browser import chromium
-from tests.support.npm import install_packages
+from answerseal.web import Person
+from tests.web.office import audit, browser, office, press, sees  # noqa: F401
 from tests.web.world import who
 
 pytestmark = pytest.mark.slow
 
-AXE = Path(__file__).resolve().parent / "axe"
-PICTURES = os.environ.get("ANSWERSEAL_TEST_SCREENSHOTS")
-AUTHENTICATOR = {"protocol": "ctap2", "transport": "internal", "hasResidentKey": True}
-AUTHENTICATOR |= {"hasUserVerification": True, "isUserVerified": True}
 MARKUP = "</textarea></title>\"'><img src=x onerror=alert(1)><script>alert(2)</script>{{7*7}}"
 CONTEXT = RequestContext("It came broken.", "Maria", "Support agent", "https://tickets.example/1")
-
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as started:
-        install_packages(AXE)
-        yield started
-
-
-class Office(contextlib.ExitStack):
-    """An inbox on localhost, and a browser with an authenticator of its own for each person."""
-
-    def __init__(self, world, browser):
-        super().__init__()
-        self.world, self.browser, self.faults = world, browser, []
-        listener = self.enter_context(socket.create_server(("127.0.0.1", 0)))
-        self.url = f"http://localhost:{listener.getsockname()[1]}"
-        self.enter_context(_uvicorn.run(world.inbox(url=self.url), listener))
-
-    def arrive(self):
-        context = self.enter_context(self.browser.new_context())
-        page = context.new_page()
-        page.on("pageerror", lambda error: self.faults.append(error))
-        page.on("dialog", lambda dialog: (self.faults.append(dialog.message), dialog.dismiss()))
-        page.on(
-            "console", lambda line: "Content Security" in line.text and self.faults.append(line)
-        )
-        page.on("request", lambda sent: sent.url.startswith(self.url) or self.faults.append(sent))
-        page.devtools = context.new_cdp_session(page)
-        page.devtools.send("WebAuthn.enable")
-        page.device = page.devtools.send(
-            "WebAuthn.addVirtualAuthenticator", {"options": AUTHENTICATOR}
-        )
-        return page
-
-    def enrol(self, name, display_name=""):
-        page = self.arrive()
-        page.goto(self.world.people.invite(Person(name, display_name)))
-        press(page, "Create a passkey")
-        sees(page, "Your passkey is ready")
-        return page
-
-    def open(self, page, at):
-        page.goto(f"{self.url}/requests/{at.id}")
-
-
-@pytest.fixture
-def office(world, browser):
-    with Office(world, browser) as made:
-        yield made
-        assert made.faults == []
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
-
-
-def sees(page, words):
-    expect(page.locator("main")).to_contain_text(words, use_inner_text=True)
-
-
-def audit(page, name):
-    page.evaluate((AXE / "node_modules" / "axe-core" / "axe.min.js").read_text("utf-8"))
-    page.mouse.move(0, 0)
-    for width, scheme in (375, "light"), (375, "dark"), (1200, "dark"), (1200, "light"):
-        page.set_viewport_size({"width": width, "height": 700})
-        page.emulate_media(color_scheme=scheme)
-        if PICTURES:
-            page.screenshot(path=Path(PICTURES, f"{name}-{width}-{scheme}.png"), full_page=True)
-        assert page.evaluate("document.documentElement.scrollWidth") <= width, name
-        if (width == 375) == (scheme == "dark"):
-            report = page.evaluate("axe.run({preload: false, resultTypes: ['violations']})")
-            found = [(each["id"], each["nodes"][0]["html"]) for each in report["violations"]]
-            assert report["passes"]
-            assert found == [], (name, width, scheme)
 
 
 def test_two_peoples_passkeys_let_a_gated_tool_run_once(world, office):
@@ -120,7 +29,7 @@ def test_two_peoples_passkeys_let_a_gated_tool_run_once(world, office):
     bob = office.enrol("bob", "Bob Okafor")
     entries = [Approver.from_json(page.locator("#entry").inner_text()) for page in (ann, bob)]
     bob.goto(link)
-    sees(bob, "This invitation does not work")
+    sees(bob, "This invitation has been used")
     audit(bob, "invitation-used")
     bob.goto(office.url)
     sees(bob, "Nothing is waiting")
@@ -157,10 +66,11 @@ def test_two_peoples_passkeys_let_a_gated_tool_run_once(world, office):
     audit(bob, "vote")
     press(bob, "Approve with passkey")
     for page in bob, ann:
-        sees(page, "Approved by ann and bob")
+        sees(page, "Approved by Ann Lee and Bob Okafor")
         expect(page.get_by_role("button")).to_have_count(0)
     audit(ann, "quorum")
     assert (run(), run(), refunds) == ("done", "done", [call.args])
+    sees(ann, "The agent has taken this approval")
 
     ann.goto(office.url)
     world.people.remove("ann")
@@ -204,7 +114,7 @@ def test_every_kind_of_reply_reaches_the_worker(world, office):
         (free, [], "One\nTwo", "Send answer"),
         (declined, [], None, "Decline to answer"),
         (denied, [], "Wrong order.", "Deny"),
-        (aborted, [], None, "Abort"),
+        (aborted, [], None, "Abort the turn"),
     ]:
         office.open(ann, at)
         for label in ticks:
@@ -213,6 +123,9 @@ def test_every_kind_of_reply_reaches_the_worker(world, office):
             ann.get_by_role("textbox").fill(text)
         if at in (several, free, denied):
             audit(ann, f"reply-{at.conversation_id}")
+        if at == aborted:
+            press(ann, "Abort")
+            audit(ann, "abort")
         press(ann, button)
         sees(ann, "by you")
     answers = [
@@ -229,11 +142,11 @@ def test_every_kind_of_reply_reaches_the_worker(world, office):
 
     office.open(ann, edited)
     press(ann, "Edit first")
-    ann.get_by_role("textbox", name="n JSON").fill("1.5")
+    ann.get_by_role("textbox", name="n a whole number").fill("1.5")
     press(ann, "Review changes")
-    sees(ann, "n: 1.5 is not of type 'integer'")
+    sees(ann, "Write a whole number")
     audit(ann, "edit")
-    ann.get_by_role("textbox", name="n JSON").fill(str(2**63 + 1))
+    ann.get_by_role("textbox", name="n a whole number").fill(str(2**63 + 1))
     ann.get_by_role("textbox", name="cc text").fill("ops@example.com")
     body = ann.get_by_role("textbox", name="body text")
     body.fill(body.input_value().replace("Sorry.", "We are sorry."))
@@ -271,16 +184,14 @@ def test_what_was_typed_stays_whatever_goes_wrong(world, office):
     sees(ann, "The server is out of reach")
     audit(ann, "outage-page")
     world.start_server()
-    ann.get_by_role("link", name="Try again").click()
     expect(reason).to_have_value("I rang the customer.")
     ann.context.set_offline(True)
     press(ann, "Deny")
     expect(ann.get_by_role("alert")).to_contain_text("The inbox is out of reach")
     ann.context.set_offline(False)
     ann.context.clear_cookies()
-    press(ann, "Deny")
     expect(ann.get_by_role("alert")).to_contain_text("You are signed out")
-    ann.reload()
+    ann.get_by_role("link", name="Sign in again").click()
     press(ann, "Sign in with a passkey")
     press(ann, "Deny")
     expect(ann.locator("#outcome")).to_contain_text("I rang the customer.")
@@ -289,9 +200,9 @@ def test_what_was_typed_stays_whatever_goes_wrong(world, office):
     at = begin()
     world.decide_elsewhere(at, Decision.approve(), Responder("slack", "T1", "U1", "Bob"))
     press(ann, "Deny")
-    sees(ann, "Someone else was first")
+    sees(ann, "Your denial was not recorded")
     sees(ann, "Approved by Bob on slack")
-    expect(reason).to_have_value("I rang the customer.")
+    expect(ann.locator("#unsent")).to_contain_text("I rang the customer.")
     audit(ann, "too-late")
     ann.unroute_all(behavior="ignoreErrors")
 
@@ -299,7 +210,8 @@ def test_what_was_typed_stays_whatever_goes_wrong(world, office):
     world.clock.now += 61
     world.plane.expire()
     sees(ann, "Nobody decided in time")
-    expect(reason).to_have_value("I rang the customer.")
+    ann.reload()
+    expect(ann.locator("#unsent")).to_contain_text("I rang the customer.")
     expect(ann.get_by_role("button")).to_have_count(0)
     audit(ann, "timed-out")
 
@@ -328,7 +240,7 @@ def test_markup_in_every_text_field_stays_text(world, office):
     question = Question(MARKUP, [(MARKUP, MARKUP)], header=MARKUP, multiple=True, allow_text=True)
     asked = world.ask(question, context=context)
     voted = world.request(policy=world.policy(MARKUP, threshold=1))
-    large = world.request(ToolCall("write", {"rows": ["x" * 300] * 3 + ["y" * 200_000], "z": 1}))
+    large = world.request(ToolCall("write", {"rows": ["x" * 300] * 3 + ["y" * 600_000], "z": 1}))
 
     page.goto(office.url)
     expect(page.locator(".cards li")).to_have_count(4)
@@ -367,4 +279,4 @@ def test_markup_in_every_text_field_stays_text(world, office):
     sees(page, "more characters not shown")
     audit(page, "large")
     page.get_by_role("link", name="Read all of it").click()
-    assert page.locator("body").inner_text().count("y") == 200_000
+    assert page.locator("body").inner_text().count("y") == 600_000

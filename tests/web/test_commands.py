@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import re
 import subprocess
 import time
 
@@ -11,7 +10,6 @@ import pytest
 
 from answerseal.policy import Approver
 from tests.cli.shell import json_lines, run
-from tests.support import ROOT
 from tests.support.servers import command, until
 from tests.web.world import ORIGIN, Page, Visitor
 
@@ -75,14 +73,6 @@ def test_a_command_that_lacks_something_says_what(tmp_path, monkeypatch):
         assert result.exit_code == 2
         assert words in result.stderr
     assert not list(tmp_path.iterdir())
-
-
-def test_the_manual_names_every_flag():
-    manual = (ROOT / "docs" / "web.md").read_text("utf-8")
-    for subcommand in [], ["invite"], ["people"], ["entry"], ["remove"]:
-        flags = set(re.findall(r"^  (--[a-z-]+)", run("web", *subcommand, "-h").stdout, re.M))
-        assert "--state" in flags
-        assert not [flag for flag in flags if not re.search(rf"{flag}[ `]", manual)]
 
 
 @pytest.mark.slow

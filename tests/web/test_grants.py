@@ -9,7 +9,8 @@ from answerseal import Occurrence
 from answerseal.grants import GrantOffer
 from answerseal.integrations import Gate, Rule
 from tests.grants.helpers import at, live, offer
-from tests.web.test_browser import MARKUP, audit, browser, office, press, sees  # noqa: F401
+from tests.web.office import audit, browser, office, press, sees  # noqa: F401
+from tests.web.test_browser import MARKUP
 from tests.web.world import who
 
 
@@ -35,7 +36,7 @@ def test_an_offer_that_changed_after_it_was_shown_is_not_taken(world, ann, chang
 
 
 @pytest.mark.slow
-def test_a_person_grants_sees_the_uses_and_revokes(world, office):  # noqa: F811
+def test_a_person_grants_sees_the_uses_and_revokes(world, office):
     ann = office.enrol("ann", "Ann Lee")
     terms = GrantOffer(seconds=3600, any=["description"], command="command", prefixes=["pytest"])
     gate = Gate(world.worker, approve={"Bash": Rule(grant=terms)}, cwd="/srv/shop")
@@ -59,8 +60,8 @@ def test_a_person_grants_sees_the_uses_and_revokes(world, office):  # noqa: F811
     sees(ann, "1 use")
     audit(ann, "grants")
     ann.locator("li", has_text="pytest").get_by_role("button", name="Revoke").click()
-    expect(ann.locator(".grants > li")).to_have_count(2)
+    expect(ann.locator(".grants > li:not(.gone)")).to_have_count(2)
     assert (run("3", "pytest tests"), run("4", "make")) == ("pending", "done")
-    press(ann, "Revoke all 2 grants")
+    press(ann, "Revoke all")
     sees(ann, "No grant is live")
     assert run("5", "make") == "pending"

@@ -6,7 +6,7 @@ import pytest
 from starlette.applications import Starlette
 from starlette.routing import Mount
 
-from answerseal import InvalidInputError
+from answerseal import InvalidInputError, Question
 from answerseal.service import RequestContext
 from answerseal.web import Person
 from tests.support import ROOT
@@ -66,7 +66,7 @@ def test_a_bad_body_is_refused_with_its_cause(world, ann):
     path = f"/requests/{world.request().id}/decide"
     for content in b"", b"[]", b"\xff", b"[" * 100_000, b'{"a":1,"a":2}', b'{"shown":"\\ud800"}':
         assert ann.send("POST", path, headers, content=content).status_code == 422
-    assert ann.send("POST", path, headers, content=b" " * 2**21).status_code == 413
+    assert ann.send("POST", path, headers, content=b" " * 2**23).status_code == 413
     assert Visitor(ann.client).post("/sign-in", ticket="A" * 20_000).status_code == 413
 
 
@@ -79,7 +79,7 @@ def test_only_a_plain_web_address_becomes_a_link(world, ann):
     ]:
         page = ann.read(world.request(context=RequestContext(link=link)))
         assert (link in [found.get("href") for _, found in page.elements]) == is_linked
-        assert is_linked or link in page.text
+        assert is_linked or link in page.text.replace("mixed scripts", "")
 
 
 @pytest.mark.parametrize("style", ["blocking", "async"])
@@ -92,7 +92,9 @@ def test_a_host_mounts_the_inbox_and_says_who_is_signed_in(world, style):
         return current_user(request)
 
     hook = current_user if style == "blocking" else awaited
-    inbox = world.inbox(url=f"{ORIGIN}/tools/inbox/", current_user=hook, sign_in_url="/login")
+    inbox = world.inbox(
+        url=f"{ORIGIN}/tools/inbox/", current_user=hook, approvers=["ann"], sign_in_url="/login"
+    )
     at = world.request(responders=[who("ann")])
     with client_of(
         Starlette(routes=[Mount("/tools/inbox", inbox)], lifespan=inbox.lifespan)
@@ -102,7 +104,7 @@ def test_a_host_mounts_the_inbox_and_says_who_is_signed_in(world, style):
             Visitor(host, "/tools/inbox"),
         )
         for _, found in ann.waits_to_see("/", at).elements:
-            if (link := found.get("href") or found.get("src", "#"))[0] != "#":
+            if (link := found.get("href") or found.get("src", "#"))[0] not in "#?":
                 assert host.get(link, headers=ann.headers).status_code == 200
         assert f"/login?next=%2Ftools%2Finbox%2Frequests%2F{at.id}" in stranger.read(at).html
         assert ann.reply(at, "decide", action="approve").status_code == 200
@@ -117,11 +119,39 @@ def test_a_host_mounts_the_inbox_and_says_who_is_signed_in(world, style):
         assert world.worker.claim(voted, REFUND, policy=policy).call == REFUND
 
 
+def test_a_mounted_inbox_must_be_told_who_approves_and_a_customer_sees_only_their_own(world):
+    def current_user(request):
+        return Person(request.headers["x-user"])
+
+    async def is_staff(person):
+        return person.name == "ann"
+
+    for approvers in None, "ann", True:
+        with pytest.raises(InvalidInputError, match=r"^approvers: "):
+            world.inbox(current_user=current_user, approvers=approvers)
+    refund, asked = world.request(), world.ask(Question("Size?"), responders=[who("maria")])
+    for approvers in ["ann"], is_staff:
+        with client_of(world.inbox(current_user=current_user, approvers=approvers)) as client:
+            ann, maria = (Visitor(client, **{"x-user": name}) for name in ("ann", "maria"))
+            ann.waits_to_see("/", refund)
+            maria.waits_to_see("/", asked)
+            shown = ann.read(refund).attribute("data-shown")
+            assert maria.get(f"/requests/{refund.id}").status_code == 404
+            assert maria.reply(refund, "decide", action="approve", shown=shown).status_code == 404
+    with pytest.raises(InvalidInputError, match="mounted inbox"):
+        world.people.invite(Person("bob"))
+
+
 def test_a_hosts_mistakes_let_nobody_in_and_are_named(world, caplog):
-    response = client_of(world.inbox(current_user=lambda request: "ann")).get("/")
-    assert response.status_code == 500
-    assert "current_user gave a str" in caplog.text
-    without_lifespan = client_of(world.inbox(current_user=lambda request: Person("ann")))
+    for current_user, approvers, cause in [
+        (lambda _: "ann", ["ann"], "current_user gave a str"),
+        (lambda _: Person(42), ["42"], "current_user failed: name: must be"),
+        (lambda _: Person("ann"), lambda _: "no", "approvers gave a str"),
+    ]:
+        inbox = world.inbox(current_user=current_user, approvers=approvers)
+        assert client_of(inbox).get("/account").status_code == 500
+        assert cause in caplog.text
+    without_lifespan = client_of(world.inbox(current_user=lambda _: Person("ann"), approvers=[]))
     assert "must run the inbox" in without_lifespan.get("/").text
 
 
@@ -161,7 +191,8 @@ def test_an_address_where_passkeys_cannot_work_is_refused(world):
     ]:
         with pytest.raises(InvalidInputError, match=f"url: .*{cause}"):
             world.inbox(url=url)
-    world.inbox(url="HTTPS://OK.example:443/")
+    with client_of(world.inbox(url="HTTPS://OK.example:443/")):
+        world.inbox(url="https://never.started.example")
     assert world.people.invite(Person("ann")).startswith("https://ok.example/invitation#")
 
 
@@ -171,6 +202,7 @@ def test_the_manuals_host_serves_the_inbox(world, monkeypatch, tmp_path):
     world.edge_key.save("edge.json")
     names = {"secret": world.bearer, "verifier": world.verifier, "my_routes": []}
     names["session_of"] = lambda request: {"id": "u42", "name": "Ann Lee"}
+    names["is_staff"] = lambda name: name == "u42"
     exec(code.replace("https://seal.example", world.url), names)
     at = world.request()
     with client_of(names["app"]) as host:

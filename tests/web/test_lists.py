@@ -5,8 +5,11 @@ from dataclasses import replace
 
 from answerseal import Decision, Question, Responder, ToolCall, Verifier
 from answerseal.dialer import AsyncApprovalDialer
-from answerseal.service import RequestContext
-from answerseal.signing import Keyring
+from answerseal.server import Edges
+from answerseal.service import ControlPlane, RequestContext, open_store
+from answerseal.service._restoring import from_backup, restore
+from answerseal.service._store.sqlite_copy import back_up
+from answerseal.signing import Keyring, Signer
 from tests.support.servers import until
 from tests.web.world import REFUND, client_of, enrolled, who
 
@@ -73,8 +76,8 @@ def test_a_persons_few_requests_are_found_behind_many_of_other_peoples(world):
         ann.waits_to_see("/", waiting)
         assert "Approved by you" in ann.waits_to_see("/history", settled).text
 
-        for path in "/", "/history":
-            seen, page = [], bob.read(path)
+        for path, order in ("/", ""), ("/", "?newest"), ("/history", ""):
+            seen, page = [], bob.read(path + order)
             while True:
                 seen += page.listed
                 links = {found.get("id"): found.get("href") for _, found in page.elements}
@@ -111,11 +114,10 @@ def test_the_oldest_request_comes_first_and_the_newest_decision(world, ann):
     made = []
     for number in range(4):
         made.append(world.request() if number % 2 else world.ask(Question("Go?")))
-        world.clock.now += 1
     assert ann.waits_to_see("/", *made).listed == [at.id for at in made]
+    assert ann.read("/?newest").listed == [at.id for at in reversed(made)]
     for at in made:
         world.plane.cancel(at)
-        world.clock.now += 1
     assert ann.waits_to_see("/history", *made).listed == [at.id for at in reversed(made)]
 
 
@@ -187,3 +189,25 @@ def test_arguments_that_no_record_approves_are_never_shown(world, ann, monkeypat
 
     monkeypatch.setattr(AsyncApprovalDialer, "get", dishonest)
     assert ann.get(f"/requests/{at.id}/arguments?approved").status_code == 502
+
+
+def test_the_lists_start_afresh_when_the_store_is_put_back(world, ann, tmp_path):
+    kept = world.ask(Question("Go?"))
+    back_up(str(tmp_path / "store.db"), str(tmp_path / "backup.db"))
+    gone, settled = world.request(), world.request()
+    world.decide_elsewhere(settled, Decision.deny())
+    ann.waits_to_see("/", kept, gone)
+    ann.waits_to_see("/history", settled)
+
+    world.stop_server()
+    with from_backup(
+        str(tmp_path / "backup.db"), str(tmp_path / "new.db"), replaces=False
+    ) as store:
+        restore(store, world.clock.now)
+    with open_store(f"sqlite:///{tmp_path / 'new.db'}") as store:
+        Edges(store).keep("web")
+        world.plane = ControlPlane(store, Signer(world.keyring, clock=world.clock))
+        world.start_server()
+        ann.waits_to_see("/", kept)
+        ann.waits_to_see("/history")
+        world.stop_server()

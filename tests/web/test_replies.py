@@ -4,6 +4,7 @@ import pytest
 
 from answerseal import Decision, Question, Responder, ToolCall
 from answerseal.dialer import AsyncApprovalDialer
+from answerseal.integrations import Gate, Refusal, Rule
 from answerseal.policy import Approver, Policy, PolicyVerifier
 from answerseal.signing import EdgeKey
 from tests.web.world import REFUND, Page, client_of, enrolled, who
@@ -64,7 +65,7 @@ def test_an_edit_is_checked_and_shown_as_a_difference_before_it_is_sent(world, a
     at = world.request(allow_edits=True, edit_schema=SCHEMA)
     too_much = ann.reply(at, "review", fields=["900", "A-1", None])
     assert "amount: 900 is greater than the maximum of 500" in too_much.json()["detail"]
-    assert "amount: " in ann.reply(at, "review", fields=["9O", "A-1", None]).json()["detail"]
+    assert "in digits" in ann.reply(at, "review", fields=["9O", "A-1", None]).json()["detail"]
     unchanged = ann.reply(at, "review", fields=["100", "A-1", None])
     assert unchanged.json()["title"] == "Nothing has been changed"
 
@@ -97,10 +98,10 @@ def test_two_passkeys_make_a_quorum_that_the_worker_verifies(world, ann, bob):
     for _ in range(2):
         assert ann.vote(at).json() == {"status": "counted"}
     assert "Your vote is counted" in ann.read(at).text
-    assert "1 of 2 approvals annApproved bob (you)Not yet" in bob.read(at).text
+    assert "1 of 2 approvals AnnApproved Bob (you)Not yet" in bob.read(at).text
     assert bob.vote(at).json() == {"status": "recorded"}
     assert world.worker.claim(at, REFUND, policy=policy).call == REFUND
-    assert "Approved by ann and bob" in ann.read(at).text
+    assert "Approved by Ann and Bob" in ann.read(at).text
 
 
 def test_one_denial_settles_a_vote(world, ann, bob):
@@ -109,9 +110,9 @@ def test_one_denial_settles_a_vote(world, ann, bob):
     assert "2 KiB" in bob.reply(at, "ballot", action="deny", reason="x" * 3000).json()["detail"]
     assert bob.vote(at, "deny", "Wrong order.").json() == {"status": "recorded"}
     text = ann.read(at).text
-    assert "Denied by bob" in text
+    assert "Denied by Bob" in text
     assert "Wrong order." in text
-    assert "bobDenied" in text
+    assert "BobDenied" in text
 
 
 def test_a_vote_needs_the_persons_own_passkey_if_the_policy_lists_one(world, ann, bob):
@@ -142,10 +143,10 @@ def test_a_late_reply_is_told_what_happened_instead(world, ann):
     ann.reply(own, "decide", action="deny")
     world.clock.now += 61
     for at, title, page in [
-        (taken, "Someone else was first", "Denied by Bob on slack"),
+        (taken, "It was denied first", "Denied by Bob on slack"),
         (late, "This request timed out", "Nobody decided in time"),
         (withdrawn, "This request was withdrawn", "Withdrawn"),
-        (own, "You have already replied", "Denied by you"),
+        (own, "It was denied first", "Denied by you"),
     ]:
         response = ann.reply(at, "decide", action="approve", shown=shown)
         assert (response.status_code, response.json()["title"]) == (409, title)
@@ -203,8 +204,8 @@ def test_the_page_shows_votes_after_a_time_out_and_a_change_of_mind(world, ann, 
         ann.vote(at)
     ann.vote(denied, "deny")
     world.clock.now += 61
-    assert "ann (you)Approved" in ann.read(late).text
-    assert "ann (you)Denied, after approving" in ann.read(denied).text
+    assert "Ann (you)Approved" in ann.read(late).text
+    assert "Ann (you)Denied, after approving" in ann.read(denied).text
 
 
 def test_votes_live_as_long_as_the_inbox_is_told(world):
@@ -216,3 +217,50 @@ def test_votes_live_as_long_as_the_inbox_is_told(world):
             [vote] = world.plane.approvals.get(at).votes
             read = PolicyVerifier(policy, clock=world.clock).verify_vote(vote, at, REFUND)
             assert read.expires_at - read.issued_at == 4 * 86400
+
+
+def test_a_denial_just_after_the_quorum_is_told_that_it_was_approved_first(world, ann, bob):
+    at = world.request(policy=world.policy("ann", "bob"))
+    ann.vote(at, reason="I rang her.")
+    assert "I rang her." in bob.read(at).text
+    begun = ann.reply(at, "ballot", action="deny").json()
+    bob.vote(at)
+    signed = ann.authenticator.get(begun["options"])
+    late = ann.reply(at, "vote", ballot=begun["ballot"], reply=signed).json()
+    assert late["title"] == "It was approved first"
+    assert late["detail"].startswith("This reply was not recorded.")
+
+
+def test_an_approval_promises_nothing_and_the_page_says_what_became_of_it(world, ann):
+    ran, refused, aborted = (world.request(allow_edits=True) for _ in range(3))
+    for at in ran, aborted:
+        ann.reply(at, "decide", action="approve")
+    ann.reply(refused, "decide", action="approve", args='{"amount": 9999}')
+    revision = ann.get(f"/requests/{ran.id}/revision").json()
+    assert "It has not run so far." in ann.read(ran).text
+    world.worker.claim(ran, REFUND)
+    assert ann.get(f"/requests/{ran.id}/revision").json() != revision
+    assert "has taken this approval" in ann.read(ran).text
+
+    def rule(args):
+        return Refusal("Too much.") if args["amount"] > 500 else Rule(allow_edits=True)
+
+    gate = Gate(world.worker, approve={"refund": rule})
+    assert gate.run(refused, REFUND, lambda **_: None, wait=0).status == "refused"
+    assert "It has not run so far." in ann.read(refused).text
+
+    world.worker.request_approval(sibling := replace(aborted, call_id="other"), REFUND)
+    ann.reply(sibling, "decide", action="abort")
+    assert "It did not run. The agent’s turn was aborted first." in ann.read(aborted).text
+    world.clock.now += 25 * 60 * 60
+    ann.sign_in()
+    assert "It did not run. The approval expired unused." in ann.read(refused).text
+
+
+def test_a_default_does_not_look_like_an_answer(world, ann):
+    at = world.ask(Question("Where?", ["a", "b"], default=1), timeout=60)
+    world.clock.now += 61
+    page = ann.read(at)
+    assert "The default, which nobody chose" in page.text
+    assert "Chosen" not in page.text
+    assert "The default was taken: b" in ann.waits_to_see("/history", at).text

@@ -1,13 +1,16 @@
+import contextlib
 import json
 import sqlite3
 import stat
 
 import pytest
 
-from answerseal import InvalidInputError
-from answerseal.policy import Approver
+from answerseal import InvalidInputError, VerificationError
+from answerseal.policy import Approver, Policy
 from answerseal.web import People, Person
-from tests.support.authenticator import PRESENT, b64
+from answerseal.web._attestation import read_credential
+from tests.cli.shell import run
+from tests.support.authenticator import ALGORITHMS, PRESENT, Authenticator, b64
 from tests.web.world import ORIGIN, Visitor, client_of, enrolled
 
 HOUR = 60 * 60
@@ -27,7 +30,7 @@ def test_an_invitation_enrols_one_passkey_and_gives_the_entry_for_a_policy(world
     entry = Approver.from_dict(json.loads(text[text.index("{") : text.rindex("}") + 1]))
     assert entry == Approver("ann", passkeys=[ann.authenticator.passkey])
     assert entry == world.people.approver("ann")
-    assert Visitor(client).enrol(link).status_code == 410
+    assert Visitor(client).enrol(link).json()["title"] == "This invitation has been used"
 
 
 def test_an_invitation_ends_with_time_with_a_newer_one_and_with_removal(world, client):
@@ -93,7 +96,7 @@ def test_a_signature_serves_only_the_purpose_that_it_was_made_for(world, ann):
     at = world.request(policy=world.policy("ann", threshold=1))
     ballot = ann.reply(at, "ballot", action="approve").json()
     sign_in = ann.post("/sign-in/begin").json()
-    invitation = world.people.invite(Person("ann")).partition("#")[2]
+    invitation = world.people.invite(Person("ann"), add_device=True).partition("#")[2]
     enrolment = ann.post("/enrol/begin", invitation=invitation).json()
 
     signed = ann.authenticator.get(sign_in["options"])
@@ -165,6 +168,99 @@ def test_a_shared_file_lets_nobody_into_another_inbox(world, ann):
     assert is_signed_in(ann)
 
     for tenant_id in "acme", None, "acme":
-        world.inbox(url=f"{ORIGIN}/acme", tenant_id=tenant_id)
+        with client_of(world.inbox(url=f"{ORIGIN}/acme", tenant_id=tenant_id)):
+            pass
     with pytest.raises(InvalidInputError, match='holds the people of tenant "acme"'):
         world.inbox(url=f"{ORIGIN}/rival", tenant_id="rival")
+
+
+def test_a_newcomer_never_gets_an_account_and_one_person_never_becomes_two(world, ann):
+    world.people.invite(Person("cy", "Cy Novak"))
+    for person, options, cause in [
+        (Person("ann"), {}, "is taken by .* --add-device"),
+        (Person("cy", "Cy Fernandez"), {}, 'is taken by "Cy Novak"'),
+        (Person("ann", "Ann Other"), {"add_device": True}, "give the newcomer another name"),
+        (Person("Ann"), {}, 'too like "ann"'),
+        (Person(" ann"), {}, "white space"),
+        (Person("an\u200bn"), {}, "hidden character"),
+        (Person("dee"), {"add_device": True}, "nobody here"),
+    ]:
+        with pytest.raises(InvalidInputError, match=cause):
+            world.people.invite(person, **options)
+    assert world.people.list() == [Person("ann", "Ann"), Person("cy", "Cy Novak")]
+
+
+@pytest.mark.parametrize("whole", [True, False], ids=["the person", "the passkey"])
+def test_after_a_lost_device_only_the_new_passkey_counts_and_the_rest_is_kept(
+    world, ann, tmp_path, whole
+):
+    lost, path = ann.authenticator.passkey, tmp_path / "policy.json"
+    old = Policy([Approver("ann", passkeys=[lost], vouched=world.vouched("a").vouched)], 1)
+    path.write_text(old.to_json())
+    past, waiting = world.request(policy=old), world.request(policy=old)
+    ann.vote(past)
+    world.people.remove("ann", passkey=None if whole else lost.id)
+    assert not is_signed_in(ann)
+
+    anew = Visitor(ann.client)
+    anew.enrol(world.people.invite(Person("ann")))
+    entry = world.people.approver("ann").to_json()
+    assert (
+        f"Dropped passkey {lost.id}"
+        in run("policy", "add", path, "ann", "--entry", "-", stdin=entry).stdout
+    )
+    [changed] = Policy.from_json(path.read_text()).approvers
+    assert changed.passkeys == (anew.authenticator.passkey,)
+    assert changed.vouched == old.approvers[0].vouched
+    assert "Approved by you" in anew.waits_to_see("/history", past).text
+    assert "You cannot vote on this yet" in anew.read(waiting).text
+    assert anew.reply(waiting, "decide", action="approve").status_code == 412
+
+
+def test_passkeys_have_dates_and_are_removed_one_by_one(world, ann):
+    at, phone = world.request(policy=world.policy("ann", threshold=1)), Visitor(ann.client)
+    phone.enrol(world.people.invite(Person("ann"), add_device=True))
+    assert phone.read("/account").text.count("Added on ") == 2
+    assert "is not in this call’s policy" in phone.read(at).text
+    assert phone.post("/passkeys/remove", id=ann.authenticator.passkey.id).status_code == 200
+    assert (is_signed_in(ann), is_signed_in(phone)) == (False, True)
+    last = phone.post("/passkeys/remove", id=phone.authenticator.passkey.id)
+    assert last.json()["title"] == "This is your only passkey"
+
+
+def test_nobody_removes_anothers_passkey(ann, bob):
+    bob.post("/passkeys/remove", id=ann.authenticator.passkey.id)
+    assert ann.sign_in().status_code == 200
+
+
+def test_after_a_move_people_enrol_again_and_two_ports_share_no_cookie(world):
+    cookies = set()
+    for origin, add_device in ("http://localhost:1", False), ("http://localhost:2", True):
+        with client_of(world.inbox(url=origin)) as client:
+            ann, link = (
+                Visitor(client, origin=origin),
+                world.people.invite(Person("ann"), add_device=add_device),
+            )
+            begun = ann.post("/enrol/begin", invitation=link.partition("#")[2]).json()
+            assert begun["create"]["excludeCredentials"] == []
+            assert ann.enrol(link).status_code == 200
+            cookies.add(ann.headers["cookie"].partition("=")[0])
+    assert len(cookies) == 2
+
+
+def test_a_state_file_that_is_deleted_comes_back_private(world, ann):
+    world.state.unlink()
+    assert not is_signed_in(ann)
+    assert stat.S_IMODE(world.state.stat().st_mode) == 0o600
+    assert Visitor(ann.client).enrol(world.people.invite(Person("ann"), url=ORIGIN)).is_success
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_a_key_is_read_from_the_attestation_object_and_a_damaged_one_is_refused(algorithm):
+    device = Authenticator(algorithm)
+    whole = device.attestation_object()
+    assert read_credential(whole) == (device.passkey.credential_id, device.passkey.public_key)
+    for index in range(len(whole)):
+        for damaged in whole[:index], whole[:index] + b"\xc2" + whole[index + 1 :]:
+            with contextlib.suppress(VerificationError):
+                assert read_credential(damaged)

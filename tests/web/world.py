@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import re
 from html.parser import HTMLParser
+from urllib.parse import urlsplit
 
 from starlette.testclient import TestClient
 
@@ -98,7 +99,7 @@ class Page(HTMLParser):
 
     @property
     def listed(self):
-        return re.findall(r'id="(?:question|approval)-([0-9a-f]{64})"', self.html)
+        return re.findall(r' id="(?:question|approval)-([0-9a-f]{64})"', self.html)
 
     def attribute(self, name):
         return next((found[name] for _, found in self.elements if name in found), None)
@@ -107,9 +108,9 @@ class Page(HTMLParser):
 class Visitor:
     """One person's browser, without the script: it sends what the script would."""
 
-    def __init__(self, client, base="", **headers):
-        self.client, self.base, self.headers = client, base, headers
-        self.authenticator = Authenticator()
+    def __init__(self, client, base="", origin=ORIGIN, **headers):
+        self.client, self.base, self.origin, self.headers = client, base, origin, headers
+        self.authenticator = Authenticator(rp_id=urlsplit(origin).hostname, origin=origin)
 
     def send(self, method, path, headers=(), **options):
         headers = self.headers | dict(headers)
@@ -128,7 +129,9 @@ class Visitor:
 
     def post(self, path, **body):
         token = self.read("/account").attribute("data-token")
-        return self.send("POST", path, {"origin": ORIGIN, "x-answerseal-page": token}, json=body)
+        return self.send(
+            "POST", path, {"origin": self.origin, "x-answerseal-page": token}, json=body
+        )
 
     def reply(self, at, route, **body):
         body.setdefault("shown", self.read(at).attribute("data-shown") or "")
@@ -150,8 +153,7 @@ class Visitor:
             "/enrol",
             invitation=invitation,
             ticket=begun.json()["ticket"],
-            credential_id=b64(passkey.credential_id),
-            public_key=b64(passkey.public_key),
+            attestation_object=b64(self.authenticator.attestation_object(passkey)),
             reply=reply,
         )
 

@@ -57,6 +57,7 @@ def run_web_demo(port: int) -> int:
             url=url,
             state=folder / "web.db",
             current_user=current_user,
+            approvers=_NAMES,
             sign_in_url="/as/",
         )
         people = People(folder / "web.db")

@@ -9,7 +9,7 @@ import click
 from answerseal import InvalidInputError
 from answerseal._encoding.display import quoted
 from answerseal._wire.grants import LiveGrant, digests_of
-from answerseal.cli._inbox_display import grant_lines
+from answerseal.cli._grant_lines import grant_lines
 from answerseal.cli._log_source import Source, source_options
 from answerseal.cli._output import counted, emit, json_option, needs_extra
 from answerseal.cli._store_options import check_sole_tenant, tenant_is_given, tenant_option

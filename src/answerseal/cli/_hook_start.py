@@ -10,6 +10,7 @@ import json
 import re
 import sys
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from answerseal import InvalidInputError, _files
@@ -18,7 +19,10 @@ from answerseal._rules.demands import Demand
 from answerseal._rules.rules import Rules
 from answerseal._rules.verdict import Allow, Verdict, judge
 from answerseal._rules.when import Call
+from answerseal.cli import _home
+from answerseal.cli._home import Home
 
+_ALONE = "Or run `answerseal up`, and give no flag or variable for the server, keys or secret"
 EVENT_BYTES = 64 * 1024 * 1024
 FLAGS = (
     "--rules",
@@ -28,17 +32,24 @@ FLAGS = (
     "--ca-cert",
     "--keys",
     "--tenant",
+    "--inbox",
+    "--home",
     "--wait",
 )
+_NOT_SETTINGS = {"--rules", "--approve", "--wait", "--home"}
 
 
 def run_hook(arguments: Sequence[str]) -> None:
     if arguments[:1] == ["claude-code"] and (flags := _plain_flags(arguments[1:])):
-        path, server, keys, bearer_file = (
+        path, server, keys, bearer_file, folder = (
             flags.get(flag, [None])[0]
-            for flag in ("--rules", "--server", "--keys", "--bearer-file")
+            for flag in ("--rules", "--server", "--keys", "--bearer-file", "--home")
         )
-        rules = read_rules(path, flags.get("--approve", []), keys, bearer_file, policies_later=True)
+        has_settings = bool(flags.keys() - _NOT_SETTINGS) or "--allow-plain-http" in arguments
+        home, approve = home_of(folder, has_settings), flags.get("--approve", [])
+        path = rules_path(path, approve, home, "claude-code")
+        rules = read_rules(path, approve, keys, bearer_file, home, policies_later=True)
+        server = home.setup().server if home else server
         rules = checked(rules, server)
         data = sys.stdin.buffer.read(EVENT_BYTES + 1)
         if isinstance(verdict_on(rules, parse_event(data)), Allow):
@@ -66,18 +77,33 @@ def _plain_flags(arguments: Sequence[str]) -> dict[str, list[Any]] | None:
     return None if len(arguments) % 2 else flags or {"--approve": []}
 
 
+def home_of(folder: str | None, has_settings: bool) -> Home | None:
+    """The folder of `answerseal up`, if --home names it or there are no settings at all."""
+    if folder is None:
+        return None if has_settings else _home.implied()
+    if has_settings:
+        raise InvalidInputError("--home", "holds all the settings, so it cannot go with others")
+    home = _home.at(folder)
+    home.setup()  # This names the remedy if it has gone.
+    return home
+
+
 def read_rules(
     path: str | None,
     approve: Sequence[str],
     keys: str | None,
     bearer_file: str | None,
+    home: Home | None,
     *,
     policies_later: bool = False,
 ) -> Rules:
-    """The rules that a command's flags give. None of them allows a call on its keys or secret."""
-    if (path := rules_path(path, approve)) is None:
+    """The rules at `rules_path`. None of them allows a call on the keys or a secret."""
+    if path is None:
         return Rules(dict.fromkeys(approve, Demand()))
     rules = file.read(path, policies_later=policies_later)
+    if home is not None:
+        own = (home.folder,)
+        return replace(rules, protected=rules.protected + own, secrets=rules.secrets + own)
     return rules.protecting(keys or _files.setting("ANSWERSEAL_KEYS"), bearer_file)
 
 
@@ -89,7 +115,9 @@ def checked(rules: Rules, server: str | None) -> Rules:
     return rules
 
 
-def rules_path(rules: str | None, approve: Sequence[str]) -> str | None:
+def rules_path(
+    rules: str | None, approve: Sequence[str], home: Home | None, host: str
+) -> str | None:
     """The rules file, or None if flags choose the tools."""
     if approve:
         if rules is not None:
@@ -100,13 +128,16 @@ def rules_path(rules: str | None, approve: Sequence[str]) -> str | None:
         return None
     if path := _files.setting("ANSWERSEAL_RULES") if rules is None else rules:
         return path
-    raise InvalidInputError("rules", "give --approve or --rules, or set ANSWERSEAL_RULES")
+    if home is not None and rules is None:
+        return home.path(_home.RULES[host])
+    remedy = "give --approve or --rules, or set ANSWERSEAL_RULES"
+    raise InvalidInputError("rules", f"{remedy}. {_ALONE}")
 
 
 def server_address(server: str | None) -> str:
     if address := _files.setting("ANSWERSEAL_SERVER") if server is None else server:
         return address
-    raise InvalidInputError("server", "give --server or set ANSWERSEAL_SERVER")
+    raise InvalidInputError("server", f"give --server or set ANSWERSEAL_SERVER. {_ALONE}")
 
 
 def parse_event(data: bytes) -> dict[str, Any]:

@@ -8,6 +8,8 @@ import sys
 import click
 
 from answerseal import InvalidInputError, Responder, Verifier
+from answerseal.cli import _home
+from answerseal.cli._home_options import implied_home
 from answerseal.cli._input import standard_input
 from answerseal.cli._key_options import keys_option, load_edge_key, load_keys, vote_ttl_option
 from answerseal.cli._output import json_option, needs_extra
@@ -62,6 +64,13 @@ def inbox(
         from answerseal.dialer import ApprovalDialer, QuestionDialer
     from answerseal.cli._inbox_edge import Inbox
 
+    if home := implied_home("--edge-key", "--provider", "--scope", "--user"):
+        if not home.is_running():
+            raise InvalidInputError("inbox", _home.NOT_RUNNING)
+        setup = home.setup()
+        server, provider, user = setup.server, "web", setup.person
+        bearer_file, edge_key = home.path(_home.EDGE_SECRET), home.path(_home.EDGE_KEY)
+        keys_source = home.path(_home.KEYS)
     if provider is None and (edge_key or user or scope):
         raise InvalidInputError("--provider", "is needed with --edge-key, --user or --scope")
     if no_bearer and bearer_file is not None:

@@ -1,4 +1,4 @@
-"""The options by which every command finds its keys. There is no default key."""
+"""The options by which every command finds its keys. No private key is ever a default."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -7,6 +7,8 @@ import click
 
 from answerseal import InvalidInputError, KeySet, KeySource, _files, _limits
 from answerseal._verification.key_set import is_url
+from answerseal.cli._home import KEYS
+from answerseal.cli._home_options import implied_home
 from answerseal.cli._server_options import dialing
 
 if TYPE_CHECKING:
@@ -73,6 +75,8 @@ def load_edge_key(path: str) -> "EdgeKey":
 
 
 def load_keys(keys_source: str | None) -> KeySet | KeySource:
+    if keys_source is None and (home := implied_home()):
+        keys_source = home.path(KEYS)
     source = _files.setting("ANSWERSEAL_KEYS") if keys_source is None else keys_source
     if not source:
         problem = "give --keys or set ANSWERSEAL_KEYS; `answerseal keys publish` writes them"

@@ -27,6 +27,7 @@ _COMMANDS = {
     "demo": "demo",
     "vectors": "vectors",
     "policy": "policy",
+    "up": "up",
     "serve": "serve",
     "edges": "edges",
     "workers": "workers",

@@ -47,7 +47,6 @@ if TYPE_CHECKING:
     metavar="SECONDS",
     help="Tell the model to call again after this long. Default: wait for the decision.",
 )
-@click.option("--inbox", metavar="URL", help="The web inbox, to point people to a request's page.")
 @click.option("--name", metavar="NAME", help="The server's name, as approvers see it.")
 @click.option("--caller", metavar="NAME", help="Who calls. Default: your login and host names.")
 @click.option("--url", metavar="URL", help="A Streamable HTTP server, in place of COMMAND.")
@@ -80,7 +79,6 @@ def mcp_proxy(
     allow_edits: bool,
     timeout: int,
     wait: int | None,
-    inbox: str | None,
     name: str | None,
     caller: str | None,
     url: str | None,
@@ -107,7 +105,7 @@ def mcp_proxy(
     if headers and port is not None:
         raise click.UsageError("--header cannot go with --port: each client sends its own.")
     options = {
-        "approve": flags.read_rules(),
+        "approve": flags.read_rules("mcp"),
         "may_be_absent": may_be_absent,
         "tenant_id": flags.tenant,
         "allow_edits": allow_edits,
@@ -133,8 +131,11 @@ def mcp_proxy(
 
     _log_to_stderr()
     named = None if caller is None else Caller.named(caller)
-    shown: dict[str, Any] = {"name": name or guessed, "is_guessed": not name}
-    guard = Guard(flags.worker(), options, **shown, inbox=inbox, wait=wait, scope=scope)
+    shown: dict[str, Any] = {"name": name or guessed, "is_guessed": not name, "inbox": flags.inbox}
+    if obstacle := flags.obstacle():
+        click.echo(f"answerseal mcp-proxy: {obstacle}", err=True)
+    shown["obstacle"] = flags.obstacle if flags.home else None
+    guard = Guard(flags.worker(), options, **shown, wait=wait, scope=scope)
     if url is not None and port is not None:
         hosts = [_name_in(each) for each in (host, *allowed_hosts)]
         gateway = Gateway(guard, url, named, allowed_hosts=hosts, volatile=volatile)

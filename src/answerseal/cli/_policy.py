@@ -72,8 +72,9 @@ def add(
     responder: tuple[str, ...] | None,
     count: int | None,
 ) -> None:
-    """Add the approver NAME, or give them more credentials.
+    """Add the approver NAME, or change their credentials.
 
+    An entry's passkeys take the place of those that NAME had, so a lost one stops counting.
     If FILE does not exist, it is made, and can be used once it has --threshold people.
     """
     if entry is not None and edge_key is None and responder is None:
@@ -82,15 +83,25 @@ def add(
         new = Approver(name, vouched=[(EdgePublicKey.load(edge_key), Responder(*responder))])
     else:
         raise click.UsageError("Give either --entry, or both --edge-key and --responder.")
+    dropped: list[str] = []
+
+    def with_new(old: _Draft) -> _Draft:
+        before = [
+            key for each in old.roster.approvers if each.name == name for key in each.passkeys
+        ]
+        dropped.extend(key.id for key in before if new.passkeys and key not in new.passkeys)
+        return _Draft(_with(old.roster, new), count or old.threshold)
+
     if os.path.exists(file):
-        changed = _change(file, lambda old: _Draft(_with(old.roster, new), count or old.threshold))
+        changed = _change(file, with_new)
     elif count is None:
         problem = f"is needed to make {_files.describe(file)}: how many people must approve"
         raise InvalidInputError("--threshold", problem)
     else:
         changed = _Draft(Policy([new], 1), count)
         write_public(file, json.dumps(changed.to_dict(), indent=2), overwrite=False)
-    _report(changed, *_describe(changed.roster.approver(name)))
+    gone = (f"Dropped passkey {each}, which the entry no longer has." for each in dropped)
+    _report(changed, *_describe(changed.roster.approver(name)), *gone)
 
 
 @policy.command()
@@ -158,7 +169,7 @@ def _with(old: Policy, new: Approver) -> Policy:
     known = next((each for each in old.approvers if each.name == new.name), None)
     if known is None:
         return Policy([*old.approvers, new], old.threshold)
-    passkeys = list(dict.fromkeys([*known.passkeys, *new.passkeys]))
+    passkeys = new.passkeys or known.passkeys
     vouched = list(dict.fromkeys([*known.vouched, *new.vouched]))
     return _replacing(old, Approver(new.name, passkeys=passkeys, vouched=vouched))
 

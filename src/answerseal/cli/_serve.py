@@ -8,15 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from answerseal import AnswersealError, InvalidInputError, KeySet, _limits
+from answerseal import InvalidInputError, _limits
 from answerseal._wire.addresses import is_loopback
 from answerseal.cli._key_options import (
-    all_kids,
     keyring_is_configured,
     keyring_option,
     lifetime_option,
     load_keyring,
-    refuse_an_older_keyring,
 )
 from answerseal.cli._listening import cannot_listen, listen
 from answerseal.cli._output import emit, json_option, needs_extra
@@ -88,6 +86,7 @@ def serve(
     """
     with needs_extra("server"):
         from answerseal.server import App, Edges, _uvicorn
+    from answerseal.cli._publishing import Publisher
     from answerseal.service import ControlPlane
     from answerseal.service._control_plane import parts_of
     from answerseal.service._keys import refuse_a_stranger
@@ -111,7 +110,7 @@ def serve(
         plane = ControlPlane(store, Signer(keyring), token_ttl=token_ttl, approval_ttl=approval_ttl)
         keys = parts_of(plane).keys
         keys.check_active()
-        publisher = None if named else _Publisher(keys.public)
+        publisher = None if named else Publisher(keys.public, DEFAULT_KEYS)
         app = App(plane, allow_anonymous=allow_anonymous, metrics=registry, **limits)
 
         if allow_anonymous:
@@ -174,36 +173,3 @@ def _new_local_keyring() -> "Keyring":
         if not os.path.exists(_DEFAULT_KEYRING):  # or else another server made it first
             raise
     return load_keyring(_DEFAULT_KEYRING)
-
-
-class _Publisher:
-    """Keeps jwks.json current, for workers in the same folder."""
-
-    def __init__(self, public_keys: Callable[[], KeySet]) -> None:
-        self._public_keys = public_keys
-        self._written: KeySet | None = None
-        if os.path.lexists(DEFAULT_KEYS):
-            with contextlib.suppress(InvalidInputError):
-                self._written = KeySet.load(DEFAULT_KEYS)
-            if self._written is None or not all_kids(self._written) & all_kids(public_keys()):
-                problem = (
-                    f"is not {_DEFAULT_KEYRING}'s; name its --keyring, or move it away and keep it"
-                )
-                raise InvalidInputError(DEFAULT_KEYS, problem)
-        self._publish()
-
-    def _publish(self) -> None:
-        from answerseal.signing._storage import write_public
-
-        keys = self._public_keys()
-        if self._written is not None:
-            refuse_an_older_keyring(keys, self._written, DEFAULT_KEYS)
-        if keys != self._written or not os.path.lexists(DEFAULT_KEYS):
-            write_public(DEFAULT_KEYS, keys.to_json())
-            self._written = keys
-
-    def __call__(self) -> None:
-        try:
-            self._publish()
-        except AnswersealError as error:
-            log.error("%s is out of date: %s", DEFAULT_KEYS, error)

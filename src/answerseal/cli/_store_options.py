@@ -8,6 +8,7 @@ import click
 
 from answerseal import InvalidInputError, _files, printable
 from answerseal._encoding.display import quoted
+from answerseal.cli._home_options import implied_home
 from answerseal.cli._output import counted
 
 if TYPE_CHECKING:
@@ -38,10 +39,12 @@ def tenant_option(command: F) -> F:
 def chosen_url(store_url: str | None) -> str:
     if store_url is not None:
         return store_url
+    if home := implied_home():
+        return home.store_url
     return _files.setting("ANSWERSEAL_STORE") or DEFAULT_STORE
 
 
-def load_store(store_url: str | None, *, create: bool = False) -> "OpenStore":
+def load_store(store_url: str | None, *, create: bool = False, quiet: bool = False) -> "OpenStore":
     """The store, closed when the command ends."""
     from answerseal.service import StoreError
     from answerseal.service._store import open_at
@@ -53,7 +56,7 @@ def load_store(store_url: str | None, *, create: bool = False) -> "OpenStore":
         store = open_at(url, create=create)
     except StoreError as error:
         raise InvalidInputError("store", error.detail) from None
-    if store.is_new and path != MEMORY:
+    if store.is_new and path != MEMORY and not quiet:
         where = f"at {printable(os.path.abspath(path))}" if path else "in this database"
         click.echo(f"Made a new store {where}. If you have one, name it with --store.", err=True)
     return click.get_current_context().with_resource(store)

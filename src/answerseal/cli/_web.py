@@ -1,18 +1,15 @@
 """`answerseal web`: the web inbox, and the people who may sign in to it."""
 
 import logging
-import os
 import threading
-from typing import TYPE_CHECKING
 
 import click
 
-from answerseal import InvalidInputError, Verifier, _files
-from answerseal._encoding.display import printable, quoted
+from answerseal import InvalidInputError, Verifier
 from answerseal._wire.addresses import is_loopback
 from answerseal.cli._key_options import keys_option, load_edge_key, load_keys, vote_ttl_option
 from answerseal.cli._listening import listen
-from answerseal.cli._output import emit, json_option, keep_output_private, needs_extra, wants_json
+from answerseal.cli._output import emit, json_option, needs_extra, wants_json
 from answerseal.cli._server_options import (
     EDGE_BEARER,
     dialing,
@@ -23,30 +20,27 @@ from answerseal.cli._server_options import (
     require_bearer,
     server_option,
 )
-
-if TYPE_CHECKING:
-    from answerseal.web import People
-
-_FILE = click.Path(exists=True, dir_okay=False)
-_state_option = click.option(
-    "--state",
-    default="answerseal-web.db",
-    envvar="ANSWERSEAL_WEB_STATE",
-    show_default=True,
-    metavar="PATH",
-    help="The inbox's own file, or ANSWERSEAL_WEB_STATE.",
+from answerseal.cli._web_people import (
+    entry,
+    invite,
+    notify,
+    open_people,
+    people,
+    remove,
+    state_option,
 )
 
+_FILE = click.Path(exists=True, dir_okay=False)
 log = logging.getLogger("answerseal.web")
 
 
-@click.group(invoke_without_command=True)
+@click.group(invoke_without_command=True, commands=[invite, people, entry, remove, notify])
 @click.option("--url", metavar="URL", help="Where people open it. Default: http://localhost:PORT.")
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 @click.option("--port", type=click.IntRange(0, 65535), default=8421, show_default=True)
 @click.option("--tls-cert", type=_FILE, help="Serve HTTPS with this PEM chain.")
 @click.option("--tls-key", type=_FILE, help="Its private key, if that is a separate file.")
-@_state_option
+@state_option
 @server_option
 @edge_bearer_option
 @dialing_options
@@ -114,77 +108,8 @@ def web(
             vote_ttl=vote_ttl,
             **dialing(),
         )
-        if not _people(state).list():
+        if not open_people(state).list():
             log.info("nobody can sign in yet; invite someone with `answerseal web invite NAME`")
         with _uvicorn.stopping_on_signals(), _uvicorn.run(app, listener, tls_cert, tls_key):
             emit({"ok": True, "url": url, "port": port}, f"The inbox is at {url}")
             threading.Event().wait()
-
-
-def _people(state: str, *, create: bool = False) -> "People":
-    with needs_extra("web"):
-        from answerseal.web import People
-    if (is_new := not os.path.exists(state)) and not create:
-        problem = f"{_files.describe(state)} does not exist; `answerseal web` makes it"
-        raise InvalidInputError("--state", problem)
-    everyone = People(state)
-    if is_new:
-        made = f"Made a new state file, {printable(os.path.abspath(state))}."
-        click.echo(f"{made} If an inbox has one already, name that with --state.", err=True)
-    return everyone
-
-
-@web.command()
-@click.argument("name")
-@click.option("--display-name", default="", metavar="TEXT", help="The name that others see.")
-@click.option("--hours", type=click.IntRange(1, 720), default=72, show_default=True)
-@click.option("--url", metavar="URL", help="The inbox's address. Default: where it last ran.")
-@_state_option
-@json_option
-def invite(name: str, display_name: str, hours: int, url: str | None, state: str) -> None:
-    """Print a link with which NAME enrols one passkey."""
-    keep_output_private()
-    everyone = _people(state, create=url is not None)
-    from answerseal.web import Person
-
-    link = everyone.invite(Person(name, display_name), url=url, ttl=hours * 60 * 60)
-    if not wants_json():
-        click.echo("Whoever opens this link first can sign in as that person.", err=True)
-    emit({"ok": True, "name": name, "link": link}, link)
-
-
-@web.command()
-@_state_option
-@json_option
-def people(state: str) -> None:
-    """List the people, with their passkeys."""
-    everyone, data, lines = _people(state), [], []
-    for person in everyone.list():
-        approver = everyone.approver(person.name)
-        passkeys = [each.id for each in approver.passkeys] if approver else []
-        data.append(vars(person) | {"passkeys": passkeys})
-        parts = person.name, person.display_name, " ".join(passkeys) or "(no passkey yet)"
-        lines.append("  ".join(filter(None, parts)))
-    emit({"ok": True, "people": data}, *(lines or ["Nobody has been invited."]))
-
-
-@web.command()
-@click.argument("name")
-@_state_option
-@json_option
-def entry(name: str, state: str) -> None:
-    """Print NAME's entry for a policy file."""
-    approver = _people(state).approver(name)
-    if approver is None:
-        raise InvalidInputError("name", f"nobody named {quoted(name)} has enrolled a passkey")
-    emit({"ok": True, "approver": approver.to_dict()}, approver.to_json())
-
-
-@web.command()
-@click.argument("name")
-@_state_option
-@json_option
-def remove(name: str, state: str) -> None:
-    """End NAME's sign-ins, and forget their passkeys."""
-    _people(state).remove(name)
-    emit({"ok": True, "name": name}, f"Removed {name}. Take them out of your policies too.")

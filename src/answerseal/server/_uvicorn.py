@@ -27,7 +27,10 @@ def run(
     tls: tuple[str | None, str | None],
     on_ready: Callable[[], None],
     each_second: Callable[[], None] | None,
+    on_stop: Callable[[], None] = lambda: None,
 ) -> None:
+    """`on_stop` may block, and the server still answers meanwhile."""
+
     async def timed_app(scope: Message, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await app(scope, receive, send)
@@ -53,6 +56,7 @@ def run(
             return await super().on_tick(counter)
 
         async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+            await asyncio.to_thread(on_stop)
             self.accepting.cancel()
             await asyncio.wait([self.accepting])
             app._end_streams()  # or uvicorn would wait for them

@@ -7,19 +7,21 @@ It is an edge. It holds a bearer and an edge key, and neither the server's key n
 
 | module | job |
 |---|---|
-| `_visits` | who is asking, and whether the request was forged |
+| `_visits`, `_host` | who is asking, and whether the request was forged |
 | `_audience` | who may read and decide a request |
-| `_ceremonies`, `_state` | enrolment and sign-in, and what they keep |
+| `_ceremonies`, `_attestation`, `_state`, `_state_file` | enrolment, sign-in, and what they keep |
 | `_board`, `_shelf`, `_cards` | the lists, kept current by watching the server |
-| `_layout`, `_edits` | arguments, edits and differences |
-| `_request_routes`, `_reply_routes`, `_account_routes` | reading, replying, and one's account |
-| `_grant_routes` | listing and revoking grants |
+| `_layout`, `_marks`, `_lines`, `_form`, `_edits` | arguments, differences and edits |
+| `_list_routes`, `_request_routes`, `_reply_routes` | listing, reading and replying |
+| `_account_routes`, `_grant_routes` | one's passkeys, and grants |
+| `_notifier`, `_addresses`, `_apprise` | telling people that something waits |
 """
 
+import asyncio
 import contextlib
 import time
 from collections.abc import AsyncIterator, Callable
-from typing import Any
+from typing import Any, ClassVar
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
@@ -30,18 +32,22 @@ from starlette.types import Message, Receive, Scope, Send
 from answerseal import InvalidInputError, Verifier, _files, _limits
 from answerseal._model import fields
 from answerseal.dialer import AsyncApprovalDialer, AsyncQuestionDialer
+from answerseal.policy import Approver
 from answerseal.signing import EdgeKey, EdgeSigner
 from answerseal.web._account_routes import AccountRoutes
 from answerseal.web._audience import Edge, Prompt
 from answerseal.web._board import Board
-from answerseal.web._cards import Card, make_card
+from answerseal.web._cards import Card, Vote, make_card
 from answerseal.web._grant_routes import GrantRoutes
+from answerseal.web._host import Approvers, CurrentUser, Host
+from answerseal.web._list_routes import ListRoutes
+from answerseal.web._notifier import Notifier
 from answerseal.web._problems import ProblemError
 from answerseal.web._reply_routes import ReplyRoutes
 from answerseal.web._request_routes import RequestRoutes
 from answerseal.web._site import Site
-from answerseal.web._state import State
-from answerseal.web._visits import CurrentUser, Visit, Visits
+from answerseal.web._state import Mode, Settings, State
+from answerseal.web._visits import Visit, Visits
 
 _HEADERS = {
     "content-security-policy": (
@@ -67,9 +73,13 @@ class App:
     open the inbox, and `state` the path of its own SQLite file. A vote lives `vote_ttl` seconds.
 
     By default people sign in with a passkey. With `current_user`, a host says who is signed in:
-    it takes the Starlette request, may be async, and gives a `Person` or None. `sign_in_url` is
-    then where to send someone who is not. Raises `InvalidInputError` naming the argument.
+    it takes the Starlette request, and gives a `Person` or None. `approvers` then says who may
+    decide a request that names nobody: their names, or a function from a `Person` to a bool. Both
+    functions may be async. `sign_in_url` is where to send someone who is not signed in. Raises
+    `InvalidInputError` naming the argument.
     """
+
+    _unmounted: ClassVar[Mode] = "alone"
 
     def __init__(
         self,
@@ -84,6 +94,7 @@ class App:
         scope: str = "",
         tenant_id: str | None = None,
         current_user: CurrentUser | None = None,
+        approvers: Approvers | None = None,
         sign_in_url: str | None = None,
         vote_ttl: int = _limits.DEFAULT_VOTE_TTL,
         allow_plain_http: bool = False,
@@ -99,7 +110,10 @@ class App:
         )
         if tenant_id is not None:
             fields.text("tenant_id", tenant_id, _limits.ID_BYTES)
-        _check_host(current_user, sign_in_url)
+        host = None if current_user is None else Host(current_user, approvers, sign_in_url)
+        for name, given in ("approvers", approvers), ("sign_in_url", sign_in_url):
+            if host is None and given is not None:
+                raise InvalidInputError(name, "goes only with current_user")
         # A person is waiting, so an outage is reported after one more try.
         options: dict[str, Any] = {"bearer": bearer, "retries": 1}
         options |= {"allow_plain_http": allow_plain_http, "ca_cert": ca_cert}
@@ -108,20 +122,33 @@ class App:
             given: dict[str, Any] = options | {"verifier": verifier if verifies else None}
             return AsyncQuestionDialer(server, **given), AsyncApprovalDialer(server, **given)
 
+        def name_of(approver: Approver, vote: Vote | None) -> str:
+            """A policy's name counts as a person's here only if one of their credentials does."""
+            if vote and vote.display_name:
+                return vote.display_name
+            ours = ("person", approver.name) in edge.marks(approver) or any(
+                each.passkey in approver.passkeys for each in kept.passkeys(approver.name)[0]
+            )
+            person = kept.person(approver.name) if ours else None
+            return (person and person.display_name) or approver.name
+
         def card(prompt: Prompt) -> Card:
-            return make_card(prompt, edge, verifier, fields.now(clock))
+            return make_card(prompt, edge, verifier, name_of, fields.now(clock))
 
         self._board = board = Board(dial, card, tenant_id)
-        kept = State(state, clock)
-        kept.serve(self._site.url, tenant_id)
-        self._visits = visits = Visits(self._site, kept, edge, current_user, sign_in_url)
+        self._state = kept = State(state, clock)
+        kept.check_tenant(tenant_id)
+        mode: Mode = self._unmounted if host is None else "mounted"
+        self._settings = Settings(self._site.url, tenant_id, mode)
+        self._visits = visits = Visits(self._site, kept, edge, host, mode)
         signer = EdgeSigner(edge_key, clock=clock, vote_ttl=vote_ttl)
         routes = [
-            *RequestRoutes(visits, board, verifier).routes(),
+            *ListRoutes(visits, board).routes(),
+            *RequestRoutes(visits, board, verifier, name_of).routes(),
             *ReplyRoutes(visits, board, signer, clock, vote_ttl).routes(),
             *GrantRoutes(visits, board, tenant_id).routes(),
             *AccountRoutes(visits).routes(),
-            Route("/static/{name}", self._static),
+            Route("/static/{name:path}", self._static),
             visits.public_route("GET", "/{anything:path}", _no_such_page),
         ]
         self._router = Router(routes, redirect_slashes=False, lifespan=self.lifespan)
@@ -131,9 +158,16 @@ class App:
 
     @contextlib.asynccontextmanager
     async def lifespan(self, _host: object = None) -> AsyncIterator[None]:
-        """Keeps the lists current while it is entered. A host must run it as its own lifespan."""
+        """Keeps the lists current, and notifies people. A host must run it as its own lifespan."""
+        await asyncio.to_thread(self._state.started, self._settings)
+        notifier = Notifier(self._site, self._state, self._board, self._visits.viewer)
         async with self._board.kept_current():
-            yield
+            notifying = asyncio.create_task(notifier.run())
+            try:
+                yield
+            finally:
+                notifying.cancel()
+                await asyncio.wait([notifying])
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -159,21 +193,15 @@ class App:
         found = self._visits.pages.static.get(request.path_params["name"])
         if found is None:
             return Response(status_code=404)
-        # The name holds the content's hash, and the content is the same for everyone.
+        # The path holds a hash of the content, which is the same for everyone.
         return Response(found[0], 200, {"cache-control": "max-age=31536000, immutable"}, found[1])
+
+
+class LocalApp(App):
+    """The inbox of `answerseal up`. A one-time link signs its person in, with no passkey."""
+
+    _unmounted = "local"
 
 
 async def _no_such_page(_: Visit) -> Response:
     raise ProblemError(404, "There is no such page", "The link may not have been copied whole.")
-
-
-def _check_host(current_user: object, sign_in_url: object) -> None:
-    if current_user is not None and not callable(current_user):
-        raise fields.wrong_type("current_user", "a function", current_user)
-    if sign_in_url is None:
-        return
-    if current_user is None:
-        raise InvalidInputError("sign_in_url", "goes only with current_user")
-    link = fields.text("sign_in_url", sign_in_url, _limits.TEXT_BYTES)
-    if not link.startswith(("/", "http://", "https://")):
-        raise InvalidInputError("sign_in_url", "must be a path, or an http or https address")

@@ -1,8 +1,8 @@
 """Who may read and decide a request. There is no I/O here.
 
-A request that names nobody is for everyone who is signed in. One with `responders` is for those
-people. One with a policy is for its approvers, known either by a passkey that they enrolled here
-or as someone for whom this edge may vouch.
+A request that names nobody is for the inbox's approvers. One with `responders` is for those
+people. One with a policy is for that policy's approvers, known either by a passkey that they once
+enrolled here, or as someone for whom this edge may vouch.
 
 Both sides are written as sets of marks, and a person may see a request if the two sets meet. The
 lists and the request's own page use the same sets, so they cannot disagree.
@@ -15,26 +15,36 @@ from typing import TypeAlias
 from answerseal import EdgePublicKey, Responder
 from answerseal.dialer import ApprovalPrompt, QuestionPrompt
 from answerseal.policy import Approver, Passkey, Policy
-from answerseal.web._state import Person
+from answerseal.web._state import Enrolled, Person
 
 Prompt: TypeAlias = QuestionPrompt | ApprovalPrompt
 Mark: TypeAlias = tuple[str, str]
 
-_EVERYONE: Mark = "everyone", ""
+_APPROVERS: Mark = "approvers", ""
 
 
 @dataclass(frozen=True)
 class Viewer:
-    """The person who is signed in, with the passkeys that they enrolled at this address."""
+    """The person who is signed in.
+
+    `enrolled` are their passkeys at this address. `known_by` has the ids of all that they ever had,
+    which let them read a request, though not vote on it.
+    """
 
     person: Person
     responder: Responder
-    passkeys: tuple[Passkey, ...]
+    is_approver: bool
+    enrolled: tuple[Enrolled, ...]
+    known_by: frozenset[str]
+
+    @property
+    def passkeys(self) -> list[Passkey]:
+        return [each.passkey for each in self.enrolled]
 
     @property
     def marks(self) -> set[Mark]:
-        passkeys = (("passkey", passkey.id) for passkey in self.passkeys)
-        return {_EVERYONE, ("person", self.person.name), *passkeys}
+        own = {("person", self.person.name), *(("passkey", each) for each in self.known_by)}
+        return own | {_APPROVERS} if self.is_approver else own
 
     def passkeys_in(self, policy: Policy) -> list[Passkey]:
         """Those of their passkeys whose votes `policy` counts."""
@@ -59,7 +69,7 @@ class Edge:
 
     def among(self, responders: tuple[Responder, ...] | None) -> frozenset[Mark]:
         if responders is None:
-            return frozenset([_EVERYONE])
+            return frozenset([_APPROVERS])
         return frozenset(("person", r.external_id) for r in responders if self.knows(r))
 
     def marks(self, approver: Approver) -> Iterator[Mark]:
@@ -68,6 +78,9 @@ class Edge:
         for key, responder in approver.vouched:
             if key == self.key and self.knows(responder):
                 yield "person", responder.external_id
+
+    def vouches(self, viewer: Viewer, policy: Policy) -> bool:
+        return policy.approver_for(viewer.responder, edge=self.key) is not None
 
     def knows(self, responder: Responder) -> bool:
         return (responder.provider, responder.scope) == (self.provider, self.scope)

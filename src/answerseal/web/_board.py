@@ -14,7 +14,7 @@ from typing import Any, TypeAlias
 from answerseal import AnswersealError, VerificationError
 from answerseal.dialer import AsyncApprovalDialer, AsyncQuestionDialer, CallError
 from answerseal.web._audience import Prompt
-from answerseal.web._cards import Card, Kind, key_of
+from answerseal.web._cards import KINDS, Card, Kind, key_of
 from answerseal.web._shelf import Shelf
 
 Dialer: TypeAlias = AsyncQuestionDialer | AsyncApprovalDialer
@@ -29,6 +29,14 @@ _RETRY_SECONDS = 3.0
 log = logging.getLogger("answerseal.web")
 
 
+class _RestartedError(Exception):
+    """The server's store was restored or replaced, so all that the board holds may be gone."""
+
+
+def _restart() -> None:
+    raise _RestartedError
+
+
 class Board:
     questions: AsyncQuestionDialer
     approvals: AsyncApprovalDialer
@@ -40,18 +48,24 @@ class Board:
         tenant_id: str | None,
     ) -> None:
         """`dial` is told whether its dialers verify. `make_card` verifies a record either way."""
-        self.waiting = Shelf(lambda card: card.created_at)
-        self.history = Shelf(lambda card: -card.settlement.at if card.settlement else 0)
+        self.waiting, self.history = Shelf(), Shelf()
         self.running = False
         self.questions, self.approvals = dial(True)
         self._dial, self._make_card, self._tenant_id = dial, make_card, tenant_id
         self._faults: dict[str, Exception] = {}
         self._loading: set[tuple[Shelf, Kind]] = set()
+        self._history_is_stale: dict[Kind, asyncio.Event] = {}
 
     @property
     def fault(self) -> Exception | None:
         """Why the board may be out of date, if it may."""
         return next(iter(self._faults.values()), None)
+
+    @property
+    def is_current(self) -> bool:
+        """Whether `waiting` holds all that is open, and nothing else, as far as is known."""
+        faults = self._faults.keys() - {f"reading settled {kind}s" for kind in KINDS}
+        return self.running and not faults and not self.is_loading(self.waiting)
 
     def is_loading(self, shelf: Shelf) -> bool:
         return any(each is shelf for each, _ in self._loading)
@@ -79,6 +93,7 @@ class Board:
     async def kept_current(self) -> AsyncIterator[None]:
         dialers: dict[Kind, Dialer] = {"question": self.questions, "approval": self.approvals}
         self._loading = {(each, kind) for each in (self.waiting, self.history) for kind in dialers}
+        self._history_is_stale = {kind: asyncio.Event() for kind in dialers}
         # A dialer that verifies would refuse a whole page of the history for one revoked record.
         readers: tuple[Dialer, Dialer] = self._dial(False)
         jobs = [self._probe()]
@@ -112,20 +127,22 @@ class Board:
         while True:
             try:
                 await self._watch(job, kind, dialer)
+            except _RestartedError:
+                self.history.drop_all(kind)
             except Exception as error:
                 await self._failed(job, error)
+            self._history_is_stale[kind].set()  # The watch has missed whatever settled meanwhile.
 
     async def _watch(self, job: str, kind: Kind, dialer: Dialer) -> None:
         """A new watch gives everything that is open, so it starts from an empty shelf."""
-        for card in [card for card in self.waiting.cards.values() if card.kind == kind]:
-            self.waiting.drop(card.key)
+        self.waiting.drop_all(kind)
         self._loading.add((self.waiting, kind))
         where: dict[str, Any] = {"conversation_id": None, "tenant_id": self._tenant_id}
         cursor = None
 
         async def file_each() -> None:
             nonlocal cursor
-            async with contextlib.aclosing(dialer.watch(**where)) as stream:
+            async with contextlib.aclosing(dialer.watch(**where, on_restart=_restart)) as stream:
                 async for prompt in stream:
                     self._file(await self._card(prompt))
                     cursor = prompt.cursor
@@ -145,13 +162,16 @@ class Board:
 
     async def _recall(self, kind: Kind, dialer: Dialer) -> None:
         """Read the history again and again, which bounds it and forgets what has been purged."""
-        job = f"reading settled {kind}s"
+        job, stale = f"reading settled {kind}s", self._history_is_stale[kind]
         while True:
             try:
+                stale.clear()
                 await self._read_history(kind, dialer)
                 self._loading.discard((self.history, kind))
                 self._faults.pop(job, None)
-                await asyncio.sleep(_HISTORY_SECONDS)
+                with contextlib.suppress(TimeoutError):
+                    async with asyncio.timeout(_HISTORY_SECONDS):
+                        await stale.wait()
             except Exception as error:
                 await self._failed(job, error)
 

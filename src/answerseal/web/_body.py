@@ -9,7 +9,7 @@ from answerseal._encoding import base64url, jcs
 from answerseal._model import fields
 from answerseal.web._problems import ProblemError
 
-BYTES = 1024 * 1024
+BYTES = 4 * 1024 * 1024
 STRANGER_BYTES = 16 * 1024  # Enough to enrol or sign in with the largest passkey.
 
 

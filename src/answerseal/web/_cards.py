@@ -1,12 +1,13 @@
 """A request in brief, as a list shows it. A card is small however large the question or call."""
 
 import contextlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import Literal, Self, TypeAlias
+from typing import Literal, NamedTuple, Self, TypeAlias
 
 from answerseal import AuditedDecision, VerificationError, VerifiedAnswer, Verifier, _limits
 from answerseal.dialer import ApprovalPrompt, QuestionPrompt
+from answerseal.policy import Approver, Policy
 from answerseal.policy._verifier import authentic_vote, check_counts
 from answerseal.web import _layout
 from answerseal.web._audience import Edge, Mark, Prompt, policy_of
@@ -34,13 +35,18 @@ class Settlement:
     edited: bool
 
 
-@dataclass(frozen=True, slots=True)
-class Vote:
+class Vote(NamedTuple):
     approver: str
     verdict: str
     expires_at: int
     marks: frozenset[Mark]
     had_approved: bool  # before this refusal
+    reason: str
+    display_name: str  # if this inbox vouched for the vote
+
+
+# The name by which the people of this inbox know a policy's approver.
+Names: TypeAlias = Callable[[Approver, Vote | None], str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +56,7 @@ class Card:
     title: str
     detail: str
     summary: str
+    sequence: int
     created_at: int
     deadline: int | None
     audience: frozenset[Mark]
@@ -62,12 +69,25 @@ class Card:
         return key_of(self.kind, self.id)
 
     @property
+    def path(self) -> str:
+        return f"/requests/{self.id}" + "?kind=question" * (self.kind == "question")
+
+    @property
     def approvals(self) -> int:
         return sum(vote.verdict == "approve" for vote in self.votes)
 
     @property
     def voters(self) -> frozenset[Mark]:
         return _marks(self.votes)
+
+    def is_overdue(self, now: int) -> bool:
+        return self.deadline is not None and self.deadline <= now
+
+    def reply_of(self, marks: set[Mark]) -> str | None:
+        """The verdict or the answer's state that stands in this person's name, if any does."""
+        if self.settlement and not marks.isdisjoint(self.settlement.own):
+            return self.settlement.state
+        return next((vote.verdict for vote in self.votes if not marks.isdisjoint(vote.marks)), None)
 
     def as_of(self, now: int) -> Self:
         """The card less the votes that have expired. The server sends no news when one does."""
@@ -81,7 +101,7 @@ def key_of(kind: Kind, occurrence_id: str) -> str:
     return f"{kind}-{occurrence_id}"
 
 
-def make_card(prompt: Prompt, edge: Edge, verifier: Verifier, now: int) -> Card:
+def make_card(prompt: Prompt, edge: Edge, verifier: Verifier, names: Names, now: int) -> Card:
     kind: Kind
     record: VerifiedAnswer | AuditedDecision | None
     if isinstance(prompt, QuestionPrompt):
@@ -90,6 +110,8 @@ def make_card(prompt: Prompt, edge: Edge, verifier: Verifier, now: int) -> Card:
         offered = [option.label for option in prompt.question.options]
         chosen = offered if record is None else [*record.labels, record.text or ""]
         detail = " · ".join(filter(None, chosen)).replace("\n", " ")
+        if detail and record is not None and record.state == "timed_out":
+            detail = f"The default was taken: {detail}"
     else:
         kind, title = "approval", prompt.call.name
         record = decision_of(prompt, verifier)
@@ -105,12 +127,13 @@ def make_card(prompt: Prompt, edge: Edge, verifier: Verifier, now: int) -> Card:
         title=_layout.shorten(title, _LINE),
         detail=_layout.shorten(detail, _LINE),
         summary=_layout.shorten(context.summary.replace("\n", " "), _LINE) if context else "",
+        sequence=prompt.sequence,
         created_at=prompt.created_at,
         deadline=prompt.deadline,
         audience=edge.audience(prompt),
         threshold=policy.threshold if policy else None,
         votes=tuple(votes),
-        settlement=None if record is None else _settlement(record, votes, edge),
+        settlement=None if record is None else _settlement(record, votes, policy, edge, names),
     ).as_of(now)
 
 
@@ -146,23 +169,32 @@ def _votes(prompt: ApprovalPrompt, edge: Edge, moment: int | None) -> list[Vote]
                 frozenset(edge.marks(prompt.policy.approver(vote.approver))),
             )
             changed = name in votes and votes[name].verdict == "approve" != vote.verdict
-            votes[name] = Vote(name, vote.verdict, vote.expires_at, marks, changed)
+            who = vote.responder
+            known = who.display_name if who and ("person", who.external_id) in marks else ""
+            votes[name] = Vote(
+                name, vote.verdict, vote.expires_at, marks, changed, vote.reason, known
+            )
     return [votes[name] for name in sorted(votes)]
 
 
 def _settlement(
-    record: VerifiedAnswer | AuditedDecision, votes: list[Vote], edge: Edge
+    record: VerifiedAnswer | AuditedDecision,
+    votes: list[Vote],
+    policy: Policy | None,
+    edge: Edge,
+    names: Names,
 ) -> Settlement:
     state = record.state if isinstance(record, VerifiedAnswer) else record.verdict
     deciding = [vote for vote in votes if vote.verdict == state]
-    by, own = [vote.approver for vote in deciding], _marks(deciding)
+    by = [names(policy.approver(vote.approver), vote) for vote in deciding] if policy else []
+    own = _marks(deciding)
     if (who := record.responder) is not None:
         name, is_ours = who.display_name or who.external_id, edge.knows(who)
         by = [name if is_ours else f"{name} on {who.provider}"]
         own = frozenset([("person", who.external_id)] if is_ours else [])
-    names = tuple(_layout.shorten(name, _NAME) for name in by)
+    short = tuple(_layout.shorten(name, _NAME) for name in by)
     edited = isinstance(record, AuditedDecision) and record.edited
-    return Settlement(state, record.issued_at, names, own, edited)
+    return Settlement(state, record.issued_at, short, own, edited)
 
 
 def _marks(votes: Iterable[Vote]) -> frozenset[Mark]:

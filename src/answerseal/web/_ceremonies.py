@@ -23,13 +23,13 @@ from answerseal._encoding.digest import digest
 from answerseal._errors import VerificationError
 from answerseal.policy import Passkey
 from answerseal.policy._webauthn import check_reply
+from answerseal.web._attestation import ALGORITHMS, read_credential
 from answerseal.web._site import Site
 from answerseal.web._state import Person, State
 
 Purpose: TypeAlias = Literal["web-sign-in", "web-enrol"]
 
 CHALLENGE_SECONDS = 10 * 60
-_ALGORITHMS = -7, -8, -257  # ES256, EdDSA and RS256, by their COSE numbers.
 
 
 class Ceremonies:
@@ -45,23 +45,29 @@ class Ceremonies:
             found = self._state.owner(base64url.decode(str(reply.get("id"))))
         except ValueError:
             found = None
-        if found is None or found[1].origin != self._site.origin:
-            raise VerificationError("unknown_key", "it is not enrolled here")
+        if found is None:
+            raise VerificationError("unknown_key", "it is not enrolled here, or has been removed")
+        if found[1].origin != self._site.origin:
+            problem = f"it was enrolled at {found[1].origin}, and works only there; enrol again"
+            raise VerificationError("unknown_key", problem)
         self._finish("web-sign-in", "", ticket, reply, found[1])
         return found
 
     def begin_enrolment(self, person: Person) -> dict[str, Any]:
         """The options with which a browser makes a passkey, and then has it prove itself."""
-        enrolled = [each.credential_id for each in self._state.passkeys(person.name)]
+        # A device files passkeys by host and user, and one host may serve at several ports. So the
+        # passkeys of another origin must neither bar the new one, nor be replaced by it.
+        origin, (known, _) = self._site.origin, self._state.passkeys(person.name)
+        enrolled = [each.passkey.credential_id for each in known if each.passkey.origin == origin]
         create = {
             "challenge": secrets.token_urlsafe(32),  # No attestation is read, so this is not kept.
             "rp": {"id": self._site.rp_id, "name": "answerseal"},
             "user": {
-                "id": base64url.encode(self._state.tag("web-user", person.name)),
+                "id": base64url.encode(self._state.tag("web-user", person.name, origin)),
                 "name": person.name,
                 "displayName": person.display_name or person.name,
             },
-            "pubKeyCredParams": [{"type": "public-key", "alg": each} for each in _ALGORITHMS],
+            "pubKeyCredParams": [{"type": "public-key", "alg": each} for each in ALGORITHMS],
             "excludeCredentials": [
                 {"type": "public-key", "id": base64url.encode(each)} for each in enrolled
             ],
@@ -71,15 +77,10 @@ class Ceremonies:
         return self._begin("web-enrol", person.name) | {"create": create}
 
     def finish_enrolment(
-        self,
-        person: Person,
-        ticket: bytes,
-        credential_id: bytes,
-        public_key: bytes,
-        reply: Mapping[str, Any],
+        self, person: Person, ticket: bytes, attestation_object: bytes, reply: Mapping[str, Any]
     ) -> Passkey:
         """The new passkey, if it signed the ticket's challenge. Raises `VerificationError`."""
-        passkey = Passkey(credential_id, public_key, self._site.rp_id, self._site.origin)
+        passkey = Passkey(*read_credential(attestation_object), self._site.rp_id, self._site.origin)
         self._finish("web-enrol", person.name, ticket, reply, passkey)
         return passkey
 

@@ -4,25 +4,26 @@ What a person sees must be what the tool gets:
 
 - a number is shown as its canonical text, so no digit is rounded;
 - text is shown in quotation marks, or as numbered lines, so it cannot pass for another type;
-- a character that would be invisible or would reorder others is shown as a mark;
-- a call of up to `WHOLE` characters is shown whole. In a larger one each value gets a share of the
-  room, so a long value cannot push another out of sight, and each cut is marked.
+- short arguments come first, so that a path is not hidden below a file's content;
+- an old and a new text, such as `old_string` and `new_string`, are shown as their difference;
+- in a call that is too large to show whole, each value gets a share of the room. So a long value
+  cannot push another out of sight, and each cut is marked.
 """
 
-import json
 import re
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeAlias
 
-from markupsafe import Markup, escape
-
 from answerseal import ToolCall, canonical_json, printable
-from answerseal._encoding.display import STRAY_SELECTOR
+from answerseal._wire import legible
+from answerseal.web._lines import Difference, compare
 
-WHOLE = 100_000
+_ROOM = 100_000  # A call of this many characters is whole, whatever its shape.
+_LONGEST, _MOST_ROWS = 500_000, 20_000  # So is a longer one that has few enough rows.
 _ROW = 50  # A row of the page counts as this many characters of room.
+_SHORT = 200
 _DEPTH = 5  # Deeper values are shown as JSON, since more indentation would leave them no width.
-_SHORT_NAMES = {"\t": "tab", "\n": "LF", "\r": "CR"}
+_OLD_TEXT = re.compile("old_?(?:string|str|text|content|source)", re.IGNORECASE | re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Text:
     kind: ClassVar = "text"
     lines: list[str]
     cut: int = 0
+    is_crlf: bool = False
 
 
 @dataclass(frozen=True)
@@ -53,33 +55,73 @@ class Group:
     cut: int = 0
 
 
-Node: TypeAlias = Text | Literal | Group
+Node: TypeAlias = Text | Literal | Group | Difference
+
+
+def is_whole(call: ToolCall) -> bool:
+    """Whether the call is small enough to be shown whole, edited and compared."""
+    text = call.args_json
+    return len(text) <= _ROOM or (
+        len(text) <= _LONGEST and text.count("\\n") + text.count(",") <= _MOST_ROWS
+    )
+
+
+def lay_out_call(call: ToolCall) -> Node:
+    return lay_out(call.args, None if is_whole(call) else _ROOM)
 
 
 def lay_out(value: Any, room: int | None = None, depth: int = 0) -> Node:
     """`room` is about how many characters may be shown. None shows everything."""
     if isinstance(value, str):
-        lines = value[:room].split("\n")
-        if room is None:
-            return Text(lines)
-        del lines[room // _ROW + 1 :]
-        return Text(lines, len(value) - len("\n".join(lines)))
+        return _text(value, room)
     if not (value and isinstance(value, dict | list) and depth < _DEPTH):
         text = canonical_json(value).decode()
         shown = text[:room] if isinstance(value, dict | list) else text
         return Literal(shown, len(text) - len(shown))
-    members = list(value.items()) if isinstance(value, dict) else [(None, each) for each in value]
+    members: list[tuple[Any, Any]] = [(None, each) for each in value]
+    if isinstance(value, dict):
+        members = short_first(value if room else _with_differences(value))
     kept = members if room is None else members[: max(1, room // (2 * _ROW))]
     share = None if room is None else max(_ROW, room // len(kept) - _ROW)
     rows = [
-        (None if name is None else _name(name, share), lay_out(member, share, depth + 1))
+        (
+            None if name is None else _name(name, share),
+            member if isinstance(member, Difference) else lay_out(member, share, depth + 1),
+        )
         for name, member in kept
     ]
     return Group(rows, isinstance(value, list), len(members) - len(kept))
 
 
-def lay_out_call(call: ToolCall) -> Node:
-    return lay_out(call.args, None if len(call.args_json) <= WHOLE else WHOLE)
+def short_first(members: dict[str, Any]) -> list[tuple[str, Any]]:
+    def is_long(value: object) -> bool:
+        if isinstance(value, str):
+            return "\n" in value or len(value) > _SHORT
+        return bool(value) and isinstance(value, dict | list | Difference)
+
+    return sorted(members.items(), key=lambda member: is_long(member[1]))
+
+
+def _with_differences(members: dict[str, Any]) -> dict[str, Any]:
+    shown = dict(members)
+    for old in filter(_OLD_TEXT.fullmatch, members):
+        new = "new" + old[3:]
+        both = f"{old} → {new}"
+        if all(isinstance(shown.get(name), str) for name in (old, new)) and both not in shown:
+            shown[both] = compare(shown.pop(old), shown.pop(new))
+    return shown
+
+
+def _text(value: str, room: int | None) -> Text:
+    lines, is_crlf = legible.lines_of(value[:room])
+    if room is not None:
+        del lines[room // _ROW + 1 :]
+    return Text(lines, len(value) - len(("\r\n" if is_crlf else "\n").join(lines)), is_crlf)
+
+
+def _name(name: str, room: int | None) -> Text:
+    shown = name[:room]
+    return Text([shown], len(name) - len(shown))
 
 
 def is_cut(node: Node | None) -> bool:
@@ -89,54 +131,26 @@ def is_cut(node: Node | None) -> bool:
     return node.cut > 0 or any(is_cut(name) or is_cut(member) for name, member in rows)
 
 
-def _name(name: str, room: int | None) -> Text:
-    shown = name[:room]
-    return Text([shown], len(name) - len(shown))
-
-
-def hidden_in(text: str) -> set[str]:
-    """The characters of `text` that a reader could not see for what they are."""
-    return set() if printable(text) == text else {c for c in set(text) if printable(c) != c}
-
-
-def marked(text: str) -> Markup:
-    """`text` as HTML, with each hidden character drawn as a mark that no typed text can imitate."""
-    marks = {ord(character): _mark(character) for character in hidden_in(text) - {"\ufe0f"}}
-    html = str(escape(text)).translate(marks)
-    return Markup(STRAY_SELECTOR.sub(lambda found: _mark(found[0]), html))  # noqa: S704
-
-
-def _mark(character: str) -> str:
-    name = _SHORT_NAMES.get(character) or f"U+{ord(character):04X}"
-    return f'<mark title="A hidden character">{name}</mark>'
-
-
 def shorten(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
 def preview(call: ToolCall, limit: int) -> str:
     """A line or so of the arguments, for a list."""
-    if len(call.args_json) > WHOLE:
+    if len(call.args_json) > _LONGEST:
         return f"{len(call.args_json):,} characters of arguments"
     parts = (
         f"{shorten(name, limit // 4)}: {shorten(canonical_json(value).decode(), limit // 3)}"
-        for name, value in call.args.items()
+        for name, value in short_first(call.args)[:limit]
     )
     return shorten(", ".join(parts), limit)
 
 
-def as_json(value: Any) -> str:
-    """Indented JSON that reads back as `value`, with every hidden character as an escape."""
-    return printable(json.dumps(value, indent=2, ensure_ascii=False), multiline=True)
-
-
 def whole_text(call: ToolCall) -> str:
-    """All of a call's arguments as JSON. Deep indentation could make a large call huge."""
-    return as_json(call.args) if len(call.args_json) <= 10 * WHOLE else printable(call.args_json)
-
-
-def link_host(link: str) -> str | None:
-    """The host of a plain http or https link. Anything else is shown as text, and not linked."""
-    match = re.fullmatch(r"https?://([a-z0-9.-]+)(:[0-9]+)?([/?#]\S*)?", link, re.I | re.ASCII)
-    return match[1].lower() if match and not hidden_in(link) else None
+    """All of a call's arguments as plain text. Deep indentation could make a large call huge."""
+    lines, size = [], 0
+    for line in legible.outline(call.args):
+        lines.append("\t".join(map(printable, line.split("\t"))))
+        if (size := size + len(line)) > 10 * _ROOM + 4 * len(call.args_json):
+            return printable(call.args_json)
+    return "\n".join(lines)

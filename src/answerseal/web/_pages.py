@@ -1,7 +1,7 @@
 """Templates and static files.
 
 Every string that a template prints has its markup escaped, and its hidden characters too. No
-template turns that off. The filter `marked` draws hidden characters as marks, and `escape` keeps
+template turns that off. The filters of `_marks` draw hidden characters as marks, and `escape` keeps
 them, which only a text box needs.
 """
 
@@ -16,11 +16,11 @@ import jinja2
 from markupsafe import Markup
 
 from answerseal import printable
-from answerseal._wire import grant_words
-from answerseal.web import _layout
+from answerseal._wire import grant_words, legible
+from answerseal.web import _marks
 from answerseal.web._site import Site
 
-_TYPES = {"inbox.css": "text/css", "inbox.js": "text/javascript", "icon.svg": "image/svg+xml"}
+_TYPES = {"css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 _UNITS = (24 * 60 * 60, "day"), (60 * 60, "hour"), (60, "minute")
 _LAST_SECOND = 253_402_300_799  # Of the year 9999. A request's times are not signed.
 
@@ -28,14 +28,13 @@ _LAST_SECOND = 253_402_300_799  # Of the year 9999. A request's times are not si
 class Pages:
     def __init__(self, site: Site, now: Callable[[], int]) -> None:
         self._now = now
-        self.static: dict[str, tuple[bytes, str]] = {}
-        links = {}
-        for name, media_type in _TYPES.items():
-            data = (resources.files("answerseal.web") / "static" / name).read_bytes()
-            versioned = f"{sha256(data).hexdigest()[:12]}-{name}"
-            self.static[versioned] = data, media_type
-            links[name] = f"{site.path}/static/{versioned}"
-        self._common = {"site": site, "static": links}
+        files = (resources.files("answerseal.web") / "static").iterdir()
+        typed = ((each, _TYPES.get(each.name.rpartition(".")[2])) for each in files)
+        found = {each.name: (each.read_bytes(), kind) for each, kind in typed if kind}
+        # The scripts import each other, so they share one version.
+        version = sha256(repr(sorted(found.items())).encode()).hexdigest()[:12]
+        self.static = {f"{version}/{name}": file for name, file in found.items()}
+        self._common = {"site": site, "static": f"{site.path}/static/{version}"}
 
     def render(self, template: str, **values: Any) -> str:
         found = _templates().get_template(f"{template}.html")
@@ -53,14 +52,16 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    templates.filters.update(marked=_layout.marked, link_host=_layout.link_host)
+    templates.filters.update(marked=_marks.marked, prose=_marks.prose, code=_marks.code)
+    templates.filters.update(link_host=_marks.link_host, date=_date, strict=printable)
     templates.filters.update(span=_span, iso=_iso, names=_names, count=_count)
     templates.filters.update(lifetime=grant_words.lifetime)
     return templates
 
 
 def _visible(value: object) -> object:
-    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+    is_text = isinstance(value, str) and not isinstance(value, Markup)
+    return legible.prose(str(value)) if is_text else value
 
 
 def _count(number: int, noun: str) -> str:
@@ -82,3 +83,7 @@ def _names(people: tuple[str, ...]) -> str:
 
 def _iso(moment: int) -> str:
     return datetime.fromtimestamp(min(max(moment, 0), _LAST_SECOND), UTC).isoformat()
+
+
+def _date(moment: int) -> str:
+    return f"{datetime.fromisoformat(_iso(moment)):%d %B %Y}".lstrip("0")

@@ -20,7 +20,7 @@ from answerseal._wire import edit_schema
 from answerseal.dialer import ApprovalPrompt, Outcome, QuestionPrompt
 from answerseal.policy import Ballot, Passkey, Policy, PolicyVerifier
 from answerseal.signing import EdgeSigner
-from answerseal.web import _edits
+from answerseal.web import _edits, _form
 from answerseal.web._account_routes import refusing_passkeys
 from answerseal.web._audience import Prompt, Viewer
 from answerseal.web._board import Board
@@ -33,6 +33,15 @@ from answerseal.web._visits import Visit, Visits
 log = logging.getLogger("answerseal.web")
 
 _GRANT = "grant"  # the action that approves, and gives the grant on offer too
+_ENDINGS = {
+    "approve": "It was approved first",
+    "deny": "It was denied first",
+    "abort": "It was aborted first",
+    "answered": "It was answered first",
+    "declined": "It was declined first",
+    "timed_out": "This request timed out",
+    "cancelled": "This request was withdrawn",
+}
 
 
 class ReplyRoutes:
@@ -69,14 +78,14 @@ class ReplyRoutes:
     async def _review(self, visit: Visit, viewer: Viewer) -> Response:
         """The difference that an edit makes. The page then sends back exactly these arguments."""
         prompt = await self._open_approval(visit, viewer)
-        form = _edits.form_fields(prompt.call, prompt.edit_schema)
+        form = _form.form_fields(prompt.call, prompt.edit_schema)
         if form is None:
             raise InvalidInputError("args", "are too large to edit here")
-        typed = [
-            None if each is None else fields.text("fields", each, BYTES)
+        typed: list[_form.Typed] = [
+            each if each is None or each is False else fields.text("fields", each, BYTES)
             for each in visit.body.array("fields")
         ]
-        edited = _edits.edited_call(prompt.call, form, typed, visit.body.text("others"))
+        edited = _form.edited_call(prompt.call, form, typed, visit.body.text("others"))
         changes = await asyncio.to_thread(_edits.difference, prompt.call, edited)
         if changes is None:
             raise InvalidInputError("args", "are too large to edit here")
@@ -94,6 +103,8 @@ class ReplyRoutes:
             await self._check_edit(prompt, ToolCall(prompt.call.name, decision.args_json))
         if prompt.policy is not None and viewer.passkeys_in(prompt.policy):
             raise _changed("Your vote now needs your passkey.")
+        if prompt.policy is not None and not self._visits.edge.vouches(viewer, prompt.policy):
+            raise _changed("None of your passkeys is in its policy.")
         grant = prompt.grant_seconds if visit.body.text("action") == _GRANT else None
         outcome = await self._board.approvals.reply(
             prompt, decision, responder=viewer.responder, edge_signer=self._signer, grant=grant
@@ -165,6 +176,9 @@ def _read_answer(body: Body, prompt: QuestionPrompt) -> Answer:
     choices, text = body.array("choices"), body.text("text")
     if not choices and not text.strip():
         raise ProblemError(422, "There is no answer to send", "Give an answer, or decline.")
+    if choices and text.strip() and prompt.question.allow_text and not prompt.question.multiple:
+        detail = "It takes one choice only. Clear your words, or choose “Something else”."
+        raise ProblemError(422, "You have both chosen and written", detail)
     answer = Answer.select(*choices, text=text if text.strip() else None)
     if problem := misfit(prompt.question, answer.state, answer.indices, answer.text):
         raise ProblemError(422, "That answer does not fit", f"{problem.capitalize()}.")
@@ -191,11 +205,8 @@ def _changed(how: str) -> ProblemError:
 
 
 def _too_late(card: Card, viewer: Viewer) -> ProblemError:
-    settlement, detail = card.settlement, "Your reply was not recorded."
-    if settlement is None or settlement.state == "cancelled":
-        return ProblemError(409, "This request was withdrawn", detail)
-    if settlement.state == "timed_out":
-        return ProblemError(409, "This request timed out", detail)
-    if not settlement.own.isdisjoint(viewer.marks):
-        return ProblemError(409, "You have already replied", "Your earlier reply stands.")
-    return ProblemError(409, "Someone else was first", detail)
+    state = card.settlement.state if card.settlement else "cancelled"
+    detail = "This reply was not recorded."
+    if card.reply_of(viewer.marks) is not None:
+        detail += " Your earlier one is on record."
+    return ProblemError(409, _ENDINGS[state], detail)

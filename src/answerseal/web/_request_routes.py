@@ -1,4 +1,4 @@
-"""The routes that show requests: the two lists, and each request's own page."""
+"""The routes that show one request. Each fetches it from the server, and verifies it anew."""
 
 import asyncio
 import re
@@ -13,22 +13,23 @@ from starlette.routing import Route
 from answerseal import Verifier
 from answerseal._wire import grant_words
 from answerseal.dialer import ApprovalPrompt, QuestionPrompt
-from answerseal.web import _edits, _layout
+from answerseal.policy import Policy
+from answerseal.web import _edits, _form, _layout
 from answerseal.web._audience import Prompt, Viewer, policy_of
 from answerseal.web._board import Board
-from answerseal.web._cards import KINDS, Card, Kind, answer_of, decision_of
-from answerseal.web._problems import ProblemError, describe, not_found
-from answerseal.web._shelf import Place, Shelf
+from answerseal.web._cards import KINDS, Card, Kind, Names, Vote, answer_of, decision_of
+from answerseal.web._problems import not_found
 from answerseal.web._visits import Visit, Visits
 
-PAGE = 25
-_COUNTED = 99  # Counting further would cost more, the more there is.
+_NOT_YET_VOTED = 12  # how many of those who have not voted are named
+_LOOK_AHEAD = 100
 
 
 @dataclass(frozen=True)
 class Voter:
     name: str
-    verdict: str | None
+    display_name: str
+    vote: Vote | None
     is_viewer: bool
 
 
@@ -56,57 +57,34 @@ def fingerprint(prompt: Prompt) -> str:
 
 
 class RequestRoutes:
-    def __init__(self, visits: Visits, board: Board, verifier: Verifier) -> None:
-        self._visits, self._board, self._verifier = visits, board, verifier
+    def __init__(self, visits: Visits, board: Board, verifier: Verifier, names: Names) -> None:
+        self._visits, self._board, self._verifier, self._names = visits, board, verifier, names
 
     def routes(self) -> list[Route]:
         route = self._visits.route
         return [
-            route("GET", "/", self._waiting),
-            route("GET", "/history", self._history),
             route("GET", "/requests/{id}", self._request),
             route("GET", "/requests/{id}/revision", self._revision),
             route("GET", "/requests/{id}/arguments", self._arguments),
         ]
 
-    async def _waiting(self, visit: Visit, viewer: Viewer) -> Response:
-        total = len(self._board.waiting.read(viewer.marks, _COUNTED + 1))
-        shown = f"{_COUNTED}+" if total > _COUNTED else str(total)
-        return self._list(visit, viewer, "waiting", self._board.waiting, total=shown)
-
-    async def _history(self, visit: Visit, viewer: Viewer) -> Response:
-        return self._list(visit, viewer, "history", self._board.history)
-
-    def _list(
-        self, visit: Visit, viewer: Viewer, template: str, shelf: Shelf, **values: Any
-    ) -> Response:
-        if not self._board.running:
-            detail = "Its host must run the inbox's `lifespan`."
-            raise ProblemError(503, "The inbox has not been started", detail)
-        after = _place(visit.request.query_params.get("after", ""))
-        cards = shelf.read(viewer.marks, PAGE + 1, after)
-        fault, now = self._board.fault, self._visits.state.now()
-        return self._visits.page(
-            visit,
-            template,
-            cards=[card.as_of(now) for card in cards[:PAGE]],
-            marks=viewer.marks,
-            is_first=after is None,
-            following="{}.{}".format(*shelf.place(cards[PAGE - 1])) if cards[PAGE:] else None,
-            loading=self._board.is_loading(shelf),
-            fault=fault and describe(fault),
-            **values,
-        )
-
     async def _request(self, visit: Visit, viewer: Viewer) -> Response:
         wanted = visit.request.query_params.get("kind")
         kinds = [kind for kind in KINDS if wanted in (None, kind)]
         prompt, card = await fetch(self._board, visit, viewer, *kinds)
-        values: dict[str, Any] = {"prompt": prompt, "card": card, "marks": viewer.marks}
-        values |= {"shown": fingerprint(prompt), "revision": self._revision_of([card])}
+        own = card.reply_of(viewer.marks)
+        values: dict[str, Any] = {"prompt": prompt, "card": card, "marks": viewer.marks, "own": own}
+        values |= {"shown": fingerprint(prompt), "next": self._next(viewer, card.id)}
         if isinstance(prompt, QuestionPrompt):
             return await asyncio.to_thread(self._question, visit, prompt, values)
         return await asyncio.to_thread(self._approval, visit, viewer, prompt, values)
+
+    def _next(self, viewer: Viewer, request_id: str) -> Card | None:
+        """The oldest other request on which this person has yet to reply."""
+        marks, now = viewer.marks, self._visits.state.now()
+        others = self._board.waiting.read(marks, _LOOK_AHEAD)
+        untouched = (card for card in others if card.as_of(now).reply_of(marks) is None)
+        return next((card for card in untouched if card.id != request_id), None)
 
     def _question(self, visit: Visit, prompt: QuestionPrompt, values: dict[str, Any]) -> Response:
         answer = answer_of(prompt, self._verifier)
@@ -117,19 +95,14 @@ class RequestRoutes:
     ) -> Response:
         call, policy, approved = prompt.call, prompt.policy, prompt.approved_call
         decision = decision_of(prompt, self._verifier)
-        verdicts = {vote.approver: vote.verdict for vote in values["card"].votes}
-        had_approved = {vote.approver for vote in values["card"].votes if vote.had_approved}
         changes = edited = fields = None
         if prompt.is_open and prompt.allow_edits:
-            fields = _edits.form_fields(call, prompt.edit_schema)
+            fields = _form.form_fields(call, prompt.edit_schema)
         if approved is not None and approved != call:
             changes = _edits.difference(call, approved)
             edited = _layout.lay_out_call(approved) if changes is None else None
-        marks, edge = viewer.marks, self._visits.edge
-        voters = [
-            Voter(each.name, verdicts.get(each.name), not marks.isdisjoint(edge.marks(each)))
-            for each in (policy.approvers if policy else ())
-        ]
+        voters = self._voters(policy, values["card"], viewer) if policy else []
+        counting = viewer.passkeys_in(policy) if policy else []
         arguments = _layout.lay_out_call(call)
         return self._visits.page(
             visit,
@@ -137,29 +110,59 @@ class RequestRoutes:
             arguments=arguments,
             is_cut=_layout.is_cut(arguments),
             fields=fields,
-            reason="" if decision is None else decision.reason,
+            decision=decision,
             changes=changes,
             edited=edited,
-            voters=sorted(voters, key=lambda voter: (not voter.verdict, not voter.is_viewer)),
-            had_approved=had_approved,
+            voters=voters,
+            unnamed=len(policy.approvers) - len(voters) if policy else 0,
             covers=[] if policy else grant_words.lines(prompt.scopes),
-            by_passkey=bool(policy and viewer.passkeys_in(policy)),
+            by_passkey=bool(counting),
+            may_reply=policy is None or bool(counting) or self._visits.edge.vouches(viewer, policy),
+            uncounted=[each for each in viewer.enrolled if each.passkey not in counting],
             **values,
         )
 
+    def _voters(self, policy: Policy, card: Card, viewer: Viewer) -> list[Voter]:
+        votes, marks = {vote.approver: vote for vote in card.votes}, viewer.marks
+        own = {a.name for a in policy.approvers if not marks.isdisjoint(self._visits.edge.marks(a))}
+        ranked = sorted(policy.approvers, key=lambda a: (a.name not in votes, a.name not in own))
+        return [
+            Voter(
+                each.name,
+                self._names(each, votes.get(each.name)),
+                votes.get(each.name),
+                each.name in own,
+            )
+            for each in ranked[: len(votes) + _NOT_YET_VOTED]
+        ]
+
     async def _revision(self, visit: Visit, viewer: Viewer) -> Response:
         """An open page asks for this often, and fetches itself again when it changes."""
-        known = [self._board.known(kind, visit.request.path_params["id"]) for kind in KINDS]
+        request_id = visit.request.path_params["id"]
+        known = [self._board.known(kind, request_id) for kind in KINDS]
         cards = [card for card in known if card and not card.audience.isdisjoint(viewer.marks)]
-        return JSONResponse({"revision": self._revision_of(cards)})
+        claim = ""
+        if any(card.settlement and card.settlement.state == "approve" for card in cards):
+            # No watch tells of a claim, so the server is asked.
+            found = await self._board.fetch("approval", request_id)
+            claim = found[0].claim if found and isinstance(found[0], ApprovalPrompt) else ""
+        following = self._next(viewer, request_id)
+        others = claim, following and following.key, sorted(viewer.marks)
+        return JSONResponse({"revision": self._revision_of(cards, others)})
 
-    def _revision_of(self, cards: Sequence[Card]) -> str:
-        minute = self._visits.state.now() // 60
+    def _revision_of(self, cards: Sequence[Card], others: object) -> str:
+        now = self._visits.state.now()
         state = [
-            (card.settlement is None, card.threshold, [vote.approver for vote in card.votes])
-            for card in cards
+            (
+                card.settlement is None,
+                card.threshold,
+                [v[:3] for v in card.votes],
+                card.is_overdue(now),
+            )
+            for card in (card.as_of(now) for card in cards)
         ]
-        return sha256(repr((state, minute, self._board.fault is None)).encode()).hexdigest()[:16]
+        text = repr((state, others, now // 60, self._board.fault is None))
+        return sha256(text.encode()).hexdigest()[:16]
 
     async def _arguments(self, visit: Visit, viewer: Viewer) -> Response:
         """All of the arguments, however large, as plain text."""
@@ -169,8 +172,3 @@ class RequestRoutes:
         wants_approved = "approved" in visit.request.query_params
         call = (prompt.approved_call if wants_approved else None) or prompt.call
         return PlainTextResponse(await asyncio.to_thread(_layout.whole_text, call))
-
-
-def _place(text: str) -> Place | None:
-    match = re.fullmatch(r"(-?[0-9]{1,19})\.([a-z]+-[0-9a-f]{64})", text)
-    return (int(match[1]), match[2]) if match else None

@@ -1,46 +1,36 @@
-"""The inbox's own small SQLite file: people, passkeys, invitations and sign-ins.
+"""What the inbox keeps of people: their passkeys, invitations and sign-ins.
 
-It holds nothing of any request. An invitation or a sign-in is stored as the hash of its secret, so
-a copy of the file lets nobody in. Each operation opens the file anew, so threads and processes can
-share it, and a removal from the command line holds at once in a running inbox.
+An invitation, a sign-in link or a sign-in is stored as the hash of its secret, so a copy of the
+file lets nobody in.
 
 Two inboxes may be given one file by mistake, and the people of one must not get into the other. So
 a secret works only at the origin that it was made for, and a file serves only one tenant.
 """
 
-import contextlib
 import hmac
-import os
 import secrets
 import sqlite3
-from collections.abc import Callable, Iterator
+import unicodedata
+from collections.abc import Callable
 from dataclasses import dataclass
 from hashlib import sha256
+from typing import Literal, NamedTuple, TypeAlias
 
 from answerseal import _files, _limits
 from answerseal._encoding import cbor
 from answerseal._encoding.digest import preimage
 from answerseal._encoding.display import quoted
-from answerseal._errors import AnswersealError, InvalidInputError
+from answerseal._errors import InvalidInputError
 from answerseal._model import fields
 from answerseal.policy import Passkey
+from answerseal.web._state_file import StateFile
+
+# How people sign in: by passkey, through a host, or on one machine also by a one-time link.
+Mode: TypeAlias = Literal["alone", "mounted", "local"]
 
 SIGN_IN_SECONDS = 12 * 60 * 60
-_APPLICATION_ID = int.from_bytes(b"aswb")
-_VERSION = 1
-_OWNED = "name TEXT NOT NULL REFERENCES people ON DELETE CASCADE"
-_SCHEMA = (
-    "CREATE TABLE settings (secret BLOB NOT NULL, url TEXT, tenant_id TEXT)",
-    "CREATE TABLE people (name TEXT PRIMARY KEY, display_name TEXT NOT NULL)",
-    f"CREATE TABLE passkeys (credential_id BLOB PRIMARY KEY, public_key BLOB NOT NULL UNIQUE, "
-    f"rp_id TEXT NOT NULL, origin TEXT NOT NULL, {_OWNED})",
-    "CREATE INDEX passkeys_by_name ON passkeys (name)",
-    f"CREATE TABLE invitations (hash BLOB PRIMARY KEY, expires_at INTEGER NOT NULL, {_OWNED})",
-    f"CREATE TABLE sign_ins (hash BLOB PRIMARY KEY, expires_at INTEGER NOT NULL, {_OWNED})",
-    "CREATE TABLE spent (challenge BLOB PRIMARY KEY, expires_at INTEGER NOT NULL)",
-    f"PRAGMA application_id = {_APPLICATION_ID}",
-    f"PRAGMA user_version = {_VERSION}",
-)
+LINK_SECONDS = 60 * 60
+_PASSKEY = "credential_id, public_key, rp_id, origin"
 
 
 @dataclass(frozen=True)
@@ -59,163 +49,209 @@ class Person:
         fields.text("display_name", self.display_name, _limits.TEXT_BYTES)
 
 
-class StateError(AnswersealError):
-    """The state file could not be read or written."""
+class Enrolled(NamedTuple):
+    passkey: Passkey
+    added_at: int | None  # The first release kept no dates.
+
+
+class Invitation(NamedTuple):
+    person: Person
+    used: bool
+    expired: bool
+
+
+class Settings(NamedTuple):
+    """How the inbox last ran."""
+
+    url: str | None
+    tenant_id: str | None
+    mode: Mode | None
 
 
 class State:
     def __init__(self, path: _files.StrPath, clock: Callable[[], float]) -> None:
-        if not isinstance(path, str | os.PathLike):
-            raise fields.wrong_type("state", "a path", path)
-        self._path, self._clock = os.path.abspath(path), fields.clock(clock)
-        try:
-            # Closing a second descriptor would drop this process's locks, so only a new file is
-            # opened here.
-            with contextlib.suppress(FileExistsError):
-                os.close(os.open(self._path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
-            self._secret = self._prepare()
-        except (OSError, StateError) as error:
-            cause = error.strerror if isinstance(error, OSError) else error
-            problem = f"cannot use {_files.describe(path)}: {cause}"
-            raise InvalidInputError("state", problem) from None
-
-    def _prepare(self) -> bytes:
-        with self._open(write=True) as db:
-            if not db.execute("SELECT 1 FROM sqlite_master").fetchone():
-                for statement in _SCHEMA:
-                    db.execute(statement)
-                db.execute("INSERT INTO settings (secret) VALUES (?)", [secrets.token_bytes(32)])
-            if db.execute("PRAGMA application_id").fetchone() != (_APPLICATION_ID,):
-                raise StateError("it is another database; the inbox needs a file of its own")
-            if db.execute("PRAGMA user_version").fetchone() != (_VERSION,):
-                raise StateError("a newer answerseal wrote it")
-            return bytes(db.execute("SELECT secret FROM settings").fetchone()[0])
-
-    @contextlib.contextmanager
-    def _open(self, *, write: bool = False) -> Iterator[sqlite3.Connection]:
-        """One transaction. It commits unless the block raises."""
-        try:
-            connection = sqlite3.connect(self._path, timeout=10, isolation_level=None)
-            with contextlib.closing(connection) as db:
-                db.execute("PRAGMA foreign_keys = ON")
-                db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-                yield db
-                db.execute("COMMIT")
-        except sqlite3.Error as error:
-            raise StateError(str(error)) from None
+        self._clock = fields.clock(clock)
+        self.file = StateFile(path)
 
     def now(self) -> int:
         return fields.now(self._clock)
 
     def tag(self, purpose: str, *items: cbor.Item) -> bytes:
         """A MAC under this inbox's secret. A tag made for one purpose serves no other."""
-        return hmac.digest(self._secret, preimage(purpose, *items), "sha256")
+        return hmac.digest(self.file.secret, preimage(purpose, *items), "sha256")
 
-    def url(self) -> str | None:
-        """The address at which the inbox last ran."""
-        with self._open() as db:
-            url: str | None = db.execute("SELECT url FROM settings").fetchone()[0]
-        return url
+    def settings(self) -> Settings:
+        with self.file.open() as db:
+            return Settings(*db.execute("SELECT url, tenant_id, mode FROM settings").fetchone())
 
-    def serve(self, url: str, tenant_id: str | None) -> None:
-        """Remember the inbox's address, and the first tenant that is named. Refuse another."""
-        with self._open(write=True) as db:
-            [known] = db.execute("SELECT tenant_id FROM settings").fetchone()
-            if known is not None and tenant_id not in (None, known):
-                problem = (
-                    f"holds the people of tenant {quoted(known)}; give each inbox its own file"
-                )
-                raise InvalidInputError("state", problem)
-            update = "UPDATE settings SET url = ?, tenant_id = coalesce(tenant_id, ?)"
-            db.execute(update, [url, tenant_id])
+    def check_tenant(self, tenant_id: str | None) -> None:
+        if (known := self.settings().tenant_id) is not None and tenant_id not in (None, known):
+            problem = f"holds the people of tenant {quoted(known)}; give each inbox its own file"
+            raise InvalidInputError("state", problem)
+
+    def started(self, settings: Settings) -> None:
+        """Remember how the inbox runs, and the first tenant that is named. Refuse another."""
+        with self.file.open(write=True) as db:
+            update = "UPDATE settings SET url = ?, tenant_id = coalesce(tenant_id, ?), mode = ?"
+            self.check_tenant(settings.tenant_id)
+            db.execute(update, settings)
+
+    # People
 
     def people(self) -> list[Person]:
-        with self._open() as db:
+        with self.file.open() as db:
             rows = db.execute("SELECT name, display_name FROM people ORDER BY name")
             return [Person(*row) for row in rows]
 
-    def passkeys(self, name: str) -> list[Passkey]:
-        with self._open() as db:
-            rows = db.execute("SELECT * FROM passkeys WHERE name = ? ORDER BY rowid", [name])
-            return [Passkey(*row[:4]) for row in rows]
+    def person(self, name: str) -> Person | None:
+        with self.file.open() as db:
+            return _person(db, name)
 
-    def owner(self, credential_id: bytes) -> tuple[Person, Passkey] | None:
-        with self._open() as db:
-            query = "SELECT * FROM passkeys JOIN people USING (name) WHERE credential_id = ?"
-            row = db.execute(query, [credential_id]).fetchone()
-        return None if row is None else (Person(*row[4:]), Passkey(*row[:4]))
+    def add(self, person: Person) -> None:
+        with self.file.open(write=True) as db:
+            _add(db, person)
 
     def remove(self, name: str) -> bool:
-        """Forget a person, with their passkeys, invitation and sign-ins."""
-        with self._open(write=True) as db:
+        """Forget a person, with their passkeys, invitation, sign-ins and addresses."""
+        with self.file.open(write=True) as db:
+            for enrolled in _passkeys(db, name):
+                _remove_passkey(db, name, enrolled.passkey)
             return db.execute("DELETE FROM people WHERE name = ?", [name]).rowcount > 0
 
-    def invite(self, person: Person, ttl: int, origin: str) -> str:
-        """A new invitation's secret. It replaces any earlier one of this person."""
-        secret = secrets.token_urlsafe(32)
-        with self._open(write=True) as db:
-            _add(db, person)
-            db.execute("DELETE FROM invitations WHERE name = ?", [person.name])
-            row = _hash(secret, origin), self.now() + ttl, person.name
-            db.execute("INSERT INTO invitations VALUES (?, ?, ?)", row)
-        return secret
+    # Passkeys
 
-    def invited(self, secret: str, origin: str) -> Person | None:
-        return self._holder("invitations", _hash(secret, origin))
+    def passkeys(self, name: str) -> tuple[list[Enrolled], list[str]]:
+        """A person's passkeys, and the ids of those that they had before."""
+        with self.file.open() as db:
+            removed = db.execute("SELECT id FROM removed_passkeys WHERE name = ?", [name])
+            return _passkeys(db, name), [passkey_id for (passkey_id,) in removed]
+
+    def owner(self, credential_id: bytes) -> tuple[Person, Passkey] | None:
+        query = (
+            f"SELECT name, display_name, {_PASSKEY} FROM passkeys JOIN people USING (name) "  # noqa: S608
+            "WHERE credential_id = ?"
+        )
+        with self.file.open() as db:
+            row = db.execute(query, [credential_id]).fetchone()
+        return None if row is None else (Person(*row[:2]), Passkey(*row[2:]))
+
+    def remove_passkey(self, name: str, passkey_id: str) -> bool:
+        """The person's sign-ins end too, since a lost device holds one."""
+        with self.file.open(write=True) as db:
+            for enrolled in _passkeys(db, name):
+                if enrolled.passkey.id == passkey_id:
+                    _remove_passkey(db, name, enrolled.passkey)
+                    db.execute("DELETE FROM sign_ins WHERE name = ?", [name])
+                    return True
+        return False
 
     def enrol(self, person: Person, passkey: Passkey, invitation: str | None) -> None:
         """Keep a passkey, and use up the invitation if there is one. It does both or neither."""
-        with self._open(write=True) as db:
+        with self.file.open(write=True) as db:
+            known = [each.passkey for each in _passkeys(db, person.name)]
             if invitation is None:
                 _add(db, person)
             elif not db.execute(
-                "DELETE FROM invitations WHERE hash = ? AND name = ?",
+                "UPDATE invitations SET used = 1 WHERE hash = ? AND name = ? AND used IS NULL",
                 [_hash(invitation, passkey.origin), person.name],
             ).rowcount:
                 raise InvalidInputError("invitation", "has been used")
-            count = db.execute("SELECT count(*) FROM passkeys WHERE name = ?", [person.name])
-            if count.fetchone()[0] >= _limits.CREDENTIALS:
-                problem = f"a person can have {_limits.CREDENTIALS} at most"
+            if passkey in known:  # The reply to an earlier try was lost.
+                return
+            if len(known) >= _limits.CREDENTIALS:
+                problem = f"a person can have {_limits.CREDENTIALS} at most; remove one first"
                 raise InvalidInputError("passkey", problem)
             row = passkey.credential_id, passkey.public_key, passkey.rp_id, passkey.origin
-            insert = "INSERT INTO passkeys VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
-            if not db.execute(insert, [*row, person.name]).rowcount:
+            insert = "INSERT INTO passkeys VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
+            if not db.execute(insert, [*row, person.name, self.now()]).rowcount:
                 raise InvalidInputError("passkey", "is enrolled already")
 
     def spend(self, challenge: bytes, expires_at: int) -> bool:
         """Whether this is the challenge's first use, and it has not expired."""
-        with self._open(write=True) as db:
+        with self.file.open(write=True) as db:
             now = self.now()
             db.execute("DELETE FROM spent WHERE expires_at <= ?", [now])
             insert = "INSERT INTO spent VALUES (?, ?) ON CONFLICT DO NOTHING"
             return now < expires_at and db.execute(insert, [challenge, expires_at]).rowcount > 0
 
+    # Invitations
+
+    def invite(self, person: Person, ttl: int, origin: str, *, add_device: bool) -> str:
+        """A new invitation's secret. It replaces any earlier one of this person."""
+        secret = secrets.token_urlsafe(32)
+        with self.file.open(write=True) as db:
+            _check_invitee(db, person, add_device=add_device)
+            _add(db, person)
+            db.execute("DELETE FROM invitations WHERE name = ?", [person.name])
+            row = _hash(secret, origin), self.now() + ttl, person.name
+            db.execute("INSERT INTO invitations VALUES (?, ?, ?, NULL)", row)
+        return secret
+
+    def invitation(self, secret: str, origin: str) -> Invitation | None:
+        query = (
+            "SELECT name, display_name, used, expires_at FROM invitations JOIN people USING (name) "
+            "WHERE hash = ?"
+        )
+        with self.file.open() as db:
+            row = db.execute(query, [_hash(secret, origin)]).fetchone()
+        return row and Invitation(Person(*row[:2]), bool(row[2]), row[3] <= self.now())
+
+    # Sign-ins
+
     def sign_in(self, passkey: Passkey) -> str:
         """A new sign-in's secret. It is void if the passkey was removed meanwhile."""
-        secret = secrets.token_urlsafe(32)
-        with self._open(write=True) as db:
-            db.execute("DELETE FROM sign_ins WHERE expires_at <= ?", [self.now()])
-            db.execute(
-                "INSERT INTO sign_ins SELECT ?, ?, name FROM passkeys WHERE public_key = ?",
-                [_hash(secret, passkey.origin), self.now() + SIGN_IN_SECONDS, passkey.public_key],
+        with self.file.open(write=True) as db:
+            found = db.execute(
+                "SELECT name FROM passkeys WHERE public_key = ?", [passkey.public_key]
             )
+            return self._admit(db, found.fetchone(), passkey.origin)
+
+    def sign_in_again(self, name: str, origin: str) -> str:
+        with self.file.open(write=True) as db:
+            return self._admit(db, (name,) if _person(db, name) else None, origin)
+
+    def new_link(self, name: str, origin: str) -> str:
+        """The secret of a link that signs this person in, once."""
+        secret = secrets.token_urlsafe(32)
+        with self.file.open(write=True) as db:
+            db.execute("DELETE FROM sign_in_links WHERE expires_at <= ?", [self.now()])
+            row = _hash(secret, origin), self.now() + LINK_SECONDS, name
+            db.execute("INSERT INTO sign_in_links VALUES (?, ?, ?)", row)
+        return secret
+
+    def sign_in_by_link(self, secret: str, origin: str) -> str | None:
+        hashed = _hash(secret, origin)
+        with self.file.open(write=True) as db:
+            query = "SELECT name FROM sign_in_links WHERE hash = ? AND expires_at > ?"
+            holder = db.execute(query, [hashed, self.now()]).fetchone()
+            db.execute("DELETE FROM sign_in_links WHERE hash = ?", [hashed])
+            return None if holder is None else self._admit(db, holder, origin)
+
+    def _admit(self, db: sqlite3.Connection, holder: tuple[str] | None, origin: str) -> str:
+        secret = secrets.token_urlsafe(32)
+        db.execute("DELETE FROM sign_ins WHERE expires_at <= ?", [self.now()])
+        if holder is not None:
+            row = _hash(secret, origin), self.now() + SIGN_IN_SECONDS, *holder
+            db.execute("INSERT INTO sign_ins VALUES (?, ?, ?)", row)
         return secret
 
     def signed_in(self, secret: str, origin: str) -> Person | None:
-        return self._holder("sign_ins", _hash(secret, origin))
-
-    def sign_out(self, secret: str, origin: str) -> None:
-        with self._open(write=True) as db:
-            db.execute("DELETE FROM sign_ins WHERE hash = ?", [_hash(secret, origin)])
-
-    def _holder(self, table: str, hashed: bytes) -> Person | None:
         query = (
-            f"SELECT name, display_name FROM {table} JOIN people USING (name) "  # noqa: S608
+            "SELECT name, display_name FROM sign_ins JOIN people USING (name) "
             "WHERE hash = ? AND expires_at > ?"
         )
-        with self._open() as db:
-            row = db.execute(query, [hashed, self.now()]).fetchone()
+        with self.file.open() as db:
+            row = db.execute(query, [_hash(secret, origin), self.now()]).fetchone()
         return None if row is None else Person(*row)
+
+    def sign_out(self, secret: str, origin: str) -> None:
+        with self.file.open(write=True) as db:
+            db.execute("DELETE FROM sign_ins WHERE hash = ?", [_hash(secret, origin)])
+
+
+def _person(db: sqlite3.Connection, name: str) -> Person | None:
+    row = db.execute("SELECT name, display_name FROM people WHERE name = ?", [name]).fetchone()
+    return None if row is None else Person(*row)
 
 
 def _add(db: sqlite3.Connection, person: Person) -> None:
@@ -224,6 +260,40 @@ def _add(db: sqlite3.Connection, person: Person) -> None:
         "SET display_name = excluded.display_name WHERE excluded.display_name != ''",
         [person.name, person.display_name],
     )
+
+
+def _passkeys(db: sqlite3.Connection, name: str) -> list[Enrolled]:
+    query = f"SELECT {_PASSKEY}, added_at FROM passkeys WHERE name = ? ORDER BY rowid"  # noqa: S608
+    return [Enrolled(Passkey(*row[:4]), row[4]) for row in db.execute(query, [name])]
+
+
+def _remove_passkey(db: sqlite3.Connection, name: str, passkey: Passkey) -> None:
+    """Its id is kept, because past requests know the person by it."""
+    db.execute("DELETE FROM passkeys WHERE public_key = ?", [passkey.public_key])
+    db.execute("INSERT OR IGNORE INTO removed_passkeys VALUES (?, ?)", [name, passkey.id])
+
+
+def _check_invitee(db: sqlite3.Connection, person: Person, *, add_device: bool) -> None:
+    """A newcomer must not get someone's account, and one person must not become two."""
+    name, known = quoted(person.name), _person(db, person.name)
+    if known is None:
+        for (other,) in db.execute("SELECT name FROM people"):
+            if _folded(other) == _folded(person.name):
+                problem = f"{name} is too like {quoted(other)}, who is here already"
+                raise InvalidInputError("name", f"{problem}; use that name, or a distinct one")
+        if add_device:
+            raise InvalidInputError("name", f"nobody here is named {name}, so no device is added")
+        return
+    taken = f"{name} is taken" + f" by {quoted(known.display_name)}" * bool(known.display_name)
+    if person.display_name not in ("", known.display_name) and known.display_name:
+        raise InvalidInputError("name", f"{taken}; give the newcomer another name")
+    if not add_device and _passkeys(db, person.name):
+        remedy = "to give that same person another passkey, use --add-device (add_device=True)"
+        raise InvalidInputError("name", f"{taken}; {remedy}")
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold().strip()
 
 
 def _hash(secret: str, origin: str) -> bytes:

@@ -9,12 +9,12 @@
 
 import asyncio
 import hmac
-import inspect
 import logging
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from hashlib import sha256
 from typing import Any, TypeAlias
-from urllib.parse import urlencode
+from urllib.parse import urlencode, urlsplit
 
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import HTMLResponse, JSONResponse, Response
@@ -23,12 +23,11 @@ from starlette.routing import Route
 from answerseal import AnswersealError, InvalidInputError, printable
 from answerseal.web._audience import Edge, Viewer
 from answerseal.web._body import BYTES, STRANGER_BYTES, Body
+from answerseal.web._host import Host
 from answerseal.web._pages import Pages
 from answerseal.web._problems import ProblemError, describe
 from answerseal.web._site import Site
-from answerseal.web._state import SIGN_IN_SECONDS, Person, State
-
-CurrentUser: TypeAlias = Callable[[Request], Person | Awaitable[Person | None] | None]
+from answerseal.web._state import SIGN_IN_SECONDS, Mode, Person, State
 
 log = logging.getLogger("answerseal.web")
 
@@ -43,21 +42,18 @@ class Visit:
 Handler: TypeAlias = Callable[[Visit], Awaitable[Response]]
 
 
+class _OutdatedError(ProblemError):
+    """The page was made for someone else, or for nobody."""
+
+
 class Visits:
-    def __init__(
-        self,
-        site: Site,
-        state: State,
-        edge: Edge,
-        current_user: CurrentUser | None,
-        sign_in_url: str | None,
-    ) -> None:
-        self.site, self.state, self.edge = site, state, edge
+    def __init__(self, site: Site, state: State, edge: Edge, host: Host | None, mode: Mode) -> None:
+        self.site, self.state, self.edge, self.mode, self._host = site, state, edge, mode, host
         self.pages = Pages(site, state.now)
-        self.is_mounted = current_user is not None
-        self._current_user, self._sign_in_url = current_user, sign_in_url
         # A browser takes a `__Host-` cookie only from this very host, and only over HTTPS.
         self._cookie = "__Host-answerseal" if site.secure else "answerseal"
+        if site.path or urlsplit(site.origin).port:  # It gives all of a host's inboxes one jar.
+            self._cookie += "-" + sha256(site.url.encode()).hexdigest()[:8]
 
     def route(
         self, method: str, path: str, handler: Callable[[Visit, Viewer], Awaitable[Response]]
@@ -90,7 +86,7 @@ class Visits:
         return Route(path, endpoint, methods=[method])
 
     def page(self, visit: Visit, template: str, status: int = 200, **values: Any) -> Response:
-        common = {"viewer": visit.viewer, "token": self._token(visit), "mounted": self.is_mounted}
+        common = {"viewer": visit.viewer, "token": self.token(visit), "mode": self.mode}
         return HTMLResponse(self.pages.render(template, **common, **values), status)
 
     def secret(self, request: Request) -> str:
@@ -109,24 +105,22 @@ class Visits:
         )
 
     async def _identify(self, request: Request) -> Viewer | None:
-        person: object = None
-        if inspect.iscoroutinefunction(self._current_user):
-            person = await self._current_user(request)
-        elif self._current_user is not None:
-            person = await asyncio.to_thread(self._current_user, request)
-            if inspect.isawaitable(person):
-                person = await person
+        person = None
+        if self._host is not None:
+            person = await self._host.person(request)
         elif secret := self.secret(request):
             person = await asyncio.to_thread(self.state.signed_in, secret, self.site.origin)
-        if person is None:
-            return None
-        if not isinstance(person, Person):
-            raise TypeError(f"current_user gave a {type(person).__name__}, not a Person or None")
-        enrolled = await asyncio.to_thread(self.state.passkeys, person.name)
-        passkeys = tuple(each for each in enrolled if each.origin == self.site.origin)
-        return Viewer(person, self.edge.responder(person), passkeys)
+        return None if person is None else await self.viewer(person)
 
-    def _token(self, visit: Visit) -> str:
+    async def viewer(self, person: Person) -> Viewer:
+        """Without a host, everyone here was invited, and so is an approver."""
+        is_approver = self._host is None or await self._host.is_approver(person)
+        enrolled, removed = await asyncio.to_thread(self.state.passkeys, person.name)
+        here = tuple(each for each in enrolled if each.passkey.origin == self.site.origin)
+        known_by = frozenset([*removed, *(each.passkey.id for each in enrolled)])
+        return Viewer(person, self.edge.responder(person), is_approver, here, known_by)
+
+    def token(self, visit: Visit) -> str:
         return self.state.tag("web-page", visit.viewer.person.name if visit.viewer else "").hex()
 
     def _check_origin(self, request: Request) -> None:
@@ -136,19 +130,19 @@ class Visits:
 
     def _check_token(self, visit: Visit) -> None:
         sent = visit.request.headers.get("x-answerseal-page", "")
-        if hmac.compare_digest(sent.encode(), self._token(visit).encode()):
+        if hmac.compare_digest(sent.encode(), self.token(visit).encode()):
             return
         if visit.viewer is None:
             raise _signed_out()
         detail = "It was opened under another sign-in. Reload it, and try again."
-        raise ProblemError(403, "This page is out of date", detail)
+        raise _OutdatedError(403, "This page is out of date", detail)
 
     def _ask_to_sign_in(self, visit: Visit) -> Response:
         """The sign-in page stands at the address that was asked for, so nothing is redirected."""
         if visit.request.method == "POST":
             raise _signed_out()
-        link = self._sign_in_url
-        if link is not None:
+        link = self._host and self._host.sign_in_url
+        if link:
             scope = visit.request.scope
             back = self.site.path + scope["path"].removeprefix(scope["root_path"])
             if visit.request.query_params.get("kind") == "question":
@@ -163,7 +157,8 @@ class Visits:
         problem = describe(error)
         if visit.request.method == "POST":
             words = {"title": printable(problem.title), "detail": printable(problem.detail)}
-            return JSONResponse(words, problem.status)
+            outdated = {"outdated": True} if isinstance(error, _OutdatedError) else {}
+            return JSONResponse(words | outdated, problem.status)
         return self.page(visit, "problem", problem.status, problem=problem)
 
 

@@ -21,7 +21,7 @@ from answerseal._gate.errors import TurnAbortedError
 from answerseal._gate.gate_result import is_claimed
 from answerseal._gate.options import GuardOptions, Place
 from answerseal._gate.parameters import Parameters
-from answerseal._gate.steps import Approved, Step, Tell, because
+from answerseal._gate.steps import Approved, Pause, Step, Tell, because
 from answerseal._model import Occurrence, Question, ToolCall, fields
 from answerseal._model.tool_call import Args
 from answerseal._rules import claude
@@ -43,7 +43,10 @@ _EDITED = (
 
 
 class PreToolUse:
-    """The options are the gate's. Functions among them are given the hook's input."""
+    """The options are the gate's. Functions among them are given the hook's input.
+
+    `on_wait` is told the occurrence of a request that a person has yet to decide.
+    """
 
     def __init__(
         self,
@@ -53,8 +56,9 @@ class PreToolUse:
         agent: str,
         wait: float,
         ask_question: bool = False,
+        on_wait: Callable[[Occurrence], None] = lambda _: None,
     ) -> None:
-        self._wait = arguments.seconds("wait", wait)
+        self._wait, self._on_wait = arguments.seconds("wait", wait), on_wait
         defaults: dict[str, Any] = {
             "timeout": wait + _SPARE_SECONDS,
             "context": lambda event: _context(event, agent),
@@ -120,6 +124,8 @@ class PreToolUse:
     ) -> Step:
         """The host may ignore new arguments and run the old. So the model must make the edit."""
         step = self._gate.review(place, name, args, tool)
+        if isinstance(step, Pause):
+            self._on_wait(place.at)
         if not (isinstance(step, Approved) and step.edited):
             return step
         edits.note(_key(event, place.at, step.call), place.at.call_id)

@@ -22,7 +22,6 @@ from collections.abc import Awaitable, Callable, Collection, Hashable, Mapping
 from contextlib import suppress
 from functools import partial
 from typing import Any
-from urllib.parse import urlsplit
 
 from mcp import MCPError, types
 
@@ -36,6 +35,7 @@ from answerseal._model import Occurrence, ToolCall, fields
 from answerseal._rules.demands import Refusal
 from answerseal._rules.verdict import Allow, Verdict
 from answerseal._threads import on_thread
+from answerseal._wire.addresses import inbox_address
 from answerseal._worker import BaseAsyncWorker, BaseWorker, arguments
 from answerseal._worker.backend import numbered
 from answerseal._worker.errors import StoreError
@@ -78,6 +78,7 @@ class Guard:
     """`scope` tells apart servers that share a `name`. The other options are the gate's.
 
     A name that `is_guessed` from a command or a URL is shown beside the one that the server gives.
+    `obstacle` says why nobody can be asked just now, if that is known without asking.
     """
 
     def __init__(
@@ -90,6 +91,7 @@ class Guard:
         wait: float | None,
         scope: Collection[str] = (),
         is_guessed: bool = False,
+        obstacle: Callable[[], str | None] | None = None,
     ) -> None:
         fields.text("name", name, _limits.TEXT_BYTES, required=True)
         defaults = {"timeout": DEFAULT_TIMEOUT}
@@ -98,8 +100,8 @@ class Guard:
         )
         self._server = json.dumps([name, *scope])
         self._name = self._shown_name = name
-        self._is_guessed = is_guessed
-        self._inbox = _inbox(inbox)
+        self._is_guessed, self._obstacle = is_guessed, obstacle
+        self._inbox = inbox_address(inbox)
         self._wait = math.inf if wait is None else arguments.seconds("wait", wait)
         self._listed: Recent[frozenset[str]] = Recent(limit=1000)
         self._runs: dict[str, Run] = {}
@@ -207,6 +209,8 @@ class Guard:
         ):
             return await self._run(held, series, params, claim)
 
+        if blocked := await self._blocked():
+            return blocked
         try:
             at, result = await self._request(series, held)
             if result.status == "pending":
@@ -220,6 +224,8 @@ class Guard:
                 result = await self._outcome_elsewhere(at, held, result)
         except AnswersealError as error:
             log.error("a call to %r was not run: %s", call.name, error)
+            if blocked := await self._blocked():
+                return blocked
             cause = getattr(error, "code", type(error).__name__)
             remedy = (
                 "Try it later." if isinstance(error, StoreError) else "The guard's log says why."
@@ -241,6 +247,10 @@ class Guard:
         if result.status == "done" and isinstance(kept := result.value, dict | str):
             return with_text(Raw(kept) if isinstance(kept, str) else kept, _SHARED)
         return refusal(result.message)
+
+    async def _blocked(self) -> Json | None:
+        obstacle = await on_thread(self._obstacle) if self._obstacle else None
+        return refusal(f"Not run: {obstacle}") if obstacle else None
 
     async def _request(self, series: Occurrence, held: Held) -> tuple[Occurrence, GateResult]:
         """Join the latest request unless it is finished, or else make the next."""
@@ -349,16 +359,6 @@ class Guard:
         await self._gate.keep_async(at, lambda: kept.text if isinstance(kept, Raw) else kept)
         self._forget(at, run)
         return run.task.result()
-
-
-def _inbox(url: str | None) -> str | None:
-    if url is None:
-        return None
-    with suppress(ValueError):
-        parts = urlsplit(fields.instance("inbox", url, str))
-        if parts.scheme in ("http", "https") and parts.hostname and not set(url) & set("@?# "):
-            return url.rstrip("/")
-    raise InvalidInputError("inbox", "must be the web inbox's address, such as https://ok.example")
 
 
 def _invitation(call: ToolCall) -> str:

@@ -1,0 +1,67 @@
+"""Other people's text as HTML, with a mark on whatever could mislead.
+
+No typed text can imitate a mark, because all of it is escaped.
+"""
+
+import re
+
+from markupsafe import Markup, escape
+
+from answerseal import printable
+from answerseal._encoding.display import STRAY_SELECTOR
+from answerseal._wire import legible
+
+_SHORT_NAMES = {"\t": "tab", "\n": "LF", "\r": "CR"}
+_TAB = Markup('<span class="tab">\t</span>')
+_FOREIGN = Markup('<u title="U+{:04X}">{}</u>')
+_MIXED = Markup('{}<mark title="The underlined letters are of another script">mixed scripts</mark>')
+_TRAILING = Markup('<span class="trailing" title="White space at the end of the line">{}</span>')
+
+
+def marked(text: str) -> Markup:
+    """For arguments and names: every hidden character, and every word that mixes scripts."""
+    return Markup().join(
+        _mixed(piece, foreign) if foreign else _hidden(piece)
+        for piece, foreign in legible.split_words(text)
+    )
+
+
+def prose(text: str) -> Markup:
+    """For what people write to each other. It keeps the characters that a language needs."""
+    return Markup().join(
+        piece if kept else marked(piece) for piece, kept in legible.split_prose(text)
+    )
+
+
+def code(line: str) -> Markup:
+    """For one line of a longer text. A tab indents, and white space at its end is drawn."""
+    body = line.rstrip(" \t")
+    html, end = (_TAB.join(map(marked, part.split("\t"))) for part in (body, line[len(body) :]))
+    return html + _TRAILING.format(end) if end else html
+
+
+def hidden_in(text: str) -> set[str]:
+    """The characters of `text` that a reader could not see for what they are."""
+    return set() if printable(text) == text else {c for c in set(text) if printable(c) != c}
+
+
+def link_host(link: str) -> str | None:
+    """The host of a plain http or https link. Anything else is shown as text, and not linked."""
+    match = re.fullmatch(r"https?://([a-z0-9.-]+)(:[0-9]+)?([/?#]\S*)?", link, re.I | re.ASCII)
+    return match[1].lower() if match and not hidden_in(link) else None
+
+
+def _hidden(text: str) -> Markup:
+    marks = {ord(character): _mark(character) for character in hidden_in(text) - {"\ufe0f"}}
+    html = str(escape(text)).translate(marks)
+    return Markup(STRAY_SELECTOR.sub(lambda found: _mark(found[0]), html))  # noqa: S704
+
+
+def _mark(character: str) -> str:
+    name = _SHORT_NAMES.get(character) or f"U+{ord(character):04X}"
+    return f'<mark title="A hidden character">{name}</mark>'
+
+
+def _mixed(word: str, foreign: frozenset[str]) -> Markup:
+    letters = (_FOREIGN.format(ord(c), _hidden(c)) if c in foreign else _hidden(c) for c in word)
+    return _MIXED.format(Markup().join(letters))
