@@ -84,3 +84,11 @@ def test_lock_files_pin_contents_and_name_no_registry():
         for name, package in packages.items():
             assert "integrity" in package, name
             assert "resolved" not in package, name
+
+
+def test_each_class_name_has_one_meaning():
+    sources = [p for p in (ROOT / "src").rglob("*.py") if "generated" not in p.parts]
+    names = [n for p in sources for n in re.findall(r"^class _?(\w+)", p.read_text("utf-8"), re.M)]
+    # Each of these does the same job in several packages.
+    alike = {"App", "ApprovalMiddleware", "UnguardedError"}
+    assert {name for name in names if names.count(name) > 1} == alike

@@ -87,8 +87,12 @@ def trim(text: str) -> str:
 
 
 def setting(name: str) -> str:
-    """An environment variable, without the quotes that `docker run --env-file` leaves on."""
-    return unquote(os.environ.get(name, ""))
+    return os.environ.get(name, "").strip()
+
+
+def key_setting(name: str) -> str:
+    """A variable for keys, without the quotes that `docker run --env-file` leaves on their text."""
+    return unquote(setting(name))
 
 
 def unquote(text: str) -> str:

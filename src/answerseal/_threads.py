@@ -37,7 +37,7 @@ class Lane(NamedTuple):
     abandoned: bool = False
 
 
-class Caller(NamedTuple):
+class Awaiter(NamedTuple):
     """The task that awaits a job. `left` is done once that task has been cancelled."""
 
     loop: asyncio.AbstractEventLoop
@@ -45,7 +45,7 @@ class Caller(NamedTuple):
 
 
 SHARED = Lane("shared", width=256)
-caller: contextvars.ContextVar[Caller | None] = contextvars.ContextVar(
+caller: contextvars.ContextVar[Awaiter | None] = contextvars.ContextVar(
     "answerseal.awaiting", default=None
 )
 
@@ -55,21 +55,21 @@ class _Job(NamedTuple):
     work: Callable[[], Any]
 
 
-class _Line:
+class _Backlog:
     def __init__(self) -> None:
         self.threads = 0
         self.waiting: deque[_Job] = deque()
 
 
-class _Pool:
+class _ThreadPool:
     def __init__(self) -> None:
         self._changed = threading.Condition()
-        self._lines: dict[Lane, _Line] = {}
+        self._lines: dict[Lane, _Backlog] = {}
         self._idle: list[SimpleQueue[Lane]] = []
 
     def submit(self, lane: Lane, job: _Job) -> None:
         with self._changed:
-            line = self._lines.get(lane) or _Line()
+            line = self._lines.get(lane) or _Backlog()
             while line.waiting and line.waiting[0].future.cancelled():
                 line.waiting.popleft()
             if line.threads < lane.width:
@@ -122,10 +122,10 @@ def _run(job: _Job) -> None:
 
 def _start_afresh() -> None:
     global _pool
-    _pool = _Pool()
+    _pool = _ThreadPool()
 
 
-_pool = _Pool()
+_pool = _ThreadPool()
 atexit.register(lambda: _pool.finish())
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_start_afresh)  # A fork loses every thread.
@@ -139,7 +139,7 @@ def submit(lane: Lane, job: Callable[[], T]) -> Future[T]:
 
 async def on_thread(job: Callable[..., T], /, *args: object, lane: Lane = SHARED) -> T:
     """Await a blocking job. Once begun it runs to its end, even if its caller is cancelled."""
-    awaiting, context = Caller(asyncio.get_running_loop(), Future()), contextvars.copy_context()
+    awaiting, context = Awaiter(asyncio.get_running_loop(), Future()), contextvars.copy_context()
     context.run(caller.set, awaiting)
     try:
         return await asyncio.wrap_future(submit(lane, lambda: context.run(job, *args)))

@@ -85,7 +85,7 @@ def test_a_file_with_no_calls_is_bad_input():
 @pytest.mark.parametrize(("flags", "port"), [([], 0), (["--port", 8123], 8123)])
 def test_the_web_demo_gets_its_port_and_gives_the_exit_code(monkeypatch, flags, port):
     ports = []
-    monkeypatch.setattr("answerseal.cli._demo_web.run_web_demo", lambda p: ports.append(p) or 3)
+    monkeypatch.setattr("answerseal.cli._demo.web.run_web_demo", lambda p: ports.append(p) or 3)
     assert (run("demo", "--web", *flags).exit_code, ports) == (3, [port])
 
 

@@ -4,7 +4,7 @@ import json
 import pytest
 
 from answerseal import InvalidInputError, _limits
-from answerseal._audit.lines import LINE_CHARS, Line, read_lines
+from answerseal._audit.lines import LINE_CHARS, ExportLine, read_lines
 
 # U+2028, U+0085 and U+FFFD are text within a line, not line ends or signs of damage.
 ROWS = [{"text": "é😀\u2028\x85\ufffd" * 3}, {"n": 2**64}, {}]
@@ -59,10 +59,10 @@ def test_bytes_that_are_not_text_fail_their_own_line_only(data):
 def test_reading_stops_at_a_line_past_the_limit(monkeypatch):
     monkeypatch.setattr("answerseal._audit.lines.LINE_CHARS", 100_000)
     file = io.BufferedReader(io.BytesIO(b"x" * 100_000 + b"\n" + b"y" * 5_000_000 + b"\n{}"))
-    assert list(read_lines(file)) == [Line(1, "x" * 100_000), Line(2, None)]
+    assert list(read_lines(file)) == [ExportLine(1, "x" * 100_000), ExportLine(2, None)]
     assert file.tell() < 300_000
     with pytest.raises(InvalidInputError, match="longer than 100,000 characters"):
-        Line(2, None).parse()
+        ExportLine(2, None).parse()
 
 
 def test_the_limit_admits_two_calls_of_the_largest_size_however_they_are_escaped():

@@ -18,7 +18,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from answerseal.dialer import ApprovalDialer
 from answerseal.server import Edges, _connections
-from answerseal.server._connections import Connections, connection_of
+from answerseal.server._connections import ClientConnections, connection_of
 from answerseal.service import open_store
 from tests.support.servers import connect, get, serving, until
 
@@ -89,14 +89,14 @@ def test_sockets_that_begin_no_handshake_stop_no_answer(tmp_path):
 
 
 class Door:
-    """`Connections` with room for two, before an app that answers when the test lets it."""
+    """`ClientConnections` with room for two, before an app that answers when the test lets it."""
 
     def __init__(self):
         self.calls, self.answer, self.now = 0, threading.Event(), 0.0
         config = uvicorn.Config(self.timed, ws="none", log_config=None, interface="asgi3")
         config.load()
         options = {"config": config, "server_state": uvicorn.server.ServerState()}
-        self.connections = Connections(
+        self.connections = ClientConnections(
             lambda state: config.http_protocol_class(**options, app_state=state), 2
         )
         self.loop = asyncio.new_event_loop()

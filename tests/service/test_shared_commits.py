@@ -22,7 +22,7 @@ def batch(server, clock):
         for name, decision in replies:
             row, reply = (
                 plane.read(place(name), "approval"),
-                _replying.Reply("approval", place(name), decision, ""),
+                _replying.Submission("approval", place(name), decision, ""),
             )
             signed.append(_replying.sign(plane, row, reply, None, clock.now))
         results = _settling.commit_all(plane, signed)

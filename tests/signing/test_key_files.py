@@ -82,7 +82,6 @@ IN_A_FILE = {
     "PowerShell": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
     "UTF-16 LE": lambda text: text.encode("utf-16-le"),
     "UTF-16 BE": lambda text: text.encode("utf-16-be"),
-    "fenced": lambda text: f"```text\n{text}\n```\n".encode(),
 }
 OTHERS = {
     "RSA": rsa.generate_private_key(65537, 1024),
@@ -266,26 +265,31 @@ REFUSED = {
     "not base64": PRIVATE["pem"].replace("MC4", "M*4"),
     "private key that is damaged": PRIVATE["pem"].replace("MC4", "MD4"),
     "2 private keys": PRIVATE["pem"] + PRIVATE["openssh"],
-    "binary DER": KEY.private_bytes(s.Encoding.DER, s.PrivateFormat.PKCS8, s.NoEncryption()),
-    "no key in a known form": '"' * 1_000_000,
-    "bare hex": SEED.hex(),
-    "puttygen": "PuTTY-User-Key-File-3: ssh-ed25519\nEncryption: none\n",
-    "ssh-keygen -i": "---- BEGIN SSH2 PUBLIC KEY ----\nAAAA\n---- END SSH2 PUBLIC KEY ----",
-    "openssl x509": "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----",
-    "error page": "<html>Sign in</html>",
-    "starts on line 2": "// production\n" + PRIVATE["jwk"],
+    "is not UTF-8": KEY.private_bytes(s.Encoding.DER, s.PrivateFormat.PKCS8, s.NoEncryption()),
     "is not JSON.*line 5": PRIVATE["jwk"][:-5],
-    "JSON list": f"[{PRIVATE['jwk']}]",
     "symmetric key": json.dumps({"kty": "oct", "k": D}),
     "larger than 1,048,576": PRIVATE["pem"] + " " * 2**20,
     "must be text": None,
 }
 
 
-@pytest.mark.parametrize("cause", REFUSED)
-def test_a_refusal_names_the_cause_and_never_the_secret(cause):
+OTHER_FORMS = {
+    "quotes": '"' * 1_000_000,
+    "hex": SEED.hex(),
+    "PuTTY": "PuTTY-User-Key-File-3: ssh-ed25519\nEncryption: none\n",
+    "RFC 4716": "---- BEGIN SSH2 PUBLIC KEY ----\nAAAA\n---- END SSH2 PUBLIC KEY ----",
+    "certificate": "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----",
+    "HTML": "<html>Sign in</html>",
+    "after other text": "// production\n" + PRIVATE["jwk"],
+    "in a list": f"[{PRIVATE['jwk']}]",
+}
+
+
+@pytest.mark.parametrize("name", REFUSED | OTHER_FORMS)
+def test_a_refusal_names_the_cause_and_never_the_secret(name):
+    cause = name if name in REFUSED else "no key in a known form: JSON .* PEM or OpenSSH"
     with pytest.raises(InvalidInputError, match=cause) as caught:
-        Keyring.parse(REFUSED[cause])
+        Keyring.parse((REFUSED | OTHER_FORMS)[name])
     story = whole_story(caught.value)
     assert not any(secret in story for secret in (D[:20], SEED.hex(), PRIVATE["pem"][50:60]))
 

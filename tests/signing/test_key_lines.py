@@ -100,7 +100,7 @@ def test_a_key_listed_plainly_and_as_revoked_is_never_live(template, wrapping, a
         ("{old}\n@revoked {new} {old}", "line 2 must be `@revoked`"),
         ("{old}\n@revoked ssh-ed25519 AAAAC3Nz", "damaged"),
         ("\n# hosts\nhost.example {old}", "other text before the key on line 3"),
-        ("# {old}", "only comments"),
+        ("# {old}", "no key in a known form"),
     ],
 )
 def test_a_file_that_leaves_doubt_is_refused_with_the_cause(template, cause):

@@ -14,13 +14,13 @@ from answerseal import InvalidInputError, ToolCall
 from answerseal._wire import edit_schema, legible
 from answerseal.web import _edits, _form, _layout, _marks
 from answerseal.web._lines import compare
-from answerseal.web._pages import Pages
+from answerseal.web._pages import Templates
 from answerseal.web._problems import ProblemError
 from answerseal.web._site import Site
 from tests.support.servers import hosted
 from tests.web.world import Page
 
-PAGES = Pages(Site.parse("https://ok.example"), lambda: 0)
+PAGES = Templates(Site.parse("https://ok.example"), lambda: 0)
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats(-1e30, 1e30) | st.text(),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(), inner, max_size=3),

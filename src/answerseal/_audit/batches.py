@@ -5,7 +5,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from itertools import chain, islice
 from typing import TypeVar
 
-from answerseal._audit.lines import Line
+from answerseal._audit.lines import ExportLine
 
 R = TypeVar("R")
 
@@ -19,7 +19,7 @@ _MAX_DEFAULT_JOBS = 8
 
 
 def check_each(
-    check: Callable[[list[Line]], R], batches: Iterator[list[Line]], jobs: int | None
+    check: Callable[[list[ExportLine]], R], batches: Iterator[list[ExportLine]], jobs: int | None
 ) -> Generator[R, None, None]:
     """What `check` gives for each batch, in order. It must be picklable."""
     jobs = jobs or _default_jobs()
@@ -31,8 +31,8 @@ def check_each(
         yield from ordered_map(check, chain([following], batches), jobs)
 
 
-def in_batches(lines: Iterable[Line]) -> Iterator[list[Line]]:
-    batch: list[Line] = []
+def in_batches(lines: Iterable[ExportLine]) -> Iterator[list[ExportLine]]:
+    batch: list[ExportLine] = []
     size = 0
     for line in lines:
         batch.append(line)

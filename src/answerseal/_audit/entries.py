@@ -20,8 +20,8 @@ from answerseal import (
     _limits,
 )
 from answerseal._audit.findings import Finding
-from answerseal._audit.grants import Use
-from answerseal._audit.lines import TOO_LARGE_FOR_MEMORY, Line
+from answerseal._audit.grants import LoggedUse
+from answerseal._audit.lines import TOO_LARGE_FOR_MEMORY, ExportLine
 from answerseal._audit.records import Passed, RecordChecker
 from answerseal._encoding.display import quoted
 from answerseal._files import trim
@@ -44,7 +44,7 @@ _YEAR_10000 = 253_402_300_800
 _tenant_digest = lru_cache(maxsize=1)(log.tenant_digest)
 
 
-class Fault(NamedTuple):
+class LogFault(NamedTuple):
     """Something wrong with an export. Faults sort by the entry that they concern."""
 
     entry: int
@@ -54,7 +54,7 @@ class Fault(NamedTuple):
 
 
 @dataclass
-class Batch:
+class CheckedLines:
     """What some lines came to. The lists hold plain tuples, which cross processes cheaply."""
 
     # For every line: its number, and its index and leaf hash, or -1 and b"" if it is unreadable.
@@ -92,7 +92,7 @@ class _Logged:
     passed: Passed = field(init=False)
 
 
-AnyLine = TypeVar("AnyLine", Line, _Logged)
+AnyLine = TypeVar("AnyLine", ExportLine, _Logged)
 
 
 @dataclass
@@ -107,25 +107,25 @@ class LogChecker:
     policy: "Policy | None"
     tools: frozenset[str]
 
-    def __call__(self, lines: list[Line]) -> Batch:
+    def __call__(self, lines: list[ExportLine]) -> CheckedLines:
         # Each step runs over the whole batch, which keeps its code in the processor's cache.
-        batch = Batch()
+        batch = CheckedLines()
         read = _each(_read, batch, lines)
         _each(self._compare, batch, _each(self._verify, batch, read))
         return batch
 
-    def _verify(self, _: Batch, line: _Logged) -> _Logged:
+    def _verify(self, _: CheckedLines, line: _Logged) -> _Logged:
         """The record by itself, as `verify --records` checks it."""
         if line.record.get("operation") != _OPERATIONS[line.entry.kind]:
             raise VerificationError("wrong_domain", f"the entry is of the kind {line.entry.kind}")
         line.passed = self.records.check(line.record)
         return line
 
-    def _compare(self, batch: Batch, line: _Logged) -> None:
+    def _compare(self, batch: CheckedLines, line: _Logged) -> None:
         """The record against its entry, and its votes against the policy."""
         entry, record, votes = line.entry, line.record, line.votes
         result, approved, notes = line.passed
-        if notes:  # The log's export leaves nothing out, so somebody has removed it.
+        if notes:  # An export has every member, so a missing one was removed afterwards.
             raise VerificationError("malformed", notes[0])
         if not self.origin.endswith(_tenant_digest(result.occurrence.tenant_id)):
             raise VerificationError("wrong_log", "the record is of another tenant than the log")
@@ -149,7 +149,9 @@ class LogChecker:
         elif votes:
             batch.with_unchecked_votes += 1
 
-    def _compare_use(self, batch: Batch, entry: log.UseEntry, use: Use, votes: list[str]) -> None:
+    def _compare_use(
+        self, batch: CheckedLines, entry: log.UseEntry, use: LoggedUse, votes: list[str]
+    ) -> None:
         ids = sorted(bytes.fromhex(grant.id) for grant in use.grants)
         if votes or (use.call._digest, ids) != (entry.call_digest, entry.grants):
             raise VerificationError("wrong_request", "the entry logs another call or other grants")
@@ -176,7 +178,9 @@ class LogChecker:
 
 
 def _each(
-    step: Callable[[Batch, AnyLine], _Logged | None], batch: Batch, lines: list[AnyLine]
+    step: Callable[[CheckedLines, AnyLine], _Logged | None],
+    batch: CheckedLines,
+    lines: list[AnyLine],
 ) -> list[_Logged]:
     """The lines that go on to the next step. One that fails gets a finding, and goes no further."""
     going_on = []
@@ -192,7 +196,7 @@ def _each(
     return going_on
 
 
-def _read(batch: Batch, line: Line) -> _Logged | None:
+def _read(batch: CheckedLines, line: ExportLine) -> _Logged | None:
     """Note the line's entry in the batch. Gives the line only if it has a record to check."""
     index, leaf = -1, b""
     try:

@@ -18,7 +18,7 @@ from answerseal._rules import shell
 from answerseal.grants import AuditedGrant, GrantVerifier, Scope
 
 
-class Given(NamedTuple):
+class LoggedGrant(NamedTuple):
     occurrence: Occurrence
     grant: AuditedGrant
 
@@ -27,20 +27,22 @@ class Given(NamedTuple):
         return self.grant.record
 
 
-class Use(NamedTuple):
+class LoggedUse(NamedTuple):
     occurrence: Occurrence
     call: ToolCall
     grants: list[AuditedGrant]
 
 
-def check_grant(verifier: GrantVerifier, text: str, at: Occurrence, scope: Scope) -> Given:
+def check_grant(verifier: GrantVerifier, text: str, at: Occurrence, scope: Scope) -> LoggedGrant:
     grant = verifier.audit_grant(text, scope_at(scope, at))
     if grant.occurrence_id != at.id:
         raise VerificationError("wrong_occurrence", "the grant was given at another occurrence")
-    return Given(at, grant)
+    return LoggedGrant(at, grant)
 
 
-def check_assertion(assertion: str, key: EdgePublicKey | None, given: Given, leeway: int) -> None:
+def check_assertion(
+    assertion: str, key: EdgePublicKey | None, given: LoggedGrant, leeway: int
+) -> None:
     at, grant = given
     if key is None or grant.responder is None:
         raise InvalidInputError("edge_key", "is needed to check the assertion")
@@ -52,7 +54,7 @@ def check_assertion(assertion: str, key: EdgePublicKey | None, given: Given, lee
         raise VerificationError(error.code, f"in the assertion: {error.detail}") from None
 
 
-def check_use(verifier: GrantVerifier, at: Occurrence, call: ToolCall, listed: object) -> Use:
+def check_use(verifier: GrantVerifier, at: Occurrence, call: ToolCall, listed: object) -> LoggedUse:
     """Each grant holds, and is for this call. Only the rules know if its line needed others too."""
     grants = []
     for each in fields.sequence("grants", listed, _limits.SCOPES):
@@ -66,7 +68,7 @@ def check_use(verifier: GrantVerifier, at: Occurrence, call: ToolCall, listed: o
         scopes = ()
     if not scopes or not all(_names_a_command(scope, call) for scope in scopes):
         raise VerificationError("wrong_request", "the grants are not for this call")
-    return Use(at, call, grants)
+    return LoggedUse(at, call, grants)
 
 
 def _names_a_command(scope: Scope, call: ToolCall) -> bool:

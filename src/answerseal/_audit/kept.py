@@ -24,7 +24,7 @@ def keep(path: str, checkpoint: str) -> None:
     """Save a checkpoint, so that a crash leaves the old one or the new."""
     from answerseal.signing._storage import write_public
 
-    write_public(path, checkpoint.removesuffix("\n"))  # It adds the last line end again.
+    write_public(path, checkpoint.removesuffix("\n"))  # Writing adds the last line end again.
 
 
 def successor(

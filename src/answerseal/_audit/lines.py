@@ -22,7 +22,7 @@ _MARK = "answerseal-mark-not-text"
 codecs.register_error(_MARK, lambda error: (_NOT_TEXT, getattr(error, "end", 0)))
 
 
-class Line(NamedTuple):
+class ExportLine(NamedTuple):
     number: int
     text: str | None  # None for a line past the limit, which is the last one read
 
@@ -50,7 +50,7 @@ class Line(NamedTuple):
         return document
 
 
-def read_lines(file: io.BufferedReader) -> Iterator[Line]:
+def read_lines(file: io.BufferedReader) -> Iterator[ExportLine]:
     """The lines that are not blank, numbered as an editor numbers them."""
     text = io.TextIOWrapper(file, json.detect_encoding(file.peek(4)), _MARK)
     try:
@@ -58,10 +58,10 @@ def read_lines(file: io.BufferedReader) -> Iterator[Line]:
             if not (line := text.readline(LINE_CHARS + 1)):
                 return
             if len(line) > LINE_CHARS and not line.endswith("\n"):
-                yield Line(number, None)  # its end may never come, so it is not looked for
+                yield ExportLine(number, None)  # its end may never come, so it is not looked for
                 return
             if line := trim(line):
-                yield Line(number, line)
+                yield ExportLine(number, line)
     finally:
         if not file.closed:
             text.detach()  # or the wrapper would close the caller's file

@@ -20,7 +20,7 @@ from answerseal import (
 )
 from answerseal._audit import grants
 from answerseal._audit.findings import Finding
-from answerseal._audit.lines import TOO_LARGE_FOR_MEMORY, Line
+from answerseal._audit.lines import TOO_LARGE_FOR_MEMORY, ExportLine
 from answerseal._encoding.display import quoted
 from answerseal._files import trim
 from answerseal._model import fields
@@ -84,7 +84,7 @@ class RecordChecker:
     def __getstate__(self) -> dict[str, Any]:
         return {"keys": self.keys, "edge_key": self.edge_key, "leeway": self.leeway}
 
-    def __call__(self, lines: list[Line]) -> tuple[int, list[Finding]]:
+    def __call__(self, lines: list[ExportLine]) -> tuple[int, list[Finding]]:
         """How many lines there were, and the failures and notes among them."""
         findings: list[Finding] = []
         for line in lines:
@@ -128,7 +128,9 @@ class RecordChecker:
 
         audited = self._verifier.audit_decision(record, at, call, approved_call=approved)
         _check_named(key, audited.edge_kid)
-        if audited.edited and approved is None:  # The line would pass for an approval of `call`.
+        if (
+            audited.edited and approved is None
+        ):  # Without the edited call, a reader would take this for an approval of `call`.
             problem = "the record approves edited arguments, and the line lacks its approved_call"
             raise VerificationError("wrong_request", problem)
         notes = []

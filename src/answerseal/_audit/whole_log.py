@@ -21,8 +21,8 @@ from dataclasses import dataclass
 from typing import Self
 
 from answerseal import InvalidInputError, Responder, VerificationError, _limits
-from answerseal._audit.entries import Batch, Fault
-from answerseal._audit.lines import Line
+from answerseal._audit.entries import CheckedLines, LogFault
+from answerseal._audit.lines import ExportLine
 from answerseal._encoding.display import quoted
 from answerseal._format import log, merkle
 from answerseal._model import fields
@@ -83,7 +83,7 @@ class Audit:
         _check_expectations(checkpoint, expected)
         self.checkpoint, self.expected = checkpoint, expected
         self._tools_unseen = set(expected.tools)
-        self.faults: list[Fault] = []  # the earliest ones, in order, and then any of a root
+        self.faults: list[LogFault] = []  # the earliest ones, in order, and then any of a root
         self.fault_count = 0
         self.counts: Counter[str] = Counter()
         self.quorums: Counter[str] = Counter()  # by tool
@@ -96,7 +96,7 @@ class Audit:
         self._database = sqlite3.connect("")
         self._database.executescript(_TABLES)
 
-    def add(self, batch: Batch) -> None:
+    def add(self, batch: CheckedLines) -> None:
         for line, index, leaf in batch.leaves:
             if line in batch.findings:
                 _, code, message = batch.findings[line]
@@ -214,12 +214,12 @@ class Audit:
 
     def _fault(self, entry: int, line: int, code: str, message: str) -> None:
         self.fault_count += 1
-        faults = [*self.faults, Fault(entry, line, code, message)]
+        faults = [*self.faults, LogFault(entry, line, code, message)]
         in_lines = sorted(fault for fault in faults if fault.line)[:FAULTS_KEPT]
         self.faults = in_lines + [fault for fault in faults if not fault.line]
 
 
-def opening_checkpoint(lines: Iterator[Line]) -> str:
+def opening_checkpoint(lines: Iterator[ExportLine]) -> str:
     """The text of the checkpoint with which an export opens."""
     line = next(lines, None)
     try:

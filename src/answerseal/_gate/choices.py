@@ -76,7 +76,7 @@ Approve: TypeAlias = Collection[str] | Mapping[str, Choice] | Callable[[str], Ch
 
 
 @dataclass(frozen=True)
-class _Current:
+class _FollowedPolicy:
     policy: Policy
 
     def __call__(self) -> Policy:
@@ -177,7 +177,7 @@ def _outcome(choice: object) -> Outcome | None:
     if not isinstance(choice, Rule):
         return None
     responders = None if choice.responders is None else tuple(choice.responders)
-    policy = None if choice.policy is None else _Current(choice.policy)
+    policy = None if choice.policy is None else _FollowedPolicy(choice.policy)
     terms = choice.allow_edits, choice.timeout, choice.context, choice.grant
     return Demand(responders, policy, *terms)
 

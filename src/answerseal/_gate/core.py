@@ -23,7 +23,7 @@ from answerseal._gate.judging import Judge, as_requested
 from answerseal._gate.next_step import Invalid, Judged, next_step, replay, stopped
 from answerseal._gate.options import Place, explained, merged, refuse_unknown
 from answerseal._gate.parameters import Parameters
-from answerseal._gate.steps import Approved, Covered, Pause, Replay, Request, Step, Stop, Tell
+from answerseal._gate.steps import Approved, Covered, MakeRequest, Pause, Replay, Step, Stop, Tell
 from answerseal._model import Occurrence, Question, ToolCall, stored
 from answerseal._model.scope import Scope
 from answerseal._model.tool_call import Args
@@ -96,14 +96,18 @@ class GateCore:
             log.error(_NOBODY, name)
         if isinstance(step, Covered):
             return replace(step, otherwise=_with_schema(step.otherwise, tool))
-        return self._request(place, _with_schema(step, tool)) if isinstance(step, Request) else step
+        return (
+            self._request(place, _with_schema(step, tool))
+            if isinstance(step, MakeRequest)
+            else step
+        )
 
     def _grants(self, proposed: Judged | Invalid, found: Situation) -> tuple[VerifiedGrant, ...]:
         if isinstance(proposed, Invalid) or not isinstance(verdict := proposed.verdict, Ask):
             return ()
         return gating.verified_grants(self._worker, proposed.scopes, found, _terms(verdict.demand))
 
-    def _request(self, place: Place, step: Request) -> Step:
+    def _request(self, place: Place, step: MakeRequest) -> Step:
         demand = step.demand
         try:
             request = self._worker.request_approval(
@@ -322,7 +326,7 @@ class GateCore:
                 try:
                     count += self._worker.withdraw(request.occurrence)
                 except NotAllowedError as error:
-                    if error.code != "not_allowed":  # That one says that another credential asked.
+                    if error.code != "not_allowed":  # That code means another worker asked.
                         raise
         return count
 
@@ -380,7 +384,7 @@ def _use(place: Place, step: Covered) -> Use:
     return Use(place.at, step.call, step.grants, _terms(step.demand), place.run_id, context)
 
 
-def _with_schema(step: Request, tool: Parameters) -> Request:
+def _with_schema(step: MakeRequest, tool: Parameters) -> MakeRequest:
     """The schema only helps an edge to edit, so one that is too large to send is left out."""
     if step.demand.allow_edits:
         with suppress(InvalidInputError):

@@ -10,7 +10,7 @@ from answerseal._errors import InvalidInputError
 from answerseal._gate import choices, scope
 from answerseal._gate.choices import log
 from answerseal._gate.next_step import Invalid, Judged
-from answerseal._gate.options import Place, Settings
+from answerseal._gate.options import GateSettings, Place
 from answerseal._gate.parameters import Parameters, Purpose, as_sent
 from answerseal._gate.questions import ASK_QUESTION
 from answerseal._model import ToolCall, stored
@@ -31,7 +31,7 @@ class Judge:
     ) -> None:
         rules = choices.rules_of(options.get("approve", ()))
         rules.check_allowances()
-        self.settings = Settings(options)
+        self.settings = GateSettings(options)
         absent = options.get("may_be_absent", ())
         absent = texts("may_be_absent", list(absent) if isinstance(absent, set) else absent)
         self.rules = replace(

@@ -11,9 +11,9 @@ from answerseal._gate.steps import (
     Approved,
     Covered,
     Exempt,
+    MakeRequest,
     Pause,
     Replay,
-    Request,
     Step,
     Stop,
     Tell,
@@ -58,7 +58,7 @@ def next_step(
     situation: Situation,
     edit: Judged | Invalid | None = None,
     grants: tuple[VerifiedGrant, ...] = (),
-) -> Step | Request:
+) -> Step | MakeRequest:
     """`edit` is what an approver put in place of the proposed call, if they did.
 
     `grants` are verified, and hold one for each of the proposed call's scopes or none.
@@ -96,7 +96,7 @@ def next_step(
     if state is not None and state.withdrawn:
         return Tell(_ENDINGS["cancelled"])
     if state is None or state.decision is None:
-        request = Request(call, verdict.demand, verdict.why, proposed.scopes)
+        request = MakeRequest(call, verdict.demand, verdict.why, proposed.scopes)
         if grants and (state is None or was_covered):  # A person who has been asked decides.
             return Covered(call, False, "", verdict.demand, grants=grants, otherwise=request)
         return request

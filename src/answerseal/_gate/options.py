@@ -77,7 +77,7 @@ def refuse_unknown(options: Mapping[str, Any], known: Collection[str]) -> None:
         raise InvalidInputError(unknown[0], f"is not an option; the options are {', '.join(known)}")
 
 
-class Settings:
+class GateSettings:
     def __init__(self, options: Mapping[str, Any]) -> None:
         self._settings = {name: options[name] for name in _CHECKS if name in options}
         for name, value in self._settings.items():

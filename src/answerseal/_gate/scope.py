@@ -26,7 +26,7 @@ E = TypeVar("E", bound=AnswersealError)
 
 
 @dataclass(frozen=True)
-class Guard:
+class EnclosingGate:
     """A gate's rules, and the caller's context that they are evaluated with, if it is known."""
 
     judge: "Judge"
@@ -34,15 +34,15 @@ class Guard:
 
 
 @dataclass(eq=False)
-class Scope:
+class Nesting:
     """One tool call, or one whole run, in which case `in_tool` may be false.
 
     `guards` holds those of the outer scopes too. `pauses` holds the requests that an agent started
     here has paused on, where its framework does not pass a pause upwards.
     """
 
-    outer: "Scope | None" = None
-    guards: tuple[Guard, ...] = ()
+    outer: "Nesting | None" = None
+    guards: tuple[EnclosingGate, ...] = ()
     in_tool: bool = False
     error: AnswersealError | None = None
     pauses: "dict[Occurrence, GateCore]" = field(default_factory=dict)
@@ -64,18 +64,18 @@ class Scope:
             self.outer.raise_if_halted()
 
 
-_CURRENT: ContextVar[Scope | None] = ContextVar("answerseal_scope", default=None)
+_CURRENT: ContextVar[Nesting | None] = ContextVar("answerseal_scope", default=None)
 
 
-def current() -> Scope:
+def current() -> Nesting:
     """The innermost scope, or an empty one outside them all."""
-    return _CURRENT.get() or Scope()
+    return _CURRENT.get() or Nesting()
 
 
 @contextmanager
-def entered(guards: Iterable[Guard], *, in_tool: bool = True) -> Iterator[Scope]:
+def entered(guards: Iterable[EnclosingGate], *, in_tool: bool = True) -> Iterator[Nesting]:
     outer = current()
-    scope = Scope(outer, (*outer.guards, *guards), outer.in_tool or in_tool)
+    scope = Nesting(outer, (*outer.guards, *guards), outer.in_tool or in_tool)
     token = _CURRENT.set(scope)
     try:
         yield scope

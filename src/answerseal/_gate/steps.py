@@ -109,7 +109,7 @@ class Approved(_Decided):
 
 
 @dataclass(frozen=True)
-class Request:
+class MakeRequest:
     """Make the request, or bring the open one up to date, and then pause."""
 
     call: ToolCall
@@ -124,7 +124,7 @@ class Covered(Approved):
     """Verified `grants` stand in for an approval. If one has ended by the claim, the call asks."""
 
     grants: tuple[VerifiedGrant, ...]
-    otherwise: Request
+    otherwise: MakeRequest
 
 
 @dataclass(frozen=True)

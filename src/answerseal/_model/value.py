@@ -83,7 +83,7 @@ class Value(Written):
 
         def read(data: Any) -> Value:
             value = cls.from_dict(data)
-            value._check_is_a_persons()  # A field is where other people's input arrives.
+            value._check_is_a_persons()  # Pydantic reads untrusted input with this.
             return value
 
         return value_field(cls, read)

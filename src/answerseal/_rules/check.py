@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from itertools import combinations
 
 from answerseal._rules import names, wording
-from answerseal._rules.answers import YES
 from answerseal._rules.demands import combine
 from answerseal._rules.rules import Rules, Table
 from answerseal._rules.shell import Command
+from answerseal._rules.truth import YES
 from answerseal._rules.when import BOUNDS, Condition, is_empty_range
 
 

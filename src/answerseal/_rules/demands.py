@@ -35,7 +35,7 @@ class Demand(NamedTuple):
     allow_edits: bool | None = None
     timeout: float | None = None
     context: "RequestContext | None" = None
-    grant: "GrantOffer | None" = None  # It is never left to a more general demand.
+    grant: "GrantOffer | None" = None  # An offer is never inherited from a default.
 
     @property
     def names_people(self) -> bool:

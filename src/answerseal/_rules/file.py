@@ -41,7 +41,9 @@ def read(
     """
     text = _files.read_text(path, "rules")
     named = project or os.environ.get("CLAUDE_PROJECT_DIR")
-    reader = _Reader(os.path.abspath(path), os.path.abspath(named or os.getcwd()), policies_later)
+    reader = _RulesReader(
+        os.path.abspath(path), os.path.abspath(named or os.getcwd()), policies_later
+    )
     kind = InvalidInputError
     try:
         rules = reader.rules(tomllib.loads(text))
@@ -67,7 +69,7 @@ class _PolicyFile:
         return current_policy(self._loaded)
 
 
-class _Reader:
+class _RulesReader:
     def __init__(self, path: str, project: str, policies_later: bool) -> None:
         self._path, self._project, self._policies_later = path, project, policies_later
         self._policies: dict[str, _PolicyFile] = {}

@@ -31,7 +31,7 @@ def in_the_project(project: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
 
 
 def keyring_in_settings() -> tuple[str, ...]:
-    return _if_a_file(_files.setting("ANSWERSEAL_KEYRING"))
+    return _if_a_file(_files.key_setting("ANSWERSEAL_KEYRING"))
 
 
 def of_a_worker(

@@ -4,13 +4,13 @@ import os
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 
-from answerseal._rules.answers import NO, UNSURE, YES, Answer, whether
+from answerseal._rules.truth import NO, UNSURE, YES, Truth, whether
 
 LONGEST_PATH = 4096
 _LONGEST_CLUSTER = 64  # of short options, such as -rni
 
 
-def is_within(text: str, cwd: str | None, folders: Sequence[str]) -> Answer:
+def is_within(text: str, cwd: str | None, folders: Sequence[str]) -> Truth:
     """For `[[allow]]`: every reading of the path is under a folder, and hidden in none."""
     if not (found := _readings(text, cwd)):
         return UNSURE
@@ -21,7 +21,7 @@ def is_within(text: str, cwd: str | None, folders: Sequence[str]) -> Answer:
     return whether(all(any(_is_visible(path, base) for base in bases) for path in resolved))
 
 
-def may_be_within(text: str, cwd: str | None, folders: Sequence[str]) -> Answer:
+def may_be_within(text: str, cwd: str | None, folders: Sequence[str]) -> Truth:
     """For the other tables: some reading of the path is under a folder."""
     if not (found := _readings(text, cwd)):
         return UNSURE
@@ -31,7 +31,7 @@ def may_be_within(text: str, cwd: str | None, folders: Sequence[str]) -> Answer:
     return UNSURE if any(_loosely_holds(base, path) for path, base in pairs) else NO
 
 
-def stays_within(words: Sequence[str], cwd: str | None, folders: Sequence[str]) -> Answer:
+def stays_within(words: Sequence[str], cwd: str | None, folders: Sequence[str]) -> Truth:
     """The `paths` test, on the words that follow a command's listed ones."""
     if cwd is None or not os.path.isabs(cwd):
         return UNSURE

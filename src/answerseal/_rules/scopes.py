@@ -39,7 +39,7 @@ def scopes_of(
             )
             for words, prefix in starts or [((), False)]
         )
-    except InvalidInputError:  # It is past a limit of the format.
+    except InvalidInputError:  # The scope is too large for a grant.
         return ()
 
 

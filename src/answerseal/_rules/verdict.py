@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from answerseal._rules import paths, wording
-from answerseal._rules.answers import NO, UNSURE, YES, Answer
 from answerseal._rules.demands import Demand, Refusal, combine
 from answerseal._rules.rules import Outcome, Rules, Table
 from answerseal._rules.shell import Command
+from answerseal._rules.truth import NO, UNSURE, YES, Truth
 from answerseal._rules.when import Call, as_one_command, commands_in
 
 
@@ -48,10 +48,10 @@ class _Part(NamedTuple):
     """One command of the call's shell line, or else the whole call, and what each table says."""
 
     command: Command | None
-    answers: list[tuple[Table, Answer]]
+    answers: list[tuple[Table, Truth]]
     argument: str | None = None  # the one that holds `command`
 
-    def tables(self, kind: str, answer: Answer) -> list[Table]:
+    def tables(self, kind: str, answer: Truth) -> list[Table]:
         return [table for table, said in self.answers if table.kind == kind and said is answer]
 
 
@@ -159,7 +159,7 @@ def _parts(tables: Sequence[Table], call: Call) -> list[_Part]:
             answers = [(t, _on_command(t, said, name, command, call)) for t, said in rest]
             parts.append(_Part(command, answers, name))
         if command_ := as_one_command(call.args[name]):
-            # This is only one reading of the list, so it can make the call ask and no more.
+            # The list may be one command and its words. That reading can only make the call ask.
             answers = [(t, _on_command(t, said, name, command_, call)) for t, said in rest]
             doubts = [(t, UNSURE) for t, said in answers if said is not NO]
             parts[-1].answers.extend(doubts)
@@ -168,7 +168,7 @@ def _parts(tables: Sequence[Table], call: Call) -> list[_Part]:
 
 def _answer(
     table: Table, call: Call, lines: Mapping[str, list[Command]], but: str | None = None
-) -> Answer:
+) -> Truth:
     """What the table says, leaving out the `runs` test on the argument `but`."""
     answer = YES
     for test in table.when:
@@ -179,7 +179,7 @@ def _answer(
     return answer
 
 
-def _on_command(table: Table, rest: Answer, argument: str, command: Command, call: Call) -> Answer:
+def _on_command(table: Table, rest: Truth, argument: str, command: Command, call: Call) -> Truth:
     for test in table.when:
         if rest is not NO and test.runs and test.argument == argument:
             return min(rest, test.on_commands([command], call.cwd))

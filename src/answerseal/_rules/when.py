@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from answerseal._encoding import jcs
 from answerseal._errors import InvalidInputError
 from answerseal._rules import paths, shell
-from answerseal._rules.answers import NO, UNSURE, YES, Answer, whether
 from answerseal._rules.shell import UNREADABLE, Command
+from answerseal._rules.truth import NO, UNSURE, YES, Truth, whether
 
 MISSING: Any = object()
 BOUNDS = {
@@ -49,18 +49,18 @@ class Condition(NamedTuple):
     def value_in(self, call: Call) -> Any:
         return call.args.get(self.argument, self.default)
 
-    def on_value(self, call: Call) -> Answer:
+    def on_value(self, call: Call) -> Truth:
         """What the tests say of the argument as a whole. `on_commands` does the rest."""
         value = self.value_in(call)
         values = value if isinstance(value, list | tuple) else [value]
         if value is MISSING:
             return UNSURE
         if self.one_of and _canonical(value) in self.one_of:
-            values = [value]  # The list itself is one of those given.
+            values = [value]  # The whole list equals a listed value.
         answers = (self._on_one(each, call.cwd) for each in values)
         return (min if self.allowing else max)(answers, default=UNSURE)
 
-    def _on_one(self, value: Any, cwd: str | None) -> Answer:
+    def _on_one(self, value: Any, cwd: str | None) -> Truth:
         answer = YES
         if self.one_of:
             answer = min(answer, _is_one_of(value, self.one_of))
@@ -71,7 +71,7 @@ class Condition(NamedTuple):
             answer = min(answer, test(value, cwd, self.under) if _is_a_path(value) else UNSURE)
         return answer
 
-    def on_commands(self, commands: Sequence[Command], cwd: str | None) -> Answer:
+    def on_commands(self, commands: Sequence[Command], cwd: str | None) -> Truth:
         if self.allowing:
             return min(self._allows(command, cwd) for command in commands)
         return max(map(self._catches, commands))
@@ -81,14 +81,14 @@ class Condition(NamedTuple):
         sizes = [len(start) for start in self.runs if command.words[: len(start)] == start]
         return command.words[max(sizes) :] if sizes else None
 
-    def _allows(self, command: Command, cwd: str | None) -> Answer:
+    def _allows(self, command: Command, cwd: str | None) -> Truth:
         if not command.plain:
             return UNSURE
         if (further := self.further_words(command)) is None:
             return NO
         return paths.stays_within(further, cwd, self.paths) if self.paths else YES
 
-    def _catches(self, command: Command) -> Answer:
+    def _catches(self, command: Command) -> Truth:
         if command.words:
             program = shell.program_of(command.words[0])
             for wanted, *others in self.runs:
@@ -130,7 +130,7 @@ def _word_matches(pattern: str, word: str) -> bool:
     return fnmatchcase(word, pattern.replace("[", "[[]").replace("?", "[?]"))
 
 
-def _is_one_of(value: Any, texts: frozenset[str]) -> Answer:
+def _is_one_of(value: Any, texts: frozenset[str]) -> Truth:
     """An unlisted value is unsure unless all those listed have its type: "5" may mean 5."""
     if (text := _canonical(value)) is None:
         return UNSURE
@@ -160,7 +160,7 @@ def is_empty_range(bounds: Sequence[tuple[str, float]]) -> bool:
     )
 
 
-def _is_in_range(value: Any, bounds: Sequence[tuple[str, float]]) -> Answer:
+def _is_in_range(value: Any, bounds: Sequence[tuple[str, float]]) -> Truth:
     if not is_number(value):
         return UNSURE
     return whether(all(BOUNDS[test](value, bound) for test, bound in bounds))

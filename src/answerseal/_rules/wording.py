@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 
 from answerseal._encoding.display import printable, quoted
 from answerseal._rules import paths
-from answerseal._rules.answers import UNSURE, YES
 from answerseal._rules.rules import Table
 from answerseal._rules.shell import Command
+from answerseal._rules.truth import UNSURE, YES
 from answerseal._rules.when import MISSING, Call, Condition
 
 FAILED = "The tool's rule could not be evaluated on these arguments."

@@ -31,7 +31,7 @@ def by_libsodium(signed: bytes, public: bytes) -> bool:
     return True
 
 
-class Table(Protocol):
+class KeyTable(Protocol):
     def holds(self, signed: bytes) -> bool: ...
 
 
@@ -46,10 +46,10 @@ class Tables:
     """
 
     def __init__(
-        self, build: Callable[[bytes], Table], earned_at: int = EARNED_AT, period: int = PERIOD
+        self, build: Callable[[bytes], KeyTable], earned_at: int = EARNED_AT, period: int = PERIOD
     ) -> None:
         self._build, self._earned_at, self._period = build, earned_at, period
-        self._tables: dict[bytes, Table] = {}
+        self._tables: dict[bytes, KeyTable] = {}
         self._uses: dict[bytes, int] = {}
         self._misses = 0
 
@@ -84,7 +84,7 @@ def _choose(setting: str) -> tuple[Callable[[bytes, bytes], bool], str]:
         return _fall_back("answerseal-accel failed to load", f"{error!r}; {remedy}")
     if version != __version__:
         return _fall_back(f"answerseal-accel is version {version}, not {__version__}", remedy)
-    if setting == "eager":  # With so short a period there is always room.
+    if setting == "eager":  # Each key gets a table at its first use.
         return Tables(build, 1, MOST_TABLES).holds, f"answerseal-accel {version} (eager)"
     return Tables(build).holds, f"answerseal-accel {version}"
 

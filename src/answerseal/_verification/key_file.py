@@ -1,7 +1,7 @@
 """Key files as people have them. Each form is turned into JSON's, so one set of checks follows.
 
 A file is read in two steps. First the wrapping of the whole file comes off: its encoding, outer
-quotes, a code fence or base64. What is left is JSON, or lines that `key_lines` sorts.
+quotes or base64. What is left is JSON, or lines that `key_lines` sorts.
 
 No error quotes the text, which may hold a private key.
 """
@@ -16,9 +16,7 @@ from answerseal._encoding.jcs import parse_document
 from answerseal._errors import InvalidInputError
 from answerseal._verification import jwk, key_lines
 
-_FORMS = "JSON (a keyring, JWK or JWKS), PEM or OpenSSH"
-# How DER begins: a sequence of an Ed25519 key's length, or of a length in long form.
-_DER_STARTS = (b"0*0\x05", b"0.\x02\x01", b"0Q\x02\x01", b"0Y0\x13", b"0\x81", b"0\x82")
+_NO_KEY = "holds no key in a known form: JSON (a keyring, a JWK or a JWKS), PEM or OpenSSH"
 _WRAPPED_STARTS = ("ew", "ey", "LS0t", "c3No")  # "{", "---" and "ssh" in base64
 
 
@@ -76,13 +74,8 @@ def _public_lines(text: str, field: str) -> dict[str, Any]:
 
 def _unwrap(data: str | bytes, field: str) -> str:
     """The text, without the quoting or the base64 that a secret store or `.env` file added."""
-    if isinstance(data, bytes) and data.startswith(_DER_STARTS):
-        problem = "is binary DER; convert it to PEM with `openssl pkey -inform DER`"
-        raise InvalidInputError(field, problem)
     text = _files.decode_text(data, field)
     bare = _files.unquote(text)
-    if bare.startswith("```") and bare.endswith("```"):  # pasted from a chat or a wiki
-        bare = bare.partition("\n")[2].rstrip("`").strip()
     if bare.startswith(_WRAPPED_STARTS):
         with contextlib.suppress(ValueError):
             return binascii.a2b_base64("".join(bare.split()), strict_mode=True).decode()
@@ -91,8 +84,7 @@ def _unwrap(data: str | bytes, field: str) -> str:
 
 
 def _is_json(text: str) -> bool:
-    start = text.lstrip()[:1]
-    return start == "{" or (start == "[" and "-----" not in text)
+    return text.lstrip().startswith("{")
 
 
 def _json(text: str, field: str) -> dict[str, Any]:
@@ -102,9 +94,7 @@ def _json(text: str, field: str) -> dict[str, Any]:
             text = json.loads(f'"{text}"', strict=False)
         except ValueError:
             text = text.replace("\\r", "").replace("\\n", "\n")
-    document = parse_document(text, field)
-    if not isinstance(document, dict):
-        raise InvalidInputError(field, 'is a JSON list; a JWKS is an object: {"keys": [...]}')
+    document: dict[str, Any] = parse_document(text, field)
     return document
 
 
@@ -116,17 +106,6 @@ def _refuse(text: str, lines: key_lines.KeyLines, field: str) -> NoReturn:
         problem = "holds no key that is not revoked"
     elif lines.stray_line:
         problem = f"has other text before the key on line {lines.stray_line}; remove that text"
-    elif not lines.other_text.strip():
-        problem = "holds only comments; a comment runs from # to the end of its line"
-    elif text.lstrip().startswith("PuTTY-User-Key"):
-        problem = "is a PuTTY key; convert it with `puttygen KEY -O private-openssh-new -o FILE`"
-    elif "BEGIN SSH2 PUBLIC KEY" in text:
-        problem = "is an RFC 4716 public key; convert it with `ssh-keygen -i -f FILE`"
-    elif text.lstrip().startswith("<"):
-        problem = f"is HTML or XML, perhaps an error page; a key file is {_FORMS}"
-    elif "{" in text:
-        line = text.count("\n", 0, text.index("{")) + 1
-        problem = f"has other text before the JSON that starts on line {line}; remove it"
     else:
-        problem = f"holds no key in a known form; a key file is {_FORMS}, never bare hex or base64"
+        problem = _NO_KEY
     raise InvalidInputError(field, problem)

@@ -74,7 +74,7 @@ class KeySet:
     @classmethod
     def from_env(cls) -> Self:
         """Read `ANSWERSEAL_KEYS`, which holds a path or the text itself."""
-        if not (value := _files.setting("ANSWERSEAL_KEYS")):
+        if not (value := _files.key_setting("ANSWERSEAL_KEYS")):
             raise InvalidInputError("keys", "ANSWERSEAL_KEYS is not set")
         if is_url(value):
             problem = "ANSWERSEAL_KEYS is a URL; give it to answerseal.remote.RemoteKeySet"

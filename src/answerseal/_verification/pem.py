@@ -26,16 +26,10 @@ _UNREADABLE = (ValueError, InternalError, NotImplementedError)
 def public_jwks(lines: key_lines.KeyLines, field: str) -> dict[str, Any]:
     """The public keys in `lines` as a JWKS. A revoked key is listed by its id alone."""
     jwks: list[dict[str, Any]] = []
-    labels = []
     for label, body in _blocks(lines.other_text, field):
-        labels.append(label)
         if label in ("PUBLIC KEY", "RSA PUBLIC KEY"):
             jwks.append(_public(serialization.load_der_public_key, _der(body, field), field))
     jwks += (_ssh_public(key, field) for key in lines.listed)
-    if labels and not jwks:
-        remedy = "; `openssl x509 -pubkey -noout` gives its public key"
-        problem = f"holds a PEM {labels[0]}, not a key{remedy * (labels[0] == 'CERTIFICATE')}"
-        raise InvalidInputError(field, problem)
     revoked = [_ssh_public(key, field).get("kid") for key in lines.revoked]
     kids = dict.fromkeys(kid for kid in revoked if kid)
     return {"keys": [each for each in jwks if each.get("kid") not in kids], "revoked_kids": [*kids]}

@@ -17,7 +17,7 @@ FIXED = "Only with"
 _UNITS = (86_400, "day"), (3600, "hour"), (60, "minute"), (1, "second")
 
 
-class Line(NamedTuple):
+class Phrase(NamedTuple):
     """Our words, then text from the scope if there is any, and then more of our words."""
 
     lead: str
@@ -25,7 +25,7 @@ class Line(NamedTuple):
     tail: str = ""
 
 
-def lines(scopes: Sequence[Scope]) -> list[Line]:
+def lines(scopes: Sequence[Scope]) -> list[Phrase]:
     """Every field of every scope. Scopes that differ only in their words are said together."""
     alike: dict[object, list[Scope]] = {}
     for scope in scopes:
@@ -34,24 +34,24 @@ def lines(scopes: Sequence[Scope]) -> list[Line]:
     return [line for group in alike.values() for line in _of_alike(group)]
 
 
-def _of_alike(scopes: list[Scope]) -> list[Line]:
+def _of_alike(scopes: list[Scope]) -> list[Phrase]:
     first = scopes[0]
-    said = [Line("Tool", first.tool)]
+    said = [Phrase("Tool", first.tool)]
     for scope in (scope for scope in scopes if scope.words):
         said.append(
-            Line("Command", shlex.join(scope.words), FURTHER if scope.prefix else "exactly")
+            Phrase("Command", shlex.join(scope.words), FURTHER if scope.prefix else "exactly")
         )
     if first.args_json != "{}":
-        said.append(Line(FIXED, first.args_json))
+        said.append(Phrase(FIXED, first.args_json))
     if first.any:
-        said.append(Line("With any", ", ".join(first.any)))
+        said.append(Phrase("With any", ", ".join(first.any)))
     if first.folder is not None:
-        said.append(Line("In the folder", first.folder))
+        said.append(Phrase("In the folder", first.folder))
     is_mcp = first.conversation_id.startswith(MCP_CONVERSATION)
     whom = "this caller on this MCP server, in any chat" if is_mcp else "one conversation"
-    said.append(Line("For", None, whom))
+    said.append(Phrase("For", None, whom))
     if first.words:
-        said.append(Line("Note", None, "A command runs whatever its files hold by then."))
+        said.append(Phrase("Note", None, "A command runs whatever its files hold by then."))
     return said
 
 

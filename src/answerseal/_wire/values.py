@@ -38,7 +38,7 @@ class RequestContext(Value):
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Prompt:
+class _ServicePrompt:
     occurrence: Occurrence
     token: str = field(repr=False)
     compact_token: str = field(repr=False)
@@ -57,7 +57,7 @@ class _Prompt:
 
 
 @dataclass(frozen=True, kw_only=True)
-class QuestionPrompt(_Prompt):
+class QuestionPrompt(_ServicePrompt):
     """A question to show, with fresh tokens. `cursor` continues a listing or a watch after it.
 
     `sequence` orders a tenant's open requests as they were made, and the others as they settled.
@@ -71,7 +71,7 @@ class QuestionPrompt(_Prompt):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ApprovalPrompt(_Prompt):
+class ApprovalPrompt(_ServicePrompt):
     """A call to show, with fresh tokens. Once it is approved, `approved_call` is what may run.
 
     A call with a `policy` is settled by votes. `votes` are those that count, `voted` names their

@@ -82,7 +82,7 @@ class Draft:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Report:
+class StoredState:
     """What the store says of a request. None of it is verified."""
 
     request: Request
@@ -99,7 +99,7 @@ class Report:
 class Look(NamedTuple):
     """All that a gate needs to know of a call. None of it is verified."""
 
-    report: Report | Literal["purged"] | None = None
+    report: StoredState | Literal["purged"] | None = None
     stop_cause: str | None = None
     grants: tuple[str, ...] = ()  # one for each scope that was asked about, or none
 
@@ -120,7 +120,7 @@ class Backend(Protocol):
     def open(self, holder: Holder, draft: Draft) -> list[Request]:
         """Store the requests, or give the stored ones if they are the same."""
 
-    def report(self, at: Occurrence, kind: Kind) -> Report | Literal["purged"] | None: ...
+    def report(self, at: Occurrence, kind: Kind) -> StoredState | Literal["purged"] | None: ...
 
     def look(self, at: Occurrence, scopes: Sequence[bytes] = ()) -> Look:
         """A call's `report`, its `stop_cause` and the live grants of `scopes`, in one trip."""
@@ -135,7 +135,7 @@ class Backend(Protocol):
     ) -> OpenRequests:
         """With no tenant it takes the default one, and raises if another may have been meant."""
 
-    def questions_in(self, tenant_id: str, run_id: str, turn_id: str) -> list[Report]: ...
+    def questions_in(self, tenant_id: str, run_id: str, turn_id: str) -> list[StoredState]: ...
 
     def stop_cause(self, at: Occurrence) -> str | None: ...
 

@@ -7,7 +7,7 @@ from answerseal._model import Occurrence, Responder, ToolCall
 from answerseal._verification.results import VerifiedApproval
 from answerseal._verification.verifier import Verifier
 from answerseal._worker import arguments
-from answerseal._worker.backend import Report
+from answerseal._worker.backend import StoredState
 from answerseal._worker.errors import ClaimError, already_claimed, damaged, voided
 from answerseal.policy import PolicyVerifier
 
@@ -16,7 +16,7 @@ _OUTDATED = ("expired", "retired_key", "revoked_key")
 
 
 def verify(
-    report: Report,
+    report: StoredState,
     at: Occurrence,
     call: ToolCall,
     verifier: Verifier,
@@ -53,7 +53,7 @@ def verify(
     return approval
 
 
-def refusal(report: Report, at: Occurrence, verifier: Verifier) -> str | None:
+def refusal(report: StoredState, at: Occurrence, verifier: Verifier) -> str | None:
     """Why an approved call that is not yet claimed could not be claimed now."""
     if report.record is None or report.approved_call is None or report.claimed:
         return None
@@ -64,7 +64,7 @@ def refusal(report: Report, at: Occurrence, verifier: Verifier) -> str | None:
     return report.void
 
 
-def _refused(report: Report, error: VerificationError) -> ClaimError:
+def _refused(report: StoredState, error: VerificationError) -> ClaimError:
     """Callers ask anew after an outdated approval, so a call that may have run never gives one."""
     if error.code not in _OUTDATED:
         return ClaimError(error.code, error.detail)

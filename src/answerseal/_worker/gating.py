@@ -13,7 +13,7 @@ from answerseal._model.scope import Scope
 from answerseal._verification.verifier import followed_path
 from answerseal._worker import arguments, covering
 from answerseal._worker.async_worker import BaseAsyncWorker
-from answerseal._worker.backend import Look, Report, numbered
+from answerseal._worker.backend import Look, StoredState, numbered
 from answerseal._worker.errors import damaged
 from answerseal._worker.values import ApprovalState, Request
 from answerseal._worker.worker import BaseWorker, every_page
@@ -79,7 +79,7 @@ def latest(
 
 def _situation(worker: BaseWorker, at: Occurrence, look: Look) -> Situation:
     report, stopped, grants = look
-    if not isinstance(report, Report):
+    if not isinstance(report, StoredState):
         return Situation(purged=report == "purged", stopped=stopped, grants=grants)
     if report.request.occurrence != at:
         raise damaged()
@@ -90,7 +90,7 @@ def _situation(worker: BaseWorker, at: Occurrence, look: Look) -> Situation:
         state = worker._approval_state(report)
         return replace(found, state=state, may_reclaim=is_unfinished and not stopped)
     except VerificationError as error:
-        if error.code != "revoked_key":  # That one never verifies again, so it must not block.
+        if error.code != "revoked_key":  # A revoked record must not block for ever.
             raise
     return replace(found, revoked=True)
 

@@ -14,7 +14,7 @@ from answerseal._wire import messages
 from answerseal._wire.generated import worker_pb as pb
 from answerseal._wire.messages import optional
 from answerseal._worker import arguments
-from answerseal._worker.backend import Draft, Holder, Report
+from answerseal._worker.backend import Draft, Holder, StoredState
 from answerseal._worker.errors import (
     ClaimError,
     ConflictError,
@@ -157,7 +157,7 @@ def read_request(message: pb.StoredRequest | None) -> Request:
     )
 
 
-def write_report(report: Report) -> pb.Report:
+def write_report(report: StoredState) -> pb.Report:
     approved = report.approved_call
     edited = approved is not None and approved != report.request.call
     return pb.Report(
@@ -174,13 +174,13 @@ def write_report(report: Report) -> pb.Report:
     )
 
 
-def read_report(message: pb.Report) -> Report:
+def read_report(message: pb.Report) -> StoredState:
     request = read_request(message.request)
     approved = request.call if message.approves else None
     if approved is not None and message.has_field("edited_args_json"):
         approved = stored.call(approved.name, message.edited_args_json)
     result = optional(message, "result_json")
-    return Report(
+    return StoredState(
         request=request,
         record=optional(message, "record"),
         approved_call=approved,

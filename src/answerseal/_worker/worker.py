@@ -23,7 +23,7 @@ from answerseal._verification.verifier import Verifier
 from answerseal._wire.values import RequestContext
 from answerseal._worker import arguments, claiming, covering, waiting
 from answerseal._worker.attempts import Attempt, Attempts
-from answerseal._worker.backend import Backend, Draft, Holder, OpenRequests, Report, RunChange
+from answerseal._worker.backend import Backend, Draft, Holder, OpenRequests, RunChange, StoredState
 from answerseal._worker.covering import Terms, Use
 from answerseal._worker.errors import ClaimError, RunError, already_claimed, damaged
 from answerseal._worker.values import ApprovalState, Kind, QuestionState, Request, Resume, Run
@@ -172,7 +172,7 @@ class BaseWorker:
         Given the `question` that was asked, the record is verified against that, not the store's.
         """
         report = self._report(occurrence, "question")
-        if not isinstance(report, Report) or report.request.question is None:
+        if not isinstance(report, StoredState) or report.request.question is None:
             return None
         request = report.request
         if report.record is None:
@@ -186,9 +186,9 @@ class BaseWorker:
     def get_approval(self, occurrence: Occurrence) -> ApprovalState | None:
         """A call's verified state, or None if there is no such call. It consumes nothing."""
         report = self._report(occurrence, "approval")
-        return self._approval_state(report) if isinstance(report, Report) else None
+        return self._approval_state(report) if isinstance(report, StoredState) else None
 
-    def _approval_state(self, report: Report) -> ApprovalState | None:
+    def _approval_state(self, report: StoredState) -> ApprovalState | None:
         if report.request.call is None:
             return None
         occurrence, decision, approved = report.request.occurrence, None, None
@@ -267,7 +267,7 @@ class BaseWorker:
         report = self._report(occurrence, "approval")
         if report is None:
             raise ClaimError("unknown_request", "no approval was requested at this occurrence")
-        if not isinstance(report, Report):
+        if not isinstance(report, StoredState):
             raise ClaimError("purged", "the request was decided long ago, and has been purged")
         demands = allowed, quorum
         return claiming.verify(report, occurrence, call, self._verifier, *demands, takes_over)
@@ -307,7 +307,7 @@ class BaseWorker:
         look = self._backend.look(at, [scope._digest for scope in wanted])
         if grants := covering.verify(self._grant_verifier, wanted, look.grants, terms):
             return Use(at, call, grants, terms, run_id)
-        is_claimed = isinstance(look.report, Report) and look.report.claimed
+        is_claimed = isinstance(look.report, StoredState) and look.report.claimed
         raise already_claimed() if is_claimed else covering.not_covered()
 
     def _claim_use(self, attempt: Attempt, use: Use) -> None:
@@ -398,10 +398,10 @@ class BaseWorker:
         names = arguments.tenant(tenant_id), arguments.identifier("run_id", run_id)
         return self._backend.change_run(self._holder, change, *names)
 
-    def _report(self, occurrence: Occurrence, kind: Kind) -> Report | str | None:
+    def _report(self, occurrence: Occurrence, kind: Kind) -> StoredState | str | None:
         fields.instance("occurrence", occurrence, Occurrence)
         report = self._backend.report(occurrence, kind)
-        if isinstance(report, Report) and report.request.occurrence != occurrence:
+        if isinstance(report, StoredState) and report.request.occurrence != occurrence:
             raise damaged()
         return report
 

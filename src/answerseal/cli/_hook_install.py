@@ -122,7 +122,7 @@ def _server_words(flags: GuardFlags) -> list[str]:
     words = ["--server", _hook_start.server_address(flags.server), *dialing_words()]
     if flags.bearer_file is not None:
         words += ["--bearer-file", os.path.abspath(flags.bearer_file)]
-    keys = flags.keys or _files.setting("ANSWERSEAL_KEYS")
+    keys = flags.keys or _files.key_setting("ANSWERSEAL_KEYS")
     if is_url(keys) or os.path.exists(keys):  # Otherwise the variable holds the keys themselves.
         words += ["--keys", keys if is_url(keys) else os.path.abspath(keys)]
     if flags.tenant:

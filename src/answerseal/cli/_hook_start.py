@@ -104,7 +104,7 @@ def read_rules(
     if home is not None:
         own = (home.folder,)
         return replace(rules, protected=rules.protected + own, secrets=rules.secrets + own)
-    return rules.protecting(keys or _files.setting("ANSWERSEAL_KEYS"), bearer_file)
+    return rules.protecting(keys or _files.key_setting("ANSWERSEAL_KEYS"), bearer_file)
 
 
 def checked(rules: Rules, server: str | None) -> Rules:

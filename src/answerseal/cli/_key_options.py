@@ -52,7 +52,7 @@ def vote_ttl_option(command: F) -> F:
 
 
 def keyring_is_configured(keyring_path: str | None) -> bool:
-    return keyring_path is not None or bool(_files.setting("ANSWERSEAL_KEYRING"))
+    return keyring_path is not None or bool(_files.key_setting("ANSWERSEAL_KEYRING"))
 
 
 def load_keyring(keyring_path: str | None) -> "Keyring":
@@ -77,7 +77,7 @@ def load_edge_key(path: str) -> "EdgeKey":
 def load_keys(keys_source: str | None) -> KeySet | KeySource:
     if keys_source is None and (home := implied_home()):
         keys_source = home.path(KEYS)
-    source = _files.setting("ANSWERSEAL_KEYS") if keys_source is None else keys_source
+    source = _files.key_setting("ANSWERSEAL_KEYS") if keys_source is None else keys_source
     if not source:
         problem = "give --keys or set ANSWERSEAL_KEYS; `answerseal keys publish` writes them"
         raise InvalidInputError("keys", problem)

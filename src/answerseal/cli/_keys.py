@@ -146,7 +146,7 @@ def list_keys(keyring_path: str | None, keys_source: str | None) -> None:
     """Show each key's state: in the keyring or, with --keys, as verifiers see it."""
     if keyring_path is not None and keys_source is not None:
         raise InvalidInputError("--keys", "cannot go with --keyring")
-    only_public = _files.setting("ANSWERSEAL_KEYS") and not keyring_is_configured(keyring_path)
+    only_public = _files.key_setting("ANSWERSEAL_KEYS") and not keyring_is_configured(keyring_path)
     if keys_source is None and not only_public:
         _show(load_keyring(keyring_path), {})
         return

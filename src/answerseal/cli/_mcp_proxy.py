@@ -143,7 +143,9 @@ def mcp_proxy(
 
     async def run() -> None:
         server = (
-            servers.Session(url, sent) if url else await servers.Child.start(command, inherited)
+            servers.Session(url, sent)
+            if url
+            else await servers.ChildServer.start(command, inherited)
         )
         streams = standard_input(), sys.stdout.buffer
         if not (is_orderly := await relay.serve(guard, named or Caller.local(), server, *streams)):

@@ -20,10 +20,10 @@ from answerseal.policy._policy import FILE_BYTES
 from answerseal.signing._storage import locked, rewrite_public, write_public
 
 
-class _Draft(NamedTuple):
+class _PolicyDraft(NamedTuple):
     """A policy that may still have too few people for its threshold. No gate loads such a file."""
 
-    roster: Policy  # Its own threshold is passed over.
+    roster: Policy  # The roster's own threshold is not used.
     threshold: int
 
     def to_dict(self) -> dict[str, Any]:
@@ -45,7 +45,7 @@ def show(file: str) -> None:
     """
     loaded = Policy.load(file)
     _report(
-        _Draft(loaded, loaded.threshold),
+        _PolicyDraft(loaded, loaded.threshold),
         *(line for approver in loaded.approvers for line in _describe(approver)),
     )
 
@@ -85,12 +85,12 @@ def add(
         raise click.UsageError("Give either --entry, or both --edge-key and --responder.")
     dropped: list[str] = []
 
-    def with_new(old: _Draft) -> _Draft:
+    def with_new(old: _PolicyDraft) -> _PolicyDraft:
         before = [
             key for each in old.roster.approvers if each.name == name for key in each.passkeys
         ]
         dropped.extend(key.id for key in before if new.passkeys and key not in new.passkeys)
-        return _Draft(_with(old.roster, new), count or old.threshold)
+        return _PolicyDraft(_with(old.roster, new), count or old.threshold)
 
     if os.path.exists(file):
         changed = _change(file, with_new)
@@ -98,7 +98,7 @@ def add(
         problem = f"is needed to make {_files.describe(file)}: how many people must approve"
         raise InvalidInputError("--threshold", problem)
     else:
-        changed = _Draft(Policy([new], 1), count)
+        changed = _PolicyDraft(Policy([new], 1), count)
         write_public(file, json.dumps(changed.to_dict(), indent=2), overwrite=False)
     gone = (f"Dropped passkey {each}, which the entry no longer has." for each in dropped)
     _report(changed, *_describe(changed.roster.approver(name)), *gone)
@@ -126,7 +126,7 @@ def remove(file: str, name: str, credential: str | None) -> None:
 @json_option
 def threshold(file: str, count: int) -> None:
     """Set how many people must approve."""
-    _report(_change(file, lambda old: _Draft(Policy(old.roster.approvers, count), count)))
+    _report(_change(file, lambda old: _PolicyDraft(Policy(old.roster.approvers, count), count)))
 
 
 def _read_entry(path: str, name: str) -> Approver:
@@ -139,7 +139,7 @@ def _read_entry(path: str, name: str) -> Approver:
     return entry
 
 
-def _change(file: str, change: Callable[[_Draft], _Draft]) -> _Draft:
+def _change(file: str, change: Callable[[_PolicyDraft], _PolicyDraft]) -> _PolicyDraft:
     """Rewrite the file whole, or not at all. Commands that run at once take turns."""
     _load(file)  # A missing or bad file is named as such before any lock is taken.
     with locked(file):
@@ -148,15 +148,15 @@ def _change(file: str, change: Callable[[_Draft], _Draft]) -> _Draft:
     return changed
 
 
-def _load(file: str) -> _Draft:
+def _load(file: str) -> _PolicyDraft:
     data = parse_document(_files.read_text(file, "policy", FILE_BYTES), "policy")
     if not isinstance(data, dict) or "threshold" not in data:
-        return _Draft(Policy.from_dict(data), 1)  # This raises, and names the cause.
+        return _PolicyDraft(Policy.from_dict(data), 1)  # This raises, and names the cause.
     threshold = fields.integer("threshold", data["threshold"], 1, _limits.VOTES)
-    return _Draft(Policy.from_dict(data | {"threshold": 1}), threshold)
+    return _PolicyDraft(Policy.from_dict(data | {"threshold": 1}), threshold)
 
 
-def _without(old: _Draft, name: str) -> _Draft:
+def _without(old: _PolicyDraft, name: str) -> _PolicyDraft:
     """A policy that can be used stays so."""
     if old.threshold == len(old.roster.approvers) > 1 and old.roster.approver(name):
         problem = f"{_text(name)} can still vote, since too few would be left for the threshold"
@@ -188,7 +188,7 @@ def _replacing(old: Policy, new: Approver) -> Policy:
     return Policy([new if each.name == new.name else each for each in old.approvers], old.threshold)
 
 
-def _report(shown: _Draft, *lines: str) -> None:
+def _report(shown: _PolicyDraft, *lines: str) -> None:
     lone = _lone_edges(shown)
     warnings = [
         f"Warning: edge {kid} can meet the threshold alone. It vouches for "
@@ -203,7 +203,7 @@ def _report(shown: _Draft, *lines: str) -> None:
     emit(data, *lines, rule, *warnings)
 
 
-def _lone_edges(shown: _Draft) -> dict[str, list[str]]:
+def _lone_edges(shown: _PolicyDraft) -> dict[str, list[str]]:
     """The edges that vouch for at least as many people as the threshold, with those people."""
     names = defaultdict(list)
     for approver in shown.roster.approvers:

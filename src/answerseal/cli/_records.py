@@ -13,7 +13,7 @@ import click
 from answerseal import InvalidInputError, KeySet, _limits
 from answerseal._audit.batches import MAX_JOBS, check_each, in_batches
 from answerseal._audit.findings import INVALID
-from answerseal._audit.lines import Line, read_lines
+from answerseal._audit.lines import ExportLine, read_lines
 from answerseal._audit.records import RecordChecker
 from answerseal._verification.key_set import current_keys
 from answerseal.cli._input import open_input
@@ -73,7 +73,10 @@ def verify_records(path: str, checker: RecordChecker, jobs: int | None) -> int:
 
 
 def check_lines(
-    check: Callable[[list[Line]], R], lines: Iterable[Line], jobs: int | None, file: BinaryIO
+    check: Callable[[list[ExportLine]], R],
+    lines: Iterable[ExportLine],
+    jobs: int | None,
+    file: BinaryIO,
 ) -> Generator[R, None, None]:
     with closing(_with_progress(in_batches(lines), file)) as batches:
         yield from check_each(check, batches, jobs)
@@ -84,8 +87,8 @@ def shows_progress() -> bool:
 
 
 def _with_progress(
-    batches: Iterable[list[Line]], file: BinaryIO
-) -> Generator[list[Line], None, None]:
+    batches: Iterable[list[ExportLine]], file: BinaryIO
+) -> Generator[list[ExportLine], None, None]:
     """`batches`, with a bar on a terminal: by bytes read, or by lines where there is no size."""
     if not shows_progress():
         yield from batches

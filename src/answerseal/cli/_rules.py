@@ -76,7 +76,9 @@ def explain(path: str, project: str | None) -> None:
     it would run and its "conversation". A line that cannot be read is named, and the exit code is
     then 2.
     """
-    loaded = claude.widened(file.read(path, project)).protecting(_files.setting("ANSWERSEAL_KEYS"))
+    loaded = claude.widened(file.read(path, project)).protecting(
+        _files.key_setting("ANSWERSEAL_KEYS")
+    )
     totals: Counter[str] = Counter()
     asking: Counter[str] = Counter()
     granted: set[Scope] = set()

@@ -76,7 +76,7 @@ def no_bearer(variable: str) -> InvalidInputError:
 
 
 def names_no_keys(keys_source: str | None) -> bool:
-    return keys_source is None and not _files.setting("ANSWERSEAL_KEYS")
+    return keys_source is None and not _files.key_setting("ANSWERSEAL_KEYS")
 
 
 def keys_url(server: str) -> str:

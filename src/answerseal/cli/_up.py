@@ -147,9 +147,9 @@ def _tell_of_moves(old: Setup, new: Setup) -> None:
 
 def _announce(home: Home, setup: Setup, no_browser: bool, *, is_running: bool) -> None:
     from answerseal.web import Person
-    from answerseal.web._state import State
+    from answerseal.web._state import InboxState
 
-    state = State(home.path(_home.STATE), time.time)
+    state = InboxState(home.path(_home.STATE), time.time)
     state.add(Person(setup.person))
     link = f"{setup.inbox}/welcome#{state.new_link(setup.person, setup.inbox)}"
     data = {"ok": True, "server": setup.server, "inbox": setup.inbox, "sign_in": link}

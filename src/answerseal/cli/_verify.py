@@ -1,6 +1,6 @@
 """`answerseal verify`. The subcommand is the operation: an artifact never chooses its own."""
 
-from typing import Any, Protocol
+from typing import Any
 
 import click
 from click.core import ParameterSource
@@ -17,6 +17,7 @@ from answerseal import (
 )
 from answerseal._audit.records import RecordChecker
 from answerseal._model.decision import EDGE_VERDICTS
+from answerseal._verification.results import Result
 from answerseal.cli._fields import table
 from answerseal.cli._input import read_artifact
 from answerseal.cli._key_options import keyring_option, keys_option, load_keyring, load_keys
@@ -31,17 +32,13 @@ from answerseal.cli._request_options import (
     request_options,
     responder_options,
 )
-from answerseal.cli._value_options import occurrence_options
+from answerseal.cli._value_options import Decorator, occurrence_options
 
 _EDITS_UNCHECKED = "the record approves edited arguments, which were not given and so not checked"
 _artifact_argument = click.argument("artifact", metavar="ARTIFACT|-")
 
 
-class _Result(Protocol):
-    def to_dict(self) -> dict[str, Any]: ...
-
-
-def _print(operation: str, result: _Result, headline: str, *notes: str) -> None:
+def _print(operation: str, result: Result, headline: str, *notes: str) -> None:
     fields = result.to_dict()
     given = ("occurrence", "question", "call", "proposed")
     emit(
@@ -89,36 +86,50 @@ def verify(
     ctx.exit(verify_records(records, RecordChecker(keys, edge_key, leeway), jobs))
 
 
-@verify.command("answer-token")
-@_artifact_argument
-@occurrence_options()
-@question_options
-@keys_option
-@leeway_option
-@json_option
-def verify_answer_token(
-    artifact: str, occurrence: Occurrence, question: Question, keys_source: str | None, leeway: int
-) -> None:
-    """Check an open invitation to answer this question."""
-    verifier = Verifier(load_keys(keys_source), leeway=leeway)
-    result = verifier.verify_answer_token(read_artifact(artifact), occurrence, question)
-    _print("verify_answer_token", result, "Verified: an answer to this question is invited")
+def _add_check(kind: str, subject_options: Decorator, help: str, headline: str) -> None:
+    """A subcommand that gives the `Verifier` method of its kind a question or a call."""
+    operation = "verify_" + kind.replace("-", "_")
+
+    @verify.command(kind, help=help)
+    @_artifact_argument
+    @occurrence_options()
+    @subject_options
+    @keys_option
+    @leeway_option
+    @json_option
+    def check(
+        artifact: str, occurrence: Occurrence, keys_source: str | None, leeway: int, **request: Any
+    ) -> None:
+        method = getattr(Verifier(load_keys(keys_source), leeway=leeway), operation)
+        result = method(read_artifact(artifact), occurrence, *request.values())
+        _print(operation, result, f"Verified: {headline}")
 
 
-@verify.command("approval-token")
-@_artifact_argument
-@occurrence_options()
-@call_options
-@keys_option
-@leeway_option
-@json_option
-def verify_approval_token(
-    artifact: str, occurrence: Occurrence, call: ToolCall, keys_source: str | None, leeway: int
-) -> None:
-    """Check an open invitation to decide on this call."""
-    verifier = Verifier(load_keys(keys_source), leeway=leeway)
-    result = verifier.verify_approval_token(read_artifact(artifact), occurrence, call)
-    _print("verify_approval_token", result, "Verified: a decision on this call is invited")
+_add_check(
+    "answer-token",
+    question_options,
+    "Check an open invitation to answer this question.",
+    "an answer to this question is invited",
+)
+_add_check(
+    "approval-token",
+    call_options,
+    "Check an open invitation to decide on this call.",
+    "a decision on this call is invited",
+)
+_add_check(
+    "answer",
+    question_options,
+    "Read the recorded outcome of this question.",
+    "this is the outcome of the question",
+)
+_add_check(
+    "approval",
+    call_options,
+    "The gate: pass only if this call is approved now.\n\n"
+    "--tool and --args are the call that is about to run, with any edits.",
+    "this call is approved",
+)
 
 
 @verify.command("compact-token")
@@ -136,41 +147,6 @@ def verify_compact_token(
     signer = Signer(load_keyring(keyring_path))
     result = signer.verify_compact_token(read_artifact(artifact), occurrence, request)
     _print("verify_compact_token", result, "Verified: a reply to this request is invited")
-
-
-@verify.command("answer")
-@_artifact_argument
-@occurrence_options()
-@question_options
-@keys_option
-@leeway_option
-@json_option
-def verify_answer(
-    artifact: str, occurrence: Occurrence, question: Question, keys_source: str | None, leeway: int
-) -> None:
-    """Read the recorded outcome of this question."""
-    verifier = Verifier(load_keys(keys_source), leeway=leeway)
-    result = verifier.verify_answer(read_artifact(artifact), occurrence, question)
-    _print("verify_answer", result, "Verified: this is the outcome of the question")
-
-
-@verify.command("approval")
-@_artifact_argument
-@occurrence_options()
-@call_options
-@keys_option
-@leeway_option
-@json_option
-def verify_approval(
-    artifact: str, occurrence: Occurrence, call: ToolCall, keys_source: str | None, leeway: int
-) -> None:
-    """The gate: pass only if this call is approved now.
-
-    --tool and --args are the call that is about to run, with any edits.
-    """
-    verifier = Verifier(load_keys(keys_source), leeway=leeway)
-    result = verifier.verify_approval(read_artifact(artifact), occurrence, call)
-    _print("verify_approval", result, "Verified: this call is approved")
 
 
 @verify.command("audit-decision")

@@ -19,7 +19,7 @@ from answerseal._errors import InvalidInputError
 from answerseal._worker import outages
 from answerseal._worker.outages import Outage
 from answerseal.dialer._errors import CallError
-from answerseal.dialer._settings import Settings, is_outage
+from answerseal.dialer._settings import DialerSettings, is_outage
 
 CALLS_AT_ONCE = 64  # of one async dialer, for each tenant
 # The process that first made a call. The HTTP library then starts threads, which a fork loses, and
@@ -30,7 +30,7 @@ _first_caller: int | None = None
 class Tries:
     """The tries of one call: the first, the dialer's retries, and any that outlast an `outage`."""
 
-    def __init__(self, settings: Settings, outage: Outage | None = None) -> None:
+    def __init__(self, settings: DialerSettings, outage: Outage | None = None) -> None:
         self.failures = 0
         self.first_failed_at = math.inf
         self._settings, self._outage = settings, outage
@@ -58,7 +58,9 @@ class Tries:
 class WaitTries(Tries):
     """The tries of a wait of `seconds`, of which the server holds each for `longest` at most."""
 
-    def __init__(self, settings: Settings, outage: Outage, seconds: float, longest: float) -> None:
+    def __init__(
+        self, settings: DialerSettings, outage: Outage, seconds: float, longest: float
+    ) -> None:
         super().__init__(settings, outage)
         self._deadline, self._longest = time.monotonic() + seconds, longest
 
@@ -70,13 +72,13 @@ class WaitTries(Tries):
         return None if error.code == Code.DEADLINE_EXCEEDED else super()._retry(error)
 
 
-class _Connection:
+class _BaseConnection:
     _transport_class: Any
     _http_class: Any
 
     def __init__(
         self,
-        settings: Settings,
+        settings: DialerSettings,
         client_class: Any,
         failure: Callable[[ConnectError], Exception] | None = None,
     ) -> None:
@@ -99,7 +101,7 @@ class _Connection:
         return getattr(self._client, name)
 
 
-class Connection(_Connection):
+class Connection(_BaseConnection):
     _transport_class = pyqwest.SyncHTTPTransport
     _http_class = pyqwest.SyncClient
 
@@ -121,7 +123,7 @@ class Connection(_Connection):
         self._transport.close()
 
 
-class AsyncConnection(_Connection):
+class AsyncConnection(_BaseConnection):
     _transport_class = pyqwest.HTTPTransport
     _http_class = pyqwest.Client
 

@@ -20,7 +20,7 @@ class QuestionDialer(EdgeDialer[QuestionPrompt]):
     A failed call raises `CallError`, and a reply that does not verify `VerificationError`.
     """
 
-    _service = _protocol.Questions
+    _service = _protocol.QuestionRpcs
 
     def respond(
         self,
@@ -42,7 +42,7 @@ class QuestionDialer(EdgeDialer[QuestionPrompt]):
 class ApprovalDialer(EdgeDialer[ApprovalPrompt]):
     """An edge's client for tool calls: the sibling of `QuestionDialer`, on the same address."""
 
-    _service = _protocol.Approvals
+    _service = _protocol.ApprovalRpcs
 
     def respond(
         self,

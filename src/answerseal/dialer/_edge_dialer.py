@@ -25,8 +25,8 @@ from answerseal.dialer._connection import (
 from answerseal.dialer._errors import CallError
 from answerseal.dialer._protocol import PromptT, Protocol
 from answerseal.dialer._requests import EdgeSigning, Listing
-from answerseal.dialer._settings import Settings
-from answerseal.dialer._watch import STALE, Watch
+from answerseal.dialer._settings import DialerSettings
+from answerseal.dialer._watch import STALE, WatchProgress
 
 
 class EdgeDialer(Generic[PromptT]):
@@ -49,7 +49,9 @@ class EdgeDialer(Generic[PromptT]):
         each try, and `retries` the further tries after a passing failure. `ca_cert` is PEM to
         trust in place of the system's roots.
         """
-        self._settings = Settings(address, bearer, timeout, retries, allow_plain_http, ca_cert)
+        self._settings = DialerSettings(
+            address, bearer, timeout, retries, allow_plain_http, ca_cert
+        )
         self._protocol: Protocol[PromptT] = type(self)._service(verifier)
         self._connection = Connection(self._settings, self._protocol.client)
 
@@ -154,7 +156,7 @@ class EdgeDialer(Generic[PromptT]):
         store was restored or replaced, it calls `on_restart` and starts again with what is open.
         """
         request = _requests.watch(conversation_id, tenant_id, after)
-        watch = Watch(self._protocol, self._settings, request, on_restart)
+        watch = WatchProgress(self._protocol, self._settings, request, on_restart)
         dial, options = self._connection.method("watch"), self._settings.stream_options()
         while not self._connection.closed:
             broke = None
@@ -223,7 +225,7 @@ class AsyncEdgeDialer(Twin[EdgeDialer[PromptT]]):
     ) -> AsyncGenerator[PromptT, None]:
         """As the blocking dialer's `watch`, for `async for`."""
         request, blocking = _requests.watch(conversation_id, tenant_id, after), self._blocking
-        watch = Watch(blocking._protocol, blocking._settings, request, on_restart)
+        watch = WatchProgress(blocking._protocol, blocking._settings, request, on_restart)
         dial, options = self._connection.method("watch"), blocking._settings.stream_options()
         while not self._connection.closed:
             broke = None

@@ -10,7 +10,7 @@ from answerseal._wire.messages import optional, write_occurrence
 from answerseal._worker.values import Kind
 from answerseal.dialer._connection import CALLS_AT_ONCE, Connection
 from answerseal.dialer._requests import tenant
-from answerseal.dialer._settings import Settings
+from answerseal.dialer._settings import DialerSettings
 
 
 class LogDialer:
@@ -27,7 +27,9 @@ class LogDialer:
         ca_cert: bytes | None = None,
     ) -> None:
         """`bearer` is an edge's or a worker's secret. The rest is as for any dialer."""
-        self._settings = Settings(address, bearer, timeout, retries, allow_plain_http, ca_cert)
+        self._settings = DialerSettings(
+            address, bearer, timeout, retries, allow_plain_http, ca_cert
+        )
         self._connection = Connection(self._settings, connect.LogServiceClientSync)
 
     def __repr__(self) -> str:

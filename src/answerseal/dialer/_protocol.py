@@ -109,11 +109,11 @@ class Protocol(ABC, Generic[PromptT]):
         try:
             self._verify_token(verifier, token, at, subject)
         except VerificationError as error:
-            if error.code != "expired":  # the last check, so the binding held
+            if error.code != "expired":  # Expiry is checked last, so the binding held.
                 raise
 
 
-class Questions(Protocol[QuestionPrompt]):
+class QuestionRpcs(Protocol[QuestionPrompt]):
     prompt_class = QuestionPrompt
     client = connect.QuestionServiceClientSync
     async_client = connect.QuestionServiceClient
@@ -139,7 +139,7 @@ class Questions(Protocol[QuestionPrompt]):
         return choice.state, choice.indices, choice.text, responder
 
 
-class Approvals(Protocol[ApprovalPrompt]):
+class ApprovalRpcs(Protocol[ApprovalPrompt]):
     prompt_class = ApprovalPrompt
     client = connect.ApprovalServiceClientSync
     async_client = connect.ApprovalServiceClient

@@ -17,12 +17,12 @@ from answerseal._wire.generated import worker_connect as connect
 from answerseal._wire.generated import worker_pb as pb
 from answerseal._wire.messages import optional, write_occurrence
 from answerseal._worker import messages
-from answerseal._worker.backend import Draft, Holder, Look, OpenRequests, Report, RunChange
+from answerseal._worker.backend import Draft, Holder, Look, OpenRequests, RunChange, StoredState
 from answerseal._worker.errors import BriefOutageError, NotAllowedError, StoreError
 from answerseal._worker.outages import Outage
 from answerseal._worker.values import Kind, Request, Resume, Run, RunState
 from answerseal.dialer._connection import AsyncConnection, Connection, Tries, WaitTries
-from answerseal.dialer._settings import Settings, error_info, is_outage, is_unanswered
+from answerseal.dialer._settings import DialerSettings, error_info, is_outage, is_unanswered
 
 _ABOUT_THE_CREDENTIAL = ("unauthenticated", "wrong_role", "wrong_tenant")
 
@@ -33,7 +33,7 @@ class RemoteBackend:
     Until then the address may be wrong, so only a wait and a result do.
     """
 
-    def __init__(self, settings: Settings, outage: float) -> None:
+    def __init__(self, settings: DialerSettings, outage: float) -> None:
         self._settings, self._outage = settings, outage
         self._connection = Connection(settings, connect.WorkerServiceClientSync, self._failure)
         self._has_answered = False
@@ -67,7 +67,7 @@ class RemoteBackend:
     def withdraw(self, at: Occurrence) -> bool:
         return self._flag("withdraw", pb.OccurrenceRequest(occurrence=write_occurrence(at)))
 
-    def report(self, at: Occurrence, kind: Kind) -> Report | Literal["purged"] | None:
+    def report(self, at: Occurrence, kind: Kind) -> StoredState | Literal["purged"] | None:
         request = pb.GetReportRequest(occurrence=write_occurrence(at), kind=kind)
         return _report_in(self._call("get_report", request))
 
@@ -101,7 +101,7 @@ class RemoteBackend:
             raise StoreError("store_damaged", "the server gave the same page again")
         return OpenRequests(self._requests(response), following)
 
-    def questions_in(self, tenant_id: str, run_id: str, turn_id: str) -> list[Report]:
+    def questions_in(self, tenant_id: str, run_id: str, turn_id: str) -> list[StoredState]:
         request = pb.ListQuestionsRequest(tenant_id=tenant_id, run_id=run_id, turn_id=turn_id)
         response = self._call("list_questions", request)
         with _checking():
@@ -252,7 +252,7 @@ def _checking() -> Iterator[None]:
         raise StoreError("store_damaged", f"the server sent a bad {error}") from None
 
 
-def _report_in(response: pb.GetReportResponse) -> Report | Literal["purged"] | None:
+def _report_in(response: pb.GetReportResponse) -> StoredState | Literal["purged"] | None:
     if response.report is None:
         return "purged" if response.purged else None
     with _checking():

@@ -7,7 +7,7 @@ from typing import Self
 from answerseal._verification.verifier import Verifier
 from answerseal._worker import BaseAsyncWorker, BaseWorker, arguments, outages
 from answerseal.dialer._remote_backend import RemoteBackend
-from answerseal.dialer._settings import Settings
+from answerseal.dialer._settings import DialerSettings
 
 
 class RemoteWorker(BaseWorker):
@@ -35,7 +35,9 @@ class RemoteWorker(BaseWorker):
         allow_plain_http: bool = False,
         ca_cert: bytes | None = None,
     ) -> None:
-        self._settings = Settings(address, bearer, timeout, retries, allow_plain_http, ca_cert)
+        self._settings = DialerSettings(
+            address, bearer, timeout, retries, allow_plain_http, ca_cert
+        )
         self._remote = RemoteBackend(self._settings, arguments.seconds("outage", outage))
         super().__init__(self._remote, verifier, clock, id_factory, lease)
 

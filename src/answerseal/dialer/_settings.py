@@ -25,7 +25,7 @@ _PASSING = frozenset({"unavailable", "deadline_exceeded", "canceled"})
 _FROM_A_PROXY = frozenset({"internal", "unknown", "unimplemented", "not_found"})
 
 
-class Settings:
+class DialerSettings:
     def __init__(
         self,
         address: str,

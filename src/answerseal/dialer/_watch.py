@@ -10,18 +10,18 @@ from connectrpc.errors import ConnectError
 from answerseal._errors import VerificationError
 from answerseal._wire.generated import control_plane_pb as pb
 from answerseal.dialer._protocol import PromptT, Protocol
-from answerseal.dialer._settings import Settings
+from answerseal.dialer._settings import DialerSettings
 
 STALE = "expired", "retired_key", "revoked_key"
 
 log = logging.getLogger("answerseal.dialer")
 
 
-class Watch(Generic[PromptT]):
+class WatchProgress(Generic[PromptT]):
     def __init__(
         self,
         protocol: Protocol[PromptT],
-        settings: Settings,
+        settings: DialerSettings,
         request: pb.WatchRequest,
         on_restart: Callable[[], object] | None,
     ) -> None:

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, nullcontext
 from contextvars import ContextVar
 from copy import deepcopy
 from functools import cache, wraps
-from typing import Any, NamedTuple, Unpack, cast
+from typing import Any, NamedTuple, cast
 
 try:
     from fastmcp import Context, FastMCP
@@ -26,11 +26,9 @@ except ImportError as error:
     remedy = "This adapter needs FastMCP and its extra: pip install 'answerseal[mcp]' fastmcp"
     raise ImportError(f"{error}. {remedy}", name=error.name) from None
 
-from answerseal._gate.options import GuardOptions
 from answerseal._gate.steps import CHANGED, UNKNOWN
-from answerseal._worker import BaseAsyncWorker, BaseWorker
-from answerseal.integrations._mcp.callers import Caller, CallerSetting, identify
-from answerseal.integrations._mcp.guard import Guard
+from answerseal.integrations._mcp.callers import Caller, identify
+from answerseal.integrations._mcp.middleware import GuardMiddleware
 from answerseal.integrations._mcp.raw import member
 from answerseal.integrations._mcp.results import Json
 from answerseal.integrations._mcp.sessions import SessionExchange
@@ -52,28 +50,15 @@ class _Started(NamedTuple):
 _started: ContextVar[_Started | None] = ContextVar("answerseal_started", default=None)
 
 
-class ApprovalMiddleware(Middleware):
+class ApprovalMiddleware(GuardMiddleware, Middleware):
     """Holds each call to a chosen tool until a signed approval covers it, and runs it once.
 
     It takes the options of `answerseal.integrations.mcp.ApprovalMiddleware`. A `caller` function is
     given FastMCP's `Context`.
     """
 
-    def __init__(
-        self,
-        worker: BaseWorker | BaseAsyncWorker,
-        *,
-        name: str,
-        caller: CallerSetting = None,
-        inbox: str | None = None,
-        wait: float | None = None,
-        **options: Unpack[GuardOptions],
-    ) -> None:
-        self._guard = Guard(worker, options, name=name, inbox=inbox, wait=wait)
-        self._caller = caller
-        _count_starts()
-
     async def on_call_tool(self, context: _Call, call_next: _Next) -> ToolResult:
+        _count_starts()
         ctx = cast(Context, context.fastmcp_context)
         if not self._guard.has_listing():
             tools = await ctx.fastmcp.list_tools(run_middleware=False)
@@ -86,7 +71,7 @@ class ApprovalMiddleware(Middleware):
                 return await call_next(context)
             over_http = ctx.request_context is not None and ctx.request_context.request is not None
             caller = identify(self._caller, ctx, get_access_token(), over_http=over_http)
-            exchange = _Exchange(context, call_next, name, caller)
+            exchange = _FastMcpExchange(context, call_next, name, caller)
             if nested and exchange.modern:
                 # A tool that calls this one would take `input_required` for its result.
                 exchange.opens_urls = False
@@ -136,7 +121,7 @@ async def _listed_name(ctx: Context, name: str) -> str:
     return tool.name
 
 
-class _Exchange(SessionExchange):
+class _FastMcpExchange(SessionExchange):
     def __init__(self, context: _Call, call_next: _Next, name: str, caller: Caller | None) -> None:
         self._context, self._call_next = context, call_next
         self._ctx = cast(Context, context.fastmcp_context)

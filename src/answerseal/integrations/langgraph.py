@@ -13,7 +13,7 @@ from answerseal._gate.core import GateCore
 from answerseal._gate.errors import TurnAbortedError
 from answerseal._gate.options import Options, Place
 from answerseal._gate.questions import ASK_QUESTION
-from answerseal._gate.scope import Guard
+from answerseal._gate.scope import EnclosingGate
 from answerseal._gate.steps import Approved, Pause, Replay, Step, Stop, Tell
 from answerseal._gate.waiting import Waiter
 from answerseal._model import Occurrence
@@ -72,7 +72,7 @@ class _Admitted:
     note: str = ""
 
 
-class _State(AgentState[Any]):
+class _AbortState(AgentState[Any]):
     # The abort that ends this run. It is no message, since other middleware rewrites those.
     answerseal_stopped: NotRequired[Annotated[dict[str, Any], PrivateStateAttr, _latest]]
 
@@ -85,7 +85,7 @@ class ApprovalMiddleware(AgentMiddleware[Any, Any, Any]):
     that is a function gets the `ToolRuntime`. docs/integrations.md lists the options.
     """
 
-    state_schema = _State
+    state_schema = _AbortState
 
     def __init__(self, worker: BaseWorker | BaseAsyncWorker, **options: Unpack[Options]) -> None:
         self._gate = GateCore(worker, options, Options.__annotations__, tools_are_known=True)
@@ -114,7 +114,7 @@ class ApprovalMiddleware(AgentMiddleware[Any, Any, Any]):
         If a pause outlasts `wait` seconds, the paused result is returned.
         """
         waiter = Waiter(self._gate, wait)
-        with watched(Guard(self._gate.judge, None), in_tool=False):
+        with watched(EnclosingGate(self._gate.judge, None), in_tool=False):
             if _is_new(input):
                 input = self._supersede(_snapshot(agent, config), input)
             result = agent.invoke(input, config, **kwargs)
@@ -135,7 +135,7 @@ class ApprovalMiddleware(AgentMiddleware[Any, Any, Any]):
     ) -> Any:
         """`run`, on `agent.ainvoke`."""
         waiter = Waiter(self._gate, wait)
-        with watched(Guard(self._gate.judge, None), in_tool=False):
+        with watched(EnclosingGate(self._gate.judge, None), in_tool=False):
             if _is_new(input):
                 snapshot = await _asnapshot(agent, config)
                 input = await on_thread(self._supersede, snapshot, input)
@@ -171,7 +171,7 @@ class ApprovalMiddleware(AgentMiddleware[Any, Any, Any]):
         """New input puts an end to what the thread's last run left open or stopped."""
         info = runtime.execution_info
         update: dict[str, Any] = {_STOPPED: {}} if state.get(_STOPPED) else {}
-        if info is None or "|" in info.checkpoint_ns:  # A nested graph has a longer one.
+        if info is None or "|" in info.checkpoint_ns:  # A nested graph's namespace is longer.
             return update or None
         caller, messages = _as_tool_runtime(state, runtime), state["messages"]
         self._gate.on_new_message(caller, info.thread_id)
@@ -209,7 +209,7 @@ class ApprovalMiddleware(AgentMiddleware[Any, Any, Any]):
         if not isinstance(entry, _Admitted):
             return entry
         try:
-            with watched(Guard(self._gate.judge, request.runtime)):
+            with watched(EnclosingGate(self._gate.judge, request.runtime)):
                 result = handler(entry.request)
         except TurnAbortedError as error:
             return _stop(request, Stop(error.occurrence, error.reason))
@@ -229,7 +229,7 @@ class ApprovalMiddleware(AgentMiddleware[Any, Any, Any]):
         if not isinstance(entry, _Admitted):
             return entry
         try:
-            with watched(Guard(self._gate.judge, request.runtime)):
+            with watched(EnclosingGate(self._gate.judge, request.runtime)):
                 result = await handler(entry.request)
         except TurnAbortedError as error:
             return _stop(request, Stop(error.occurrence, error.reason))

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import replace
 from functools import partial
-from typing import Any, Unpack, cast
+from typing import Any, cast
 
 from answerseal.integrations._errors import missing_extra
 
@@ -19,19 +19,17 @@ try:
 except ImportError as error:
     raise missing_extra("mcp", error) from None
 
-from answerseal._gate.options import GuardOptions
 from answerseal._gate.steps import CHANGED, UNKNOWN
-from answerseal._worker import BaseAsyncWorker, BaseWorker
-from answerseal.integrations._mcp.callers import Caller, CallerSetting, identify
+from answerseal.integrations._mcp.callers import Caller, identify
 from answerseal.integrations._mcp.exchange import list_tools, tool_name
-from answerseal.integrations._mcp.guard import Guard
+from answerseal.integrations._mcp.middleware import GuardMiddleware
 from answerseal.integrations._mcp.results import Json, refusal
 from answerseal.integrations._mcp.sessions import SessionExchange
 
 __all__ = ["ApprovalMiddleware"]
 
 
-class ApprovalMiddleware:
+class ApprovalMiddleware(GuardMiddleware):
     """Holds each call to a chosen tool until a signed approval covers it, and runs it once.
 
     `name` names the server to approvers. Replicas share it, and no other server may.
@@ -40,19 +38,6 @@ class ApprovalMiddleware:
     inbox's address. `wait` is how many seconds a call waits before it tells the model to call
     again. docs/mcp.md lists the other options. Raises `InvalidInputError` naming the option.
     """
-
-    def __init__(
-        self,
-        worker: BaseWorker | BaseAsyncWorker,
-        *,
-        name: str,
-        caller: CallerSetting = None,
-        inbox: str | None = None,
-        wait: float | None = None,
-        **options: Unpack[GuardOptions],
-    ) -> None:
-        self._guard = Guard(worker, options, name=name, inbox=inbox, wait=wait)
-        self._caller = caller
 
     async def __call__(
         self, ctx: ServerRequestContext[Any, Any], call_next: CallNext
@@ -67,10 +52,10 @@ class ApprovalMiddleware:
             return None
         over_http = ctx.request is not None
         caller = identify(self._caller, ctx, get_access_token(), over_http=over_http)
-        return cast(Json, await self._guard.call(_Exchange(ctx, call_next, caller)))
+        return cast(Json, await self._guard.call(_SdkExchange(ctx, call_next, caller)))
 
 
-class _Exchange(SessionExchange):
+class _SdkExchange(SessionExchange):
     def __init__(
         self, ctx: ServerRequestContext[Any, Any], call_next: CallNext, caller: Caller | None
     ) -> None:

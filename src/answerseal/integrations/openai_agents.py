@@ -9,7 +9,7 @@ from answerseal._gate import scope
 from answerseal._gate.core import GateCore
 from answerseal._gate.options import Options
 from answerseal._gate.questions import ASK_QUESTION
-from answerseal._gate.scope import Guard
+from answerseal._gate.scope import EnclosingGate
 from answerseal._gate.steps import Pause
 from answerseal._gate.waiting import Waiter
 from answerseal._model import Occurrence, fields
@@ -57,7 +57,9 @@ class ApprovalGuard:
         """
         judge, found = self._gate.judge, _with_handoffs(agents)
         names = {name for agent in found for tool in agent.tools for name in names_of(tool)}
-        if not any(agent.mcp_servers for agent in found):  # Or else only a run knows the tools.
+        if not any(
+            agent.mcp_servers for agent in found
+        ):  # Otherwise the tools are known only in a run.
             judge.check_names(names)
         if any(isinstance(agent.hooks, TurnHooks) for agent in found):
             raise InvalidInputError("agents", "holds one that is already protected")
@@ -111,7 +113,7 @@ class ApprovalGuard:
         If a pause outlasts `wait` seconds, the paused result is returned.
         """
         waiter = Waiter(self._gate, wait)
-        with scope.entered([Guard(self._gate.judge, None)], in_tool=False):
+        with scope.entered([EnclosingGate(self._gate.judge, None)], in_tool=False):
             while True:
                 if isinstance(input, RunState):
                     await on_thread(partial(self.wake, input, context=kwargs.get("context")))
@@ -127,7 +129,7 @@ class ApprovalGuard:
     ) -> RunResult:
         """`run`, on `Runner.run_sync`."""
         waiter = Waiter(self._gate, wait)
-        with scope.entered([Guard(self._gate.judge, None)], in_tool=False):
+        with scope.entered([EnclosingGate(self._gate.judge, None)], in_tool=False):
             while True:
                 if isinstance(input, RunState):
                     self.wake(input, context=kwargs.get("context"))

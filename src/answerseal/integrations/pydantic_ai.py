@@ -62,7 +62,7 @@ _TURN = "answerseal_turn"
 
 
 @dataclass
-class _Seen:
+class _Validated:
     """What validation saw of one guarded call."""
 
     place: Place
@@ -82,7 +82,7 @@ class ApprovalCapability(Gated):
 
     def __init__(self, worker: BaseWorker | BaseAsyncWorker, **options: Unpack[Options]) -> None:
         self._gate = GateCore(worker, options, Options.__annotations__, tools_are_known=True)
-        self._seen: dict[str | None, _Seen] = {}
+        self._seen: dict[str | None, _Validated] = {}
         self._need_approval: set[str] = set()
         self._stop: Stop | None = None
         self._asked_model = False
@@ -250,7 +250,7 @@ class ApprovalCapability(Gated):
             raise ModelRetry(f"The arguments are invalid. {error}") from None
         # An edit goes in here, so the tool's validators and the later hooks all see it.
         edit = await on_thread(self._gate.edit_of, place.at, proposed)
-        self._seen[call.tool_call_id] = _Seen(place, proposed, edit)
+        self._seen[call.tool_call_id] = _Validated(place, proposed, edit)
         return args if edit is None else edit.args_json
 
     async def after_tool_validate(
@@ -379,7 +379,7 @@ class _GuardedToolset(WrapperToolset[Any]):
 
 
 def _parameters(
-    seen: _Seen, tool: ToolsetTool[Any], ctx: RunContext[Any], *, needs_approval: bool
+    seen: _Validated, tool: ToolsetTool[Any], ctx: RunContext[Any], *, needs_approval: bool
 ) -> Parameters:
     schema = tool.tool_def.parameters_json_schema
     # A tool that is made from a JSON schema, as MCP's are, has no validator of its own. Its

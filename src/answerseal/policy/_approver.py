@@ -99,7 +99,7 @@ def _write_pair(edge: EdgePublicKey, responder: Responder) -> dict[str, Any]:
     written = responder.to_dict()
     if not responder.display_name:
         del written["display_name"]
-    # A reader computes the kid, so one that is written down could only mislead a reviewer.
+    # Loading computes the kid, so a kid in the file could only mislead whoever reads it.
     key = edge.to_dict()["edge_key"]
     return written | {"edge_key": {name: key[name] for name in ("kty", "crv", "x")}}
 

@@ -29,7 +29,7 @@ class FetchError(Exception):
     """Its text is ours, and quotes nothing that the source sent."""
 
 
-class Address(NamedTuple):
+class SourceUrl(NamedTuple):
     secure: bool
     host: str
     port: int
@@ -64,7 +64,7 @@ class Address(NamedTuple):
         return f"http{'s' * self.secure}://{host}{port}{self.target.partition('?')[0]}"
 
 
-class Reply(NamedTuple):
+class Fetched(NamedTuple):
     body: bytes | None  # None if the copy that we hold is current
     etag: str | None
     max_age: int | None
@@ -72,8 +72,8 @@ class Reply(NamedTuple):
 
 
 def fetch(
-    address: Address, etag: str | None, timeout: float, context: ssl.SSLContext | None
-) -> Reply:
+    address: SourceUrl, etag: str | None, timeout: float, context: ssl.SSLContext | None
+) -> Fetched:
     """Raises `FetchError`, after `timeout` seconds at the latest.
 
     A socket's time-out bounds neither a name look-up nor a reply that drips, so the work is done
@@ -83,7 +83,7 @@ def fetch(
     download.start()
     download.join(timeout)
     outcome = download.outcome
-    if isinstance(outcome, Reply):
+    if isinstance(outcome, Fetched):
         return outcome
     download.abandon()
     raise FetchError(outcome)
@@ -91,13 +91,13 @@ def fetch(
 
 class _Download(threading.Thread):
     def __init__(
-        self, address: Address, etag: str | None, timeout: float, context: ssl.SSLContext | None
+        self, address: SourceUrl, etag: str | None, timeout: float, context: ssl.SSLContext | None
     ) -> None:
         super().__init__(name="answerseal-jwks-fetch", daemon=True)
         self._address, self._etag, self._timeout, self._tls = address, etag, timeout, context
         self._socket: socket.socket | None = None
         self._abandoned = False
-        self.outcome: Reply | str = f"no complete reply within {timeout:g} s"
+        self.outcome: Fetched | str = f"no complete reply within {timeout:g} s"
 
     def abandon(self) -> None:
         self._abandoned = True
@@ -117,14 +117,14 @@ class _Download(threading.Thread):
         except (OSError, ValueError, http.client.HTTPException) as error:
             self.outcome = getattr(error, "strerror", None) or type(error).__name__
 
-    def _follow_redirects(self) -> Reply:
+    def _follow_redirects(self) -> Fetched:
         address = self._address
         for _ in range(_REDIRECTS + 1):
             result = self._get(address)
-            if isinstance(result, Reply):
+            if isinstance(result, Fetched):
                 return result
             try:
-                address = Address.parse(urljoin(str(address), result), address.allows_plain_http)
+                address = SourceUrl.parse(urljoin(str(address), result), address.allows_plain_http)
                 same_origin = address[:3] == self._address[:3]
             except ValueError:
                 same_origin = False
@@ -132,7 +132,7 @@ class _Download(threading.Thread):
                 raise FetchError("it redirects to another origin; give the final address instead")
         raise FetchError(f"it redirects more than {_REDIRECTS} times")
 
-    def _get(self, address: Address) -> Reply | str:
+    def _get(self, address: SourceUrl) -> Fetched | str:
         """The reply, or where it redirects to."""
         # A cache on the way must ask the origin, or it could hide a new key or a revocation.
         headers = {
@@ -157,14 +157,14 @@ class _Download(threading.Thread):
                     return location
                 return self._read(response)
 
-    def _read(self, response: http.client.HTTPResponse) -> Reply:
+    def _read(self, response: http.client.HTTPResponse) -> Fetched:
         body = None
         if response.status == 200:
             body = _body(response)
         elif response.status != 304 or not self._etag:
             raise FetchError(f"it answered HTTP {response.status}")
         etag = response.getheader("ETag", "")
-        return Reply(
+        return Fetched(
             body,
             etag if _ETAG.fullmatch(etag) else None,
             _max_age(response.getheader("Cache-Control", "")),
@@ -197,7 +197,7 @@ def _age(header: str) -> int:
 
 
 def _connection(
-    address: Address, timeout: float, context: ssl.SSLContext | None
+    address: SourceUrl, timeout: float, context: ssl.SSLContext | None
 ) -> http.client.HTTPConnection:
     host, port = address.host, address.port
     if not address.secure:

@@ -15,7 +15,7 @@ from answerseal._encoding.jcs import parse_document
 from answerseal._errors import InvalidInputError
 from answerseal._model import fields
 from answerseal._verification.key_set import KeySet, KeysUnavailableError, key_set_of, with_revoked
-from answerseal.remote._fetch import Address, FetchError, Reply, fetch
+from answerseal.remote._fetch import Fetched, FetchError, SourceUrl, fetch
 
 _log = logging.getLogger("answerseal.keys")
 
@@ -50,8 +50,8 @@ class RemoteKeySet:
         ssl_context: ssl.SSLContext | None = None,
         allow_plain_http: bool = False,
     ) -> None:
-        address = Address.parse(url, fields.flag("allow_plain_http", allow_plain_http))
-        policy = _Policy(timeout, cooldown, max_age, max_stale)
+        address = SourceUrl.parse(url, fields.flag("allow_plain_http", allow_plain_http))
+        policy = _Timing(timeout, cooldown, max_age, max_stale)
         for name, value in policy._asdict().items():
             if isinstance(value, bool) or not isinstance(value, int | float):
                 raise fields.wrong_type(name, "a number of seconds", value)
@@ -98,14 +98,14 @@ class RemoteKeySet:
         return f"<RemoteKeySet {self._cache.address}>"
 
 
-class _Policy(NamedTuple):
+class _Timing(NamedTuple):
     timeout: float
     cooldown: float
     max_age: float
     max_stale: float
 
 
-class _Held(NamedTuple):
+class _CachedKeys(NamedTuple):
     """The last good set. It is replaced whole, so it can be read without a lock."""
 
     keys: KeySet = key_set_of(())
@@ -119,9 +119,9 @@ class _Held(NamedTuple):
 class _Cache:
     """Only its one thread fetches. Fetches are numbered, and callers wait for a number."""
 
-    def __init__(self, address: Address, policy: _Policy, context: ssl.SSLContext | None) -> None:
+    def __init__(self, address: SourceUrl, policy: _Timing, context: ssl.SSLContext | None) -> None:
         self.address, self._policy, self._context = address, policy, context
-        self.held = _Held()
+        self.held = _CachedKeys()
         self._closed = False
         self._problem: str | None = None
         self._due = -math.inf  # the next routine fetch or retry
@@ -169,7 +169,7 @@ class _Cache:
 
     def close(self) -> None:
         with self._changed:
-            self._closed, self.held = True, _Held()
+            self._closed, self.held = True, _CachedKeys()
             self._changed.notify_all()
 
     def _wake(self, now: float) -> None:
@@ -224,7 +224,7 @@ class _Cache:
                 self._changed.wait(remaining)
             return False
 
-    def _updated(self, held: _Held, reply: Reply, began: float) -> _Held:
+    def _updated(self, held: _CachedKeys, reply: Fetched, began: float) -> _CachedKeys:
         policy = self._policy
         if reply.age >= policy.max_stale:
             raise FetchError("the reply is from a cache, and its Age is past max_stale")
@@ -243,7 +243,9 @@ class _Cache:
         lifetime = policy.max_age if max_age is None else max_age - reply.age
         lifetime = min(max(lifetime, policy.cooldown), policy.max_age)
         kids = frozenset((*keys.kids, *keys.retired_kids, *keys.revoked_kids))
-        return _Held(keys, kids, min(began + lifetime, usable_until), usable_until, etag, max_age)
+        return _CachedKeys(
+            keys, kids, min(began + lifetime, usable_until), usable_until, etag, max_age
+        )
 
 
 def _on_event_loop() -> bool:

@@ -34,7 +34,7 @@ _LOOK_UP_SECONDS = 10.0
 
 
 @dataclass(frozen=True)
-class Caller:
+class Client:
     credential: Edge | WorkerCredential | None  # None only on a server that checks no bearer
     role: Role = "edge"
     secret_hash: bytes = b""
@@ -100,7 +100,7 @@ class Caller:
 
 
 # Set by the app before any handler runs. It has no default, so a handler reached otherwise fails.
-caller: ContextVar[Caller] = ContextVar("answerseal.caller")
+caller: ContextVar[Client] = ContextVar("answerseal.caller")
 
 
 lane: ContextVar[Lane] = ContextVar("answerseal.lane")
@@ -141,9 +141,9 @@ def _tenant_named_in(request: object) -> str:
 
 @dataclass
 class _Known:
-    caller: Caller
+    caller: Client
     expires: float
-    renewal: asyncio.Task[Caller] | None = None
+    renewal: asyncio.Task[Client] | None = None
     renewal_expires: float = 0.0
 
 
@@ -158,12 +158,12 @@ class Bearers:
         self._anonymous = anonymous
         self._known: dict[bytes, _Known] = {}  # registered secrets only, so bounded
 
-    async def admit(self, scope: Mapping[str, Any], headers: Mapping[bytes, bytes]) -> Caller:
+    async def admit(self, scope: Mapping[str, Any], headers: Mapping[bytes, bytes]) -> Client:
         if self._anonymous:
             if not _is_local(scope, headers):
                 problem = "a server with no bearer check answers on loopback only"
                 raise refusal(Code.UNAUTHENTICATED, "unauthenticated", problem)
-            return Caller(None)
+            return Client(None)
         scheme, _, secret = headers.get(b"authorization", b"").partition(b" ")
         if scheme.lower() != b"bearer" or not secret.strip():
             problem = "send an edge's or a worker's secret as Authorization: Bearer"
@@ -171,17 +171,17 @@ class Bearers:
         role: Role = "worker" if secret.strip().startswith(PREFIX.encode()) else "edge"
         return await self._look_up(role, hash_secret(secret.strip()))
 
-    async def caller(self) -> Caller:
+    async def caller(self) -> Client:
         """Checked again, as a client can hold its body back until after its revocation."""
         await self.confirm(admitted := caller.get())
         return admitted
 
-    async def confirm(self, admitted: Caller) -> None:
+    async def confirm(self, admitted: Client) -> None:
         """Raise if the credential has been revoked since it was admitted."""
         if admitted.credential is not None:
             await self._look_up(admitted.role, admitted.secret_hash)
 
-    async def _look_up(self, role: Role, secret_hash: bytes) -> Caller:
+    async def _look_up(self, role: Role, secret_hash: bytes) -> Client:
         now, known = time.monotonic(), self._known.get(secret_hash)
         if known is None:
             return await self._read(role, secret_hash, now, self._for_new)
@@ -197,7 +197,7 @@ class Bearers:
             known.renewal, known.renewal_expires = renewal, now + CACHE_SECONDS
         return known.caller if now < known.expires else await asyncio.shield(renewal)
 
-    async def _read(self, role: Role, secret_hash: bytes, now: float, lane: Lane) -> Caller:
+    async def _read(self, role: Role, secret_hash: bytes, now: float, lane: Lane) -> Client:
         try:
             async with asyncio.timeout(_LOOK_UP_SECONDS):
                 credential = await on_thread(self._tables[role].with_secret, secret_hash, lane=lane)
@@ -211,7 +211,7 @@ class Bearers:
                 problem = f"this {role} is suspended since the store was restored; {remedy}"
             raise refusal(Code.UNAUTHENTICATED, "unauthenticated", problem)
         read = read_edge if role == "edge" else read_worker
-        known = _Known(Caller(read(credential), role, secret_hash), now + CACHE_SECONDS)
+        known = _Known(Client(read(credential), role, secret_hash), now + CACHE_SECONDS)
         self._known[secret_hash] = known
         return known.caller
 

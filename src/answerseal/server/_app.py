@@ -26,12 +26,12 @@ from answerseal._wire.generated import (
     worker_pb,
 )
 from answerseal.server import _upkeep
-from answerseal.server._access import Access, Bearers, Caller, ChooseLane, caller
+from answerseal.server._access import Access, Bearers, ChooseLane, Client, caller
 from answerseal.server._allowance import Allowance
 from answerseal.server._bodies import OneMemberGzip, StrictJson
 from answerseal.server._errors import as_connect_error, code_of
 from answerseal.server._exchange import (
-    Exchange,
+    HttpExchange,
     Message,
     NoteError,
     Receive,
@@ -166,11 +166,11 @@ class App:
             refused = as_connect_error(error)
             self._note_refusal(scope, who, code_of(refused))
             return await _refuse(send, refused)
-        call = Exchange(receive, send, limit, allowance, partial(self._confirm, who))
+        call = HttpExchange(receive, send, limit, allowance, partial(self._confirm, who))
         return await self._serve_call(service, scope, who, call, send)
 
     async def _serve_call(
-        self, service: Any, scope: Message, who: Caller, call: Exchange, send: Send
+        self, service: Any, scope: Message, who: Client, call: HttpExchange, send: Send
     ) -> None:
         began, marks = time.monotonic(), (caller.set(who), exchange.set(call))
         try:
@@ -186,22 +186,22 @@ class App:
         if rpc := _RPCS.get(scope["path"]):
             self._metrics.calls.labels(rpc).observe(time.monotonic() - began)
         code = call.code or (f"http_{call.status}" if call.status >= 400 else "")
-        if code not in ("", Code.CANCELED.value):  # The second is a client's hanging up.
+        if code not in ("", Code.CANCELED.value):  # The second means that the client hung up.
             self._note_refusal(scope, who, code, call.occurrence_id)
 
-    async def _confirm(self, who: Caller) -> None:
+    async def _confirm(self, who: Client) -> None:
         if self._streams.closing:
             raise stopping()
         await self._bearers.confirm(who)
 
     async def _decline(
-        self, scope: Message, send: Send, who: Caller, status: int, problem: str
+        self, scope: Message, send: Send, who: Client, status: int, problem: str
     ) -> None:
         self._note_refusal(scope, who, f"http_{status}")
         await _reply(send, status, {"code": "unimplemented", "message": problem})
 
     def _note_refusal(
-        self, scope: Message, who: Caller | None, code: str, occurrence_id: str = ""
+        self, scope: Message, who: Client | None, code: str, occurrence_id: str = ""
     ) -> None:
         """Nothing that the client wrote is logged, and so neither is an error's message."""
         self._metrics.refusals.labels(code).inc()

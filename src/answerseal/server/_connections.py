@@ -49,14 +49,14 @@ def make_room() -> int:
     return files * 3 // 4  # The rest are for the store, the keys and the log.
 
 
-class Connections:
+class ClientConnections:
     """`speak_http(state)` makes a connection's protocol, whose requests carry that ASGI state."""
 
     def __init__(
         self, speak_http: Callable[[dict[str, Any]], asyncio.Protocol], capacity: int
     ) -> None:
-        self.open: set[Connection] = set()
-        self.waiting: OrderedDict[Connection, None] = OrderedDict()  # the longest first
+        self.open: set[ClientConnection] = set()
+        self.waiting: OrderedDict[ClientConnection, None] = OrderedDict()  # the longest first
         self.speak_http = speak_http
         self._capacity = capacity
 
@@ -78,7 +78,7 @@ class Connections:
             if len(self.open) >= self._capacity and self.waiting:
                 trouble.warning("dropped an idle connection, as %d are open", self._capacity)
                 next(iter(self.waiting)).drop()
-            Connection(self, accepted, tls)
+            ClientConnection(self, accepted, tls)
 
     def drop_overdue(self) -> None:
         now = time.monotonic()
@@ -86,10 +86,12 @@ class Connections:
             connection.drop()
 
 
-class Connection(asyncio.Protocol):
+class ClientConnection(asyncio.Protocol):
     """It passes every event on to the HTTP protocol, and notes whose turn it is."""
 
-    def __init__(self, owner: Connections, accepted: socket.socket, tls: ssl.SSLContext | None):
+    def __init__(
+        self, owner: ClientConnections, accepted: socket.socket, tls: ssl.SSLContext | None
+    ):
         self.deadline = math.inf
         self._owner, self._socket = owner, accepted
         self._http = owner.speak_http({_STATE: self})
@@ -182,5 +184,5 @@ class Connection(asyncio.Protocol):
             self._http.connection_lost(exc)
 
 
-def connection_of(scope: Message) -> Connection:
-    return cast(Connection, scope["state"][_STATE])
+def connection_of(scope: Message) -> ClientConnection:
+    return cast(ClientConnection, scope["state"][_STATE])

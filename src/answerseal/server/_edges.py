@@ -15,7 +15,7 @@ from answerseal.server import _credentials
 from answerseal.service import Store
 from answerseal.service._store import check_store
 from answerseal.service._store.credentials import Credential
-from answerseal.service._store.pages import Scope
+from answerseal.service._store.pages import Selection
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,7 +63,7 @@ class Edges:
             "public_key": public_key and public_key.to_dict(),
             "provider": provider,
             "scope": fields.text("scope", scope, _limits.TEXT_BYTES),
-            # The revoked edge of this name makes way, and its keys must stay revoked.
+            # This replaces any revoked edge of the same name, whose keys must stay revoked.
             "former_keys": [
                 kid for old in self._table.every() if old.name == name for kid in _keys_of(old)
             ],
@@ -81,7 +81,7 @@ class Edges:
         """
         _credentials.revoke(self._table, name)
         for tenant_id in next(edge.tenants for edge in self.list() if edge.name == name):
-            self._grants.revoke_all(Scope(tenant_id), lambda: fields.now(time.time))
+            self._grants.revoke_all(Selection(tenant_id), lambda: fields.now(time.time))
 
     def keep(self, name: str) -> None:
         """Accept again a secret that a restore has suspended."""
@@ -115,7 +115,7 @@ def refuse_a_revoked_edges_vote(store: Store, vote: str) -> None:
     """A policy may still list the key of an edge that was revoked, and another edge carry votes."""
     try:
         kid = envelope.peek(vote)[1].decode("latin-1")
-    except VerificationError:  # It is a passkey's, or it will be refused anyway.
+    except VerificationError:  # It is a passkey's vote, or malformed and refused later.
         return
     every = check_store(store).edges.every()
     holders = [read_edge(each) for each in every if kid in each.settings and kid in _keys_of(each)]

@@ -16,7 +16,7 @@ Receive: TypeAlias = Callable[[], Awaitable[Message]]
 Send: TypeAlias = Callable[[Message], Awaitable[None]]
 
 UNREAD_SECONDS = 30
-# Without the first, nginx holds a stream's messages back until its buffer is full.
+# Without the first header, nginx holds a stream's messages back until its buffer is full.
 _UNBUFFERED = [(b"x-accel-buffering", b"no"), (b"cache-control", b"no-cache, no-transform")]
 
 
@@ -25,7 +25,7 @@ def too_large(limit: int) -> ConnectError:
     return refusal(Code.RESOURCE_EXHAUSTED, "too_large", problem)
 
 
-class Exchange:
+class HttpExchange:
     """It stands between the ASGI server and the Connect library.
 
     `confirm` raises once the call should no longer be kept open for a client that is not reading.
@@ -103,7 +103,7 @@ class Exchange:
             sending.cancel()
 
 
-exchange: ContextVar[Exchange] = ContextVar("answerseal.exchange")
+exchange: ContextVar[HttpExchange] = ContextVar("answerseal.exchange")
 
 
 class NoteError:

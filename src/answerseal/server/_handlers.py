@@ -16,7 +16,7 @@ from answerseal._wire.grants import IDS_AT_ONCE, digests_of
 from answerseal._wire.messages import optional
 from answerseal._wire.values import Outcome
 from answerseal._worker.values import Kind
-from answerseal.server._access import Bearers, Caller, caller, in_lane
+from answerseal.server._access import Bearers, Client, caller, in_lane
 from answerseal.server._allowance import LARGE_BYTES
 from answerseal.server._edges import refuse_a_revoked_edges_vote
 from answerseal.server._errors import connect_errors
@@ -28,7 +28,7 @@ from answerseal.server._streams import Streams, stopping
 from answerseal.service import _granting, _listing, _voting, _watching
 from answerseal.service._listing import PAGE, Listing
 from answerseal.service._parts import Parts
-from answerseal.service._replying import Reply
+from answerseal.service._replying import Submission
 
 HEARTBEAT_SECONDS = 10.0
 _SETTLE_SECONDS = 0.02
@@ -91,7 +91,9 @@ class _Handlers:
             lane = Lane((self._plane, "watches"), tenant_id, _READS_AT_ONCE)
 
             def read(after: str) -> tuple[Any, int, bool]:
-                prompts, cursor, more = _watching.Reader(self._plane, scope, after or None).read()
+                prompts, cursor, more = _watching.WatchReader(
+                    self._plane, scope, after or None
+                ).read()
                 batch = self._watched(prompts=list(map(self._write_prompt, prompts)), cursor=cursor)
                 return batch, len(batch.to_binary()) if prompts else 0, more
 
@@ -122,14 +124,14 @@ class _Handlers:
             raise stopping()
 
     async def _reply(
-        self, read: Callable[[Caller, Occurrence], Reply], who: Caller, at: Occurrence
+        self, read: Callable[[Client, Occurrence], Submission], who: Client, at: Occurrence
     ) -> Outcome:
         return await self._replies.respond(at.tenant_id, partial(read, who, at))
 
     async def _respond(
         self,
         message: pb.Occurrence | None,
-        respond: Callable[[Caller, Occurrence], Awaitable[Outcome]],
+        respond: Callable[[Client, Occurrence], Awaitable[Outcome]],
     ) -> Outcome:
         with connect_errors():
             who = await self._bearers.caller()
@@ -153,12 +155,14 @@ class QuestionHandlers(_Handlers, connect.QuestionService):
     async def respond(
         self, request: pb.RespondToQuestionRequest, _: object, /
     ) -> pb.RespondToQuestionResponse:
-        def read(who: Caller, at: Occurrence) -> Reply:
+        def read(who: Client, at: Occurrence) -> Submission:
             responder = messages.read_responder(request.responder)
             who.check_speaks_for(responder)
             answer, name = messages.read_answer(request.answer), optional(request, "submission_id")
             knows = who.edge is None or who.edge.provider is not None
-            return Reply("question", at, answer, request.token, responder, name, None, None, knows)
+            return Submission(
+                "question", at, answer, request.token, responder, name, None, None, knows
+            )
 
         return messages.write_question_outcome(
             await self._respond(request.occurrence, partial(self._reply, read))
@@ -175,14 +179,14 @@ class ApprovalHandlers(_Handlers, connect.ApprovalService):
     async def respond(
         self, request: pb.RespondToApprovalRequest, _: object, /
     ) -> pb.RespondToApprovalResponse:
-        def read(who: Caller, at: Occurrence) -> Reply:
+        def read(who: Client, at: Occurrence) -> Submission:
             responder = messages.read_responder(request.responder)
             assertion, name = optional(request, "assertion"), optional(request, "submission_id")
             decision = messages.read_decision(request.decision)
             evidence = assertion, who.vouching_key(responder, assertion)
             sent = at, decision, request.token, responder, name
             grant = messages.read_grant_choice(request.grant)
-            return Reply("approval", *sent, *evidence, grant=grant)
+            return Submission("approval", *sent, *evidence, grant=grant)
 
         return messages.write_approval_outcome(
             await self._respond(request.occurrence, partial(self._reply, read))
@@ -194,7 +198,7 @@ class ApprovalHandlers(_Handlers, connect.ApprovalService):
             refuse_a_revoked_edges_vote(self._plane.store, request.vote)
             return _voting.vote(self._plane, at, request.vote, request.token)
 
-        def reply(_: Caller, at: Occurrence) -> Awaitable[Outcome]:
+        def reply(_: Client, at: Occurrence) -> Awaitable[Outcome]:
             return in_lane(count, at)
 
         return messages.write_approval_outcome(await self._respond(request.occurrence, reply))

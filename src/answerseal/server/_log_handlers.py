@@ -6,7 +6,7 @@ from typing import TypeVar
 from answerseal._wire.generated import log_connect as connect
 from answerseal._wire.generated import log_pb as pb
 from answerseal._wire.messages import optional
-from answerseal.server._access import Bearers, Caller, in_lane
+from answerseal.server._access import Bearers, Client, in_lane
 from answerseal.server._errors import connect_errors
 from answerseal.service._parts import Parts
 
@@ -18,7 +18,7 @@ class LogHandlers(connect.LogService):
         self._log = plane.log
         self._bearers = bearers
 
-    async def _read(self, read: Callable[[Caller], T]) -> T:
+    async def _read(self, read: Callable[[Client], T]) -> T:
         with connect_errors():
             return await in_lane(read, await self._bearers.caller())
 

@@ -14,11 +14,11 @@ from answerseal._wire.values import Outcome
 from answerseal.server._access import in_lane
 from answerseal.service import _replying
 from answerseal.service._parts import Parts
-from answerseal.service._replying import Reply
+from answerseal.service._replying import Submission
 from answerseal.service._store.requests import BATCH
 
 # It reads a reply out of its message, off the loop, as edited arguments can be megabytes long.
-Reader: TypeAlias = Callable[[], Reply]
+Reader: TypeAlias = Callable[[], Submission]
 _Outcomes: TypeAlias = dict[Reader, Outcome | Exception]
 
 
@@ -31,7 +31,7 @@ class Replies:
 
     async def respond(self, tenant_id: str, read: Reader) -> Outcome:
         plane = self._plane
-        if plane.has_hooks or plane.signing.is_remote():  # Each waits, so each needs a thread.
+        if plane.has_hooks or plane.signing.is_remote():  # These block, so no thread is shared.
             return await in_lane(lambda: _replying.respond(plane, read()))
         batch, outcomes = self._join(tenant_id, read)
         try:

@@ -21,7 +21,7 @@ _SWEEP_SECONDS = 1.0
 _PROBE_SECONDS = 0.2
 
 
-class Job(NamedTuple):
+class UpkeepJob(NamedTuple):
     name: str
     run: Callable[[], object]
     pause: float = _SWEEP_SECONDS
@@ -34,15 +34,15 @@ class Upkeep:
         self._metrics = metrics
         self._tasks: list[asyncio.Task[None]] = []
         self.jobs = [
-            Job("endings", partial(_ending.sweep, plane)),
-            Job("recounts", partial(_voting.recount, plane)),
-            Job("leases", partial(_delivering.free_lapsed, plane)),
-            Job("redelivery", partial(_delivering.redeliver, plane)),
-            Job("keys", plane.keys.compare),
-            Job("checkpoints", partial(_checkpointing.checkpoint, plane), CHECKPOINT_SECONDS),
+            UpkeepJob("endings", partial(_ending.sweep, plane)),
+            UpkeepJob("recounts", partial(_voting.recount, plane)),
+            UpkeepJob("leases", partial(_delivering.free_lapsed, plane)),
+            UpkeepJob("redelivery", partial(_delivering.redeliver, plane)),
+            UpkeepJob("keys", plane.keys.compare),
+            UpkeepJob("checkpoints", partial(_checkpointing.checkpoint, plane), CHECKPOINT_SECONDS),
         ]
         if counts_backlog:
-            self.jobs.append(Job("backlog", metrics.read_backlog, BACKLOG_SECONDS))
+            self.jobs.append(UpkeepJob("backlog", metrics.read_backlog, BACKLOG_SECONDS))
 
     def start(self) -> None:
         """Run the jobs on this loop, unless they are running."""
@@ -54,7 +54,7 @@ class Upkeep:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
-    async def _repeat(self, job: Job) -> None:
+    async def _repeat(self, job: UpkeepJob) -> None:
         failures, reported = self._metrics.upkeep_failures.labels(job.name), None
         while True:
             problem = None

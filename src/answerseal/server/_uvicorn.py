@@ -12,7 +12,7 @@ import uvicorn
 
 from answerseal._errors import InvalidInputError
 from answerseal.server._app import App
-from answerseal.server._connections import IDLE_SECONDS, Connections, connection_of, make_room
+from answerseal.server._connections import IDLE_SECONDS, ClientConnections, connection_of, make_room
 from answerseal.server._exchange import Message, Receive, Send
 from answerseal.server._logging import Throttle
 
@@ -87,5 +87,5 @@ def run(
     # Calls in flight outlive the default young generation, and would be scanned again and again.
     gc.freeze()
     gc.set_threshold(20_000)
-    connections, server = Connections(speak_http, make_room()), Server(config)
+    connections, server = ClientConnections(speak_http, make_room()), Server(config)
     server.run()

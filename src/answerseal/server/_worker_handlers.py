@@ -18,10 +18,10 @@ from answerseal._wire.generated import worker_connect as connect
 from answerseal._wire.generated import worker_pb as pb
 from answerseal._wire.messages import optional
 from answerseal._worker import arguments, messages, waiting
-from answerseal._worker.backend import Backend, Look, Report, RunChange
+from answerseal._worker.backend import Backend, Look, RunChange, StoredState
 from answerseal._worker.values import Kind, Resume
 from answerseal._worker.worker import every_page
-from answerseal.server._access import Bearers, Caller, in_lane
+from answerseal.server._access import Bearers, Client, in_lane
 from answerseal.server._errors import as_connect_error, describe, log, refusal
 from answerseal.server._streams import Streams
 from answerseal.service import ClaimError, ServiceError, StoreError, _delivering, _ending
@@ -49,7 +49,7 @@ def _worker_errors() -> Iterator[None]:
 
 def _write_look(look: Look) -> pb.GetReportResponse:
     found, cause, grants = look
-    report = messages.write_report(found) if isinstance(found, Report) else None
+    report = messages.write_report(found) if isinstance(found, StoredState) else None
     return pb.GetReportResponse(
         report=report, purged=found == "purged", stop_cause=cause, grants=list(grants)
     )
@@ -61,13 +61,13 @@ class WorkerHandlers(connect.WorkerService):
         self._bearers = bearers
         self._streams = streams
 
-    async def _serve(self, operation: Callable[[Caller, Backend], T]) -> T:
+    async def _serve(self, operation: Callable[[Client, Backend], T]) -> T:
         """Run a blocking operation off the loop, with the reading and writing of its messages."""
         with _worker_errors():
             who = await self._bearers.caller()
             return await in_lane(operation, who, self._backend(who))
 
-    async def _wait(self, operation: Callable[[Caller, Backend], Awaitable[T]]) -> T:
+    async def _wait(self, operation: Callable[[Client, Backend], Awaitable[T]]) -> T:
         with _worker_errors():
             who = await self._bearers.caller()
             async with self._streams.wait():
@@ -75,14 +75,14 @@ class WorkerHandlers(connect.WorkerService):
             await self._bearers.confirm(who)  # It may have been revoked while it waited.
             return result
 
-    def _backend(self, who: Caller) -> Backend:
+    def _backend(self, who: Client) -> Backend:
         asker = None if who.credential is None else who.name
         return LocalBackend(self._plane.store, self._plane.clock, asker)
 
     # Requests
 
     async def open(self, request: pb.OpenRequest, _: object, /) -> pb.RequestList:
-        def operation(who: Caller, backend: Backend) -> pb.RequestList:
+        def operation(who: Client, backend: Backend) -> pb.RequestList:
             draft = messages.read_draft(request, who.occurrence(request.occurrence))
             return messages.write_requests(
                 backend.open(messages.read_holder(request.holder), draft)
@@ -91,7 +91,7 @@ class WorkerHandlers(connect.WorkerService):
         return await self._serve(operation)
 
     async def withdraw(self, request: pb.OccurrenceRequest, _: object, /) -> pb.Flag:
-        def operation(who: Caller, backend: Backend) -> pb.Flag:
+        def operation(who: Client, backend: Backend) -> pb.Flag:
             if withdrawn := backend.withdraw(at := who.occurrence(request.occurrence)):
                 try:
                     _delivering.deliver(self._plane, _ending.finish_at(self._plane, at))
@@ -102,7 +102,7 @@ class WorkerHandlers(connect.WorkerService):
         return await self._serve(operation)
 
     async def get_report(self, request: pb.GetReportRequest, _: object, /) -> pb.GetReportResponse:
-        def operation(who: Caller, backend: Backend) -> pb.GetReportResponse:
+        def operation(who: Client, backend: Backend) -> pb.GetReportResponse:
             kind: Kind = fields.one_of("kind", request.kind, get_args(Kind))
             at = who.occurrence(request.occurrence)
             if not request.with_stop_cause:
@@ -113,7 +113,7 @@ class WorkerHandlers(connect.WorkerService):
         return await self._serve(operation)
 
     async def get_latest(self, request: pb.OccurrenceRequest, _: object, /) -> pb.GetLatestResponse:
-        def operation(who: Caller, backend: Backend) -> pb.GetLatestResponse:
+        def operation(who: Client, backend: Backend) -> pb.GetLatestResponse:
             scopes = messages.digests("scope_digests", request.scope_digests)
             count, look = backend.latest(who.occurrence(request.occurrence), scopes)
             return pb.GetLatestResponse(count=count, last=_write_look(look))
@@ -121,7 +121,7 @@ class WorkerHandlers(connect.WorkerService):
         return await self._serve(operation)
 
     async def list_open(self, request: pb.ListOpenRequest, _: object, /) -> pb.RequestList:
-        def operation(who: Caller, backend: Backend) -> pb.RequestList:
+        def operation(who: Client, backend: Backend) -> pb.RequestList:
             named, owner = optional(request, "tenant_id"), request.owner
             if owner is None:
                 raise InvalidInputError("run_id", "is missing, and so is conversation_id")
@@ -139,7 +139,7 @@ class WorkerHandlers(connect.WorkerService):
         return await self._serve(operation)
 
     async def list_questions(self, request: pb.ListQuestionsRequest, _: object, /) -> pb.ReportList:
-        def operation(who: Caller, backend: Backend) -> pb.ReportList:
+        def operation(who: Client, backend: Backend) -> pb.ReportList:
             turn_id = arguments.identifier("turn_id", request.turn_id)
             found = backend.questions_in(*_run(who, request), turn_id)
             return pb.ReportList(reports=list(map(messages.write_report, found)))
@@ -149,14 +149,14 @@ class WorkerHandlers(connect.WorkerService):
     async def get_stop_cause(
         self, request: pb.OccurrenceRequest, _: object, /
     ) -> pb.GetStopCauseResponse:
-        def operation(who: Caller, backend: Backend) -> pb.GetStopCauseResponse:
+        def operation(who: Client, backend: Backend) -> pb.GetStopCauseResponse:
             cause = backend.stop_cause(who.occurrence(request.occurrence))
             return pb.GetStopCauseResponse(cause=cause)
 
         return await self._serve(operation)
 
     async def claim(self, request: pb.ClaimRequest, _: object, /) -> pb.Flag:
-        def operation(who: Caller, backend: Backend) -> pb.Flag:
+        def operation(who: Client, backend: Backend) -> pb.Flag:
             at = who.occurrence(request.occurrence)
             attempt = messages.random_id("attempt", request.attempt)
             backend.claim(at, attempt, request.expires_at)
@@ -165,7 +165,7 @@ class WorkerHandlers(connect.WorkerService):
         return await self._serve(operation)
 
     async def use_grants(self, request: pb.UseGrantsRequest, _: object, /) -> pb.Flag:
-        def operation(who: Caller, backend: Backend) -> pb.Flag:
+        def operation(who: Client, backend: Backend) -> pb.Flag:
             call = request.call or pb.OpenRequest()
             draft = messages.read_draft(call, who.occurrence(call.occurrence))
             grants = messages.digests("grants", request.grants)
@@ -176,7 +176,7 @@ class WorkerHandlers(connect.WorkerService):
         return await self._serve(operation)
 
     async def store_result(self, request: pb.StoreResultRequest, _: object, /) -> pb.Flag:
-        def operation(who: Caller, backend: Backend) -> pb.Flag:
+        def operation(who: Client, backend: Backend) -> pb.Flag:
             at = who.occurrence(request.occurrence)
             backend.store_result(at, messages.read_result(request.result_json))
             return _DONE
@@ -186,7 +186,7 @@ class WorkerHandlers(connect.WorkerService):
     async def wait_until_settled(
         self, request: pb.WaitUntilSettledRequest, _: object, /
     ) -> pb.Flag:
-        async def operation(who: Caller, backend: Backend) -> pb.Flag:
+        async def operation(who: Client, backend: Backend) -> pb.Flag:
             awaited = _occurrences(who, request.occurrences)
             settled = await backend.wait_until_settled_async(awaited, _seconds(request.seconds))
             return pb.Flag(value=settled)
@@ -202,7 +202,7 @@ class WorkerHandlers(connect.WorkerService):
         return pb.GetRunResponse(state=run.state, cancelled=run.cancelled)
 
     async def change_run(self, request: pb.ChangeRunRequest, _: object, /) -> pb.ChangeRunResponse:
-        def operation(who: Caller, backend: Backend) -> pb.ChangeRunResponse:
+        def operation(who: Client, backend: Backend) -> pb.ChangeRunResponse:
             change: RunChange = fields.one_of("change", request.change, get_args(RunChange))
             holder = messages.read_holder(request.holder)
             return pb.ChangeRunResponse(
@@ -212,7 +212,7 @@ class WorkerHandlers(connect.WorkerService):
         return await self._serve(operation)
 
     async def keep_leases(self, request: pb.KeepLeasesRequest, _: object, /) -> pb.Flag:
-        def operation(who: Caller, backend: Backend) -> pb.Flag:
+        def operation(who: Client, backend: Backend) -> pb.Flag:
             awaited = _occurrences(who, request.occurrences)
             return pb.Flag(value=backend.keep_leases(messages.read_holder(request.holder), awaited))
 
@@ -221,7 +221,7 @@ class WorkerHandlers(connect.WorkerService):
     async def wait_for_resumes(
         self, request: pb.WaitForResumesRequest, _: object, /
     ) -> pb.ResumeList:
-        async def operation(who: Caller, backend: Backend) -> pb.ResumeList:
+        async def operation(who: Client, backend: Backend) -> pb.ResumeList:
             tenants: Sequence[str | None]
             if not request.any_tenant:
                 tenants = [who.tenant(optional(request, "tenant_id"))]
@@ -233,7 +233,7 @@ class WorkerHandlers(connect.WorkerService):
         return await self._wait(operation)
 
     async def take(self, request: pb.TakeRequest, _: object, /) -> pb.Flag:
-        def operation(who: Caller, backend: Backend) -> pb.Flag:
+        def operation(who: Client, backend: Backend) -> pb.Flag:
             if request.resume is None:
                 raise InvalidInputError("resume", "is missing")
             tenant_id, run_id = _run(who, request.resume)
@@ -246,14 +246,14 @@ class WorkerHandlers(connect.WorkerService):
 
 
 def _run(
-    who: Caller,
+    who: Client,
     message: pb.GetRunRequest | pb.ChangeRunRequest | pb.ListQuestionsRequest | pb.Resume,
 ) -> tuple[str, str]:
     tenant_id = who.tenant(optional(message, "tenant_id"))
     return tenant_id, arguments.identifier("run_id", message.run_id)
 
 
-def _occurrences(who: Caller, listed: list[control_plane_pb.Occurrence]) -> list[Occurrence]:
+def _occurrences(who: Client, listed: list[control_plane_pb.Occurrence]) -> list[Occurrence]:
     return list(map(who.occurrence, fields.sequence("occurrences", listed, waiting.OCCURRENCES)))
 
 

@@ -35,7 +35,7 @@ def answer(
     batch = []
     for row, choice in zip(asked, _in_order(answers, asked), strict=True):
         _replying.authorise(plane, row.request, responder, choice)
-        reply = _replying.Reply("question", row.request.occurrence, choice, "", responder)
+        reply = _replying.Submission("question", row.request.occurrence, choice, "", responder)
         batch.append(_replying.sign(plane, row, reply, None, now))
 
     results = _settling.commit_all(plane, batch, or_none=True)

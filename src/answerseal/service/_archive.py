@@ -17,8 +17,8 @@ from answerseal._worker.errors import StoreError, damaged
 from answerseal._worker.values import Request
 from answerseal.service import _tenants
 from answerseal.service._store import OpenStore, Store, check_store, grants, rows
-from answerseal.service._store.pages import Scope
-from answerseal.service._store.rows import Columns, Covered, Row, Settlement
+from answerseal.service._store.pages import Selection
+from answerseal.service._store.rows import Columns, CoveredRow, Row, Settlement
 
 _PAGE = 500
 _NAMED = 10  # how many damaged requests an export names
@@ -57,7 +57,7 @@ def export_records(
         raise StoreError("store_damaged", f"these requests are damaged, and were left out: {names}")
 
 
-def _settled(store: OpenStore, scope: Scope, head: int) -> Iterator[Columns]:
+def _settled(store: OpenStore, scope: Selection, head: int) -> Iterator[Columns]:
     position = 0
     while position < head:
         found, position, _ = store.pages.changed(scope, position, head, _PAGE)
@@ -65,7 +65,7 @@ def _settled(store: OpenStore, scope: Scope, head: int) -> Iterator[Columns]:
 
 
 def _lines(store: OpenStore, row: rows.Stored) -> list[dict[str, Any]]:
-    if isinstance(row, Covered):
+    if isinstance(row, CoveredRow):
         return [_with_result(store, row.request, use_line(row))]
     if not isinstance(row, Row) or row.settlement is None:
         raise damaged()
@@ -85,7 +85,7 @@ def _with_result(store: OpenStore, request: Request, line: dict[str, Any]) -> di
     return line
 
 
-def grant_line(columns: grants.Columns) -> dict[str, Any]:
+def grant_line(columns: grants.GrantColumns) -> dict[str, Any]:
     given = grants.decode(columns)
     return {
         "operation": "audit_grant",
@@ -98,7 +98,7 @@ def grant_line(columns: grants.Columns) -> dict[str, Any]:
     }
 
 
-def use_line(row: Covered) -> dict[str, Any]:
+def use_line(row: CoveredRow) -> dict[str, Any]:
     """It holds its grants, so that it can be checked alone, and after those are purged."""
     pairs = zip(row.grants, row.request.scopes, strict=True)
     return {
@@ -161,7 +161,7 @@ def purge(
 
 def _is_live(store: OpenStore, columns: Columns, now: int) -> bool:
     try:
-        if isinstance(row := rows.decode(columns), Covered):
+        if isinstance(row := rows.decode(columns), CoveredRow):
             expiries = (read_grant(envelope.peek(record)[2]).expires_at for record in row.grants)
             return now < max(expiries) and store.claims.result(row.request.occurrence) is None
         if not isinstance(row, Row):

@@ -11,7 +11,7 @@ from answerseal._worker.backend import Draft, Holder
 from answerseal._worker.errors import ConflictError
 from answerseal._worker.values import Request
 from answerseal.service._store import OpenStore, rows
-from answerseal.service._store.rows import Columns, Covered, Purged, Row
+from answerseal.service._store.rows import Columns, CoveredRow, Purged, Row
 
 
 def open_requests(
@@ -52,7 +52,7 @@ def _same(columns: Columns | None, wanted: Request, siblings: int) -> Row:
     row = columns and rows.decode(columns)
     if isinstance(row, Purged):
         raise ConflictError("purged", "the occurrence was decided long ago, and cannot be reused")
-    if isinstance(row, Covered):
+    if isinstance(row, CoveredRow):
         differs = "a call that was claimed under a grant"
     elif row is None or row.siblings != siblings:
         differs = "another number of requests"

@@ -20,7 +20,7 @@ from answerseal._format.log import leaf_hash, origin
 from answerseal._worker.errors import StoreError
 from answerseal.service._log import (
     Latest,
-    Seen,
+    SeenTrees,
     extends,
     log_damaged,
     read_entries,
@@ -50,7 +50,7 @@ def checkpoint(plane: Parts) -> int:
 
 
 def _sign_or_report(
-    plane: Parts, seen: Seen, current: set[str], tenant: bytes
+    plane: Parts, seen: SeenTrees, current: set[str], tenant: bytes
 ) -> bool | StoreError:
     store_id, tenant_id = plane.store.tree.store_id(), plane.store.tenants.id_of(tenant)
     if tenant_id is None:
@@ -64,7 +64,7 @@ def _sign_or_report(
 
 
 def _sign(
-    plane: Parts, seen: Seen, current: set[str], tenant: bytes, store_id: str, name: str
+    plane: Parts, seen: SeenTrees, current: set[str], tenant: bytes, store_id: str, name: str
 ) -> bool:
     store = plane.store
     _grow(store, tenant)
@@ -93,7 +93,7 @@ def _grow(store: OpenStore, tenant: bytes) -> None:
 
 
 def _checked_head(
-    store: OpenStore, seen: Seen, tenant: bytes, name: str
+    store: OpenStore, seen: SeenTrees, tenant: bytes, name: str
 ) -> tuple[Head, Latest | None]:
     """The whole tree as the store has it, and the stored checkpoint, which it extends."""
     # The tree is read last, and under the lock. So it is at least as large as any honest

@@ -12,7 +12,7 @@ from answerseal._worker.values import Request
 from answerseal.service import _listing, _tenants
 from answerseal.service._parts import Parts
 from answerseal.service._store import OpenStore, grants, rows
-from answerseal.service._store.pages import Scope
+from answerseal.service._store.pages import Selection
 
 PAGE = 50
 
@@ -45,22 +45,22 @@ def sign(
     who: Responder | None,
     edge_key: EdgePublicKey | None,
     now: int,
-) -> list[grants.New]:
+) -> list[grants.NewGrant]:
     at, ttl = request.occurrence, choice.seconds
     kid, key = (edge_key.kid, edge_key.to_dict()) if edge_key else (None, None)
 
-    def sign_one(number: int) -> grants.New:
+    def sign_one(number: int) -> grants.NewGrant:
         scope, signer = request.scopes[number], plane.signer
         record = plane.sign(now, signer.sign_grant, at, scope, ttl=ttl, responder=who, edge_kid=kid)
         assertion = choice.assertions[number] if edge_key else None
-        given = grants.Given(record, scope, at, request.responders, assertion, key)
+        given = grants.SignedGrant(record, scope, at, request.responders, assertion, key)
         return grants.encode(given, envelope.peek(record)[1].decode(), now, ttl)
 
     return plane.sign_each(sign_one, range(len(request.scopes)))
 
 
 def page(
-    store: OpenStore, where: Scope, after: int, now: int
+    store: OpenStore, where: Selection, after: int, now: int
 ) -> tuple[list[LiveGrant], int | None]:
     """Some live grants, and where the next page starts if there may be one."""
     found, shown = store.grants.live(where, after, PAGE, now), []
@@ -72,7 +72,7 @@ def page(
     return shown, found[-1].log_index if len(found) == PAGE else None
 
 
-def every_live(store: OpenStore, where: Scope, now: int) -> list[LiveGrant]:
+def every_live(store: OpenStore, where: Selection, now: int) -> list[LiveGrant]:
     found, after = page(store, where, -1, now)
     while after is not None:
         more, after = page(store, where, after, now)
@@ -84,7 +84,9 @@ def revoke(plane: Parts, named: str | None, ids: Sequence[str]) -> int:
     store, digests = plane.store, digests_of(ids)
 
     def is_in_default() -> bool:
-        return not ids or any(each.id in ids for each in every_live(store, Scope(""), plane.now()))
+        return not ids or any(
+            each.id in ids for each in every_live(store, Selection(""), plane.now())
+        )
 
     tenant_id = _tenants.named_or_default(store, named, "such live grant", is_in_default)
     return store.grants.revoke(tenant_id, digests, plane.now)

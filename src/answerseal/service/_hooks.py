@@ -44,7 +44,7 @@ class Hook:
             raise InvalidInputError("hook", "is async, which needs AsyncControlPlane")
         return result
 
-    def _call_for(self, caller: _threads.Caller, args: tuple[Any, ...]) -> object:
+    def _call_for(self, caller: _threads.Awaiter, args: tuple[Any, ...]) -> object:
         if caller.loop.is_closed():
             raise TimeoutError("the hook's event loop has closed")
         call = asyncio.run_coroutine_threadsafe(self.call_async(args), caller.loop)

@@ -20,7 +20,7 @@ from answerseal.service._parts import SIGNATURES_AT_ONCE, Parts
 from answerseal.service._rules import requests as rules
 from answerseal.service._rules import votes as vote_rules
 from answerseal.service._store import rows
-from answerseal.service._store.pages import Page, Scope
+from answerseal.service._store.pages import Page, Selection
 from answerseal.service._store.rows import Row
 
 Prompt: TypeAlias = QuestionPrompt | ApprovalPrompt
@@ -33,10 +33,10 @@ _CURSOR = re.compile(r"([0-9]{1,18})\.([0-9]{1,18})(?:\.([0-9a-f]{8}))?")
 _OCCURRENCE_ID = re.compile(r"[0-9a-f]{64}")
 
 
-def scope(kind: Kind, conversation_id: str | None, tenant_id: str) -> Scope:
+def scope(kind: Kind, conversation_id: str | None, tenant_id: str) -> Selection:
     if conversation_id is not None:
         arguments.identifier("conversation_id", conversation_id)
-    return Scope(arguments.tenant(tenant_id), conversation_id, kind)
+    return Selection(arguments.tenant(tenant_id), conversation_id, kind)
 
 
 def parse_cursor(field: str, cursor: object) -> tuple[int, int, str | None]:
@@ -46,7 +46,7 @@ def parse_cursor(field: str, cursor: object) -> tuple[int, int, str | None]:
     return int(match[1]), int(match[2]), match[3]
 
 
-def pending(plane: Parts, scope: Scope, limit: int, after: str | None) -> Listing:
+def pending(plane: Parts, scope: Selection, limit: int, after: str | None) -> Listing:
     """One page of open requests, oldest first."""
     start = 0 if after is None else parse_cursor("after", after)[0]
     page = plane.store.pages.opened(scope, start, LATEST, limit)
@@ -54,7 +54,7 @@ def pending(plane: Parts, scope: Scope, limit: int, after: str | None) -> Listin
     return shown, f"{last}.0" if more else None
 
 
-def settled(plane: Parts, scope: Scope, limit: int, before: str | None) -> Listing:
+def settled(plane: Parts, scope: Selection, limit: int, before: str | None) -> Listing:
     """One page of settled requests, the latest first."""
     start = LATEST if before is None else parse_cursor("before", before)[0]
     page = plane.store.pages.settled(scope, start, limit)
@@ -127,7 +127,7 @@ def get(plane: Parts, kind: Kind, occurrence: Occurrence | str, tenant_id: str) 
             if isinstance(prompt, ApprovalPrompt) and prompt.approved_call is not None:
                 return replace(prompt, claim=_claim(plane, row))
             return prompt
-        # It has ended, and only its record is missing. The caller is owed how it ended.
+        # The request has ended without a record yet. Sign that now, so the caller gets it.
         _delivering.deliver(plane, _ending.finish(plane, [row])[1])
     return None
 

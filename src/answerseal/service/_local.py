@@ -16,8 +16,8 @@ from answerseal._worker.backend import (
     Holder,
     Look,
     OpenRequests,
-    Report,
     RunChange,
+    StoredState,
     numbered,
 )
 from answerseal._worker.errors import ClaimError, StoreError, already_claimed, voided
@@ -29,7 +29,7 @@ from answerseal.service._rules import runs as rules
 from answerseal.service._rules.runs import RunRow
 from answerseal.service._store import OpenStore, keys, rows
 from answerseal.service._store.pages import Page
-from answerseal.service._store.rows import Covered, Row
+from answerseal.service._store.rows import CoveredRow, Row
 
 T = TypeVar("T")
 
@@ -66,12 +66,12 @@ class LocalBackend:
     def withdraw(self, at: Occurrence) -> bool:
         return self._store.asking.withdraw(at, self._asker, self._now)
 
-    def report(self, at: Occurrence, kind: Kind) -> Report | Literal["purged"] | None:
+    def report(self, at: Occurrence, kind: Kind) -> StoredState | Literal["purged"] | None:
         if (columns := self._store.requests.get(rows.identity(at, kind))) is None:
             return None
-        if isinstance(row := rows.decode(columns), Covered):
+        if isinstance(row := rows.decode(columns), CoveredRow):
             result = self._store.claims.result(at)
-            return Report(request=row.request, claimed=True, covered=True, result_json=result)
+            return StoredState(request=row.request, claimed=True, covered=True, result_json=result)
         if not isinstance(row, Row):
             return "purged"
         report = _report(row)
@@ -84,7 +84,7 @@ class LocalBackend:
     def look(self, at: Occurrence, scopes: Sequence[bytes] = ()) -> Look:
         # In this order, a call whose own abort stopped the turn always comes with that record.
         cause, report = self.stop_cause(at), self.report(at, "approval")
-        if isinstance(report, Report) and report.void in ("aborted", "cancelled"):
+        if isinstance(report, StoredState) and report.void in ("aborted", "cancelled"):
             cause = report.void
         return Look(report, cause, self._grants(at, scopes))
 
@@ -112,7 +112,7 @@ class LocalBackend:
         scope = _tenants.scope(self._store, tenant_id, conversation_id)
         return _open_requests(self._store.pages.opened(scope, after, LATEST, PAGE))
 
-    def questions_in(self, tenant_id: str, run_id: str, turn_id: str) -> list[Report]:
+    def questions_in(self, tenant_id: str, run_id: str, turn_id: str) -> list[StoredState]:
         found = self._store.pages.questions_in(tenant_id, run_id, turn_id)
         return list(map(_report, rows.decode_all(found)))
 
@@ -277,9 +277,9 @@ def _open_requests(page: Page) -> OpenRequests:
     return OpenRequests(found, page.last if page.more else None)
 
 
-def _report(row: Row) -> Report:
+def _report(row: Row) -> StoredState:
     settlement = row.settlement
-    return Report(
+    return StoredState(
         request=row.request,
         record=settlement.record if settlement else None,
         approved_call=row.approved_call,

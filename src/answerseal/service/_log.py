@@ -45,7 +45,7 @@ def extends(store: OpenStore, tenant: bytes, old: Head, new: Head) -> bool:
     return proof is not None and merkle.extends(old.size, old.root, new.size, new.root, proof)
 
 
-class Seen:
+class SeenTrees:
     """The largest tree of each log that this process has read a checkpoint of, or gone to sign.
 
     It is kept in memory, where a writer of the store cannot roll it back. Hold `lock` to use it.
@@ -87,7 +87,7 @@ class LogReader:
 
     def __init__(self, store: Store) -> None:
         self._store = check_store(store)
-        self._seen = Seen()
+        self._seen = SeenTrees()
 
     def latest(self, *, tenant_id: str = "") -> str | None:
         """The tenant's latest checkpoint, or None before the first."""
@@ -134,7 +134,7 @@ class LogReader:
     def _latest(self, tenant: bytes) -> Latest | None:
         latest = read_latest(self._store, tenant)
         if latest is not None and self._seen.is_news(latest.head):
-            # One that disagrees with what was seen is still handed out: it is evidence.
+            # A checkpoint that contradicts an earlier one is still handed out, as evidence.
             with self._seen.lock:
                 self._seen.advance(self._store, tenant, latest.head)
         return latest
@@ -149,7 +149,7 @@ class AsyncLogReader(Twin[LogReader]):
     prove_entry = awaitable(LogReader.prove_entry)
 
 
-def seen_by(reader: LogReader) -> Seen:
+def seen_by(reader: LogReader) -> SeenTrees:
     return reader._seen
 
 

@@ -12,7 +12,7 @@ from answerseal.service import _tenants
 from answerseal.service._archive import grant_line, record_line, use_line
 from answerseal.service._log import log_damaged, read_entries, read_latest
 from answerseal.service._store import OpenStore, Store, check_store, grants, keys, requests, rows
-from answerseal.service._store.rows import Columns, Covered, Identity, Row
+from answerseal.service._store.rows import Columns, CoveredRow, Identity, Row
 
 _PAGE = 1024
 
@@ -81,7 +81,7 @@ def _request_of(entry: Entry) -> Identity | None:
     return Identity(entry.occurrence_id, "question" if entry.kind == "answer" else "approval")
 
 
-def _grant(columns: grants.Columns | None) -> dict[str, Any]:
+def _grant(columns: grants.GrantColumns | None) -> dict[str, Any]:
     try:
         return {"record": columns and grant_line(columns)}
     except StoreError:
@@ -91,7 +91,7 @@ def _grant(columns: grants.Columns | None) -> dict[str, Any]:
 def _record(columns: Columns | None) -> dict[str, Any]:
     """A request that is gone or damaged has no record. The audit then names its entry."""
     try:
-        if isinstance(row := columns and rows.decode(columns), Covered):
+        if isinstance(row := columns and rows.decode(columns), CoveredRow):
             return {"record": use_line(row)}
         if not isinstance(row, Row) or row.settlement is None:
             return {"record": None}

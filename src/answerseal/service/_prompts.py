@@ -14,7 +14,7 @@ from answerseal._wire.values import ApprovalPrompt, Outcome, QuestionPrompt
 from answerseal._worker.values import Kind
 from answerseal.service import _answering, _granting, _listing, _replying, _voting, _watching
 from answerseal.service._parts import Parts
-from answerseal.service._replying import Reply
+from answerseal.service._replying import Submission
 
 PromptT = TypeVar("PromptT", QuestionPrompt, ApprovalPrompt)
 
@@ -97,7 +97,7 @@ class Questions(_Prompts[QuestionPrompt]):
         `VerificationError` for a bad token, `InvalidInputError` for an answer that the question
         disallows, and `NotAllowedError` for a responder who may not give it.
         """
-        reply = Reply("question", occurrence, answer, token, responder, submission_id)
+        reply = Submission("question", occurrence, answer, token, responder, submission_id)
         return _replying.respond(self._plane, reply)
 
     def answer(
@@ -149,7 +149,9 @@ class Approvals(_Prompts[ApprovalPrompt]):
         """
         evidence, chosen = (assertion, edge_key), choice_of(grant, scopes, grant_assertions)
         given = occurrence, decision, token, responder, submission_id
-        return _replying.respond(self._plane, Reply("approval", *given, *evidence, grant=chosen))
+        return _replying.respond(
+            self._plane, Submission("approval", *given, *evidence, grant=chosen)
+        )
 
     def list_grants(self, *, conversation_id: str | None, tenant_id: str = "") -> list[LiveGrant]:
         """A conversation's live grants, oldest first. None lists the tenant's."""

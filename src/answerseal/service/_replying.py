@@ -21,7 +21,7 @@ from answerseal._worker.values import Kind, Request
 from answerseal.service import _delivering, _ending, _granting, _settling, _tokens
 from answerseal.service._parts import Parts, log
 from answerseal.service._rules import requests as rules
-from answerseal.service._rules.settling import Result
+from answerseal.service._rules.settling import CommitResult
 from answerseal.service._store import keys, rows
 from answerseal.service._store.rows import Row, Settlement, Stored
 from answerseal.service._store.settling import Signed
@@ -29,7 +29,7 @@ from answerseal.service._store.settling import Signed
 T = TypeVar("T")
 
 
-class Reply(NamedTuple):
+class Submission(NamedTuple):
     kind: Kind
     occurrence: Occurrence
     choice: Answer | Decision
@@ -42,7 +42,7 @@ class Reply(NamedTuple):
     grant: GrantChoice | None = None
 
 
-def respond(plane: Parts, reply: Reply) -> Outcome:
+def respond(plane: Parts, reply: Submission) -> Outcome:
     submission = _check_arguments(reply)
     for _ in range(_settling.ROUNDS):
         step = _judge(plane, reply, submission, plane.read(reply.occurrence, reply.kind))
@@ -54,22 +54,22 @@ def respond(plane: Parts, reply: Reply) -> Outcome:
 
 
 def respond_to_all(
-    plane: Parts, readers: Sequence[Callable[[], Reply]]
+    plane: Parts, readers: Sequence[Callable[[], Submission]]
 ) -> list[Outcome | Exception]:
     """`respond` to some of one tenant's replies with one read and one commit, on this thread.
 
     Each of `readers` gives a reply. One that is refused has its error in place of an outcome.
     """
 
-    def judge(reply: Reply) -> Signed | Outcome:
+    def judge(reply: Submission) -> Signed | Outcome:
         columns = found[rows.identity(reply.occurrence, reply.kind)]
         return _judge(plane, reply, _check_arguments(reply), columns and rows.decode(columns))
 
-    def finish(reply: Reply, signed: Signed, result: Result) -> Outcome:
+    def finish(reply: Submission, signed: Signed, result: CommitResult) -> Outcome:
         return conclude(plane, signed, result) or respond(plane, reply)
 
     read = [_or_its_error(reader) for reader in readers]
-    replies = {n: reply for n, reply in enumerate(read) if isinstance(reply, Reply)}
+    replies = {n: reply for n, reply in enumerate(read) if isinstance(reply, Submission)}
     wanted = [rows.identity(reply.occurrence, reply.kind) for reply in replies.values()]
     found = dict(zip(wanted, plane.store.requests.get_all(wanted), strict=True))
     steps = [each if isinstance(each, Exception) else _or_its_error(judge, each) for each in read]
@@ -88,7 +88,7 @@ def _or_its_error(work: Callable[..., T], *args: object) -> T | Exception:
 
 
 def _judge(
-    plane: Parts, reply: Reply, submission: str | None, row: Stored | None
+    plane: Parts, reply: Submission, submission: str | None, row: Stored | None
 ) -> Signed | Outcome:
     """The reply's record, or its outcome if the request is not open."""
     if not isinstance(row, Row) or row.settlement:
@@ -111,7 +111,7 @@ def _judge(
     return sign(plane, row, reply, submission, now)
 
 
-def _check_arguments(reply: Reply) -> str | None:
+def _check_arguments(reply: Submission) -> str | None:
     """Gives the digest by which a retry of this reply is known."""
     choice, who = reply.choice, reply.responder
     if reply.kind == "question":
@@ -144,7 +144,7 @@ def from_a_person(field: str, answer: object) -> Answer:
     return checked
 
 
-def _check_assertion(request: Request, reply: Reply, now: int) -> None:
+def _check_assertion(request: Request, reply: Submission, now: int) -> None:
     _, at, choice, _, who, _, assertion, edge_key, *_ = reply
     if assertion is not None and edge_key and who and isinstance(choice, Decision):
         verifier = EdgeVerifier(edge_key, clock=lambda: now)
@@ -160,7 +160,7 @@ def authorise(
         raise NotAllowedError("not_allowed", "the authorize hook refused this reply")
 
 
-def sign(plane: Parts, row: Row, reply: Reply, submission: str | None, now: int) -> Signed:
+def sign(plane: Parts, row: Row, reply: Submission, submission: str | None, now: int) -> Signed:
     """Raises `InvalidInputError` or `NotAllowedError` for a choice that the request disallows."""
     request, choice, who, key = row.request, reply.choice, reply.responder, reply.edge_key
     at, signer = request.occurrence, plane.signer
@@ -186,7 +186,7 @@ def sign(plane: Parts, row: Row, reply: Reply, submission: str | None, now: int)
     return _settling.prepare(plane, row, "reply", choice.verdict, settlement, now, given)
 
 
-def conclude(plane: Parts, signed: Signed, result: Result) -> Outcome | None:
+def conclude(plane: Parts, signed: Signed, result: CommitResult) -> Outcome | None:
     """Deliver the resumes that a committed record causes. None if it lost."""
     won, run = result
     if not won:

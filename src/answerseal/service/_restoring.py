@@ -30,7 +30,7 @@ def from_backup(backup: str, path: str, *, replaces: bool) -> Iterator[OpenStore
         try:
             with open_store(f"sqlite:///{copy}") as store:
                 yield check_store(store)
-        except StoreError as error:  # Its own words would name the scratch file.
+        except StoreError as error:  # The error's text would name the scratch file.
             cause = error.detail.removeprefix(f"{_files.describe(os.path.realpath(copy))}: ")
             raise InvalidInputError(
                 "file", f"cannot make {_files.describe(path)}: {cause}"

@@ -6,7 +6,7 @@ from functools import partial
 from answerseal._errors import InvalidInputError
 from answerseal._worker import arguments
 from answerseal.service._store import OpenStore
-from answerseal.service._store.pages import Scope
+from answerseal.service._store.pages import Selection
 
 
 def named_or_default(
@@ -21,8 +21,8 @@ def named_or_default(
     return ""
 
 
-def scope(store: OpenStore, tenant_id: str | None, conversation_id: str | None = None) -> Scope:
+def scope(store: OpenStore, tenant_id: str | None, conversation_id: str | None = None) -> Selection:
     """A tenant's requests, or those of one of its conversations."""
     what = "requests" if conversation_id is None else "such conversation"
-    has_it = partial(store.pages.has_any, Scope("", conversation_id))
-    return Scope(named_or_default(store, tenant_id, what, has_it), conversation_id)
+    has_it = partial(store.pages.has_any, Selection("", conversation_id))
+    return Selection(named_or_default(store, tenant_id, what, has_it), conversation_id)

@@ -11,7 +11,7 @@ from answerseal._threads import Lane, on_thread
 from answerseal.service import _listing
 from answerseal.service._listing import Prompt
 from answerseal.service._parts import Parts
-from answerseal.service._store.pages import Scope
+from answerseal.service._store.pages import Selection
 
 
 class Batch(NamedTuple):
@@ -20,8 +20,8 @@ class Batch(NamedTuple):
     more: bool  # whether the next batch can be read at once
 
 
-class Reader:
-    def __init__(self, plane: Parts, scope: Scope, after: str | None) -> None:
+class WatchReader:
+    def __init__(self, plane: Parts, scope: Selection, after: str | None) -> None:
         self._plane, self._scope = plane, scope
         # Changes up to `start` came before the watch, and only those still open are given.
         self._position, self._start, self._store_id = (
@@ -49,8 +49,8 @@ class Reader:
         return Batch(shown, f"{self._position}.{start}", more or opening)
 
 
-def watch(plane: Parts, scope: Scope, after: str | None) -> Generator[Prompt, None, None]:
-    reader = Reader(plane, scope, after)
+def watch(plane: Parts, scope: Selection, after: str | None) -> Generator[Prompt, None, None]:
+    reader = WatchReader(plane, scope, after)
     with plane.store.changes.subscribe([scope.key]) as subscription:
         while True:
             subscription.reset()
@@ -61,9 +61,9 @@ def watch(plane: Parts, scope: Scope, after: str | None) -> Generator[Prompt, No
 
 
 async def watch_async(
-    plane: Parts, scope: Scope, after: str | None, lane: Lane
+    plane: Parts, scope: Selection, after: str | None, lane: Lane
 ) -> AsyncGenerator[Prompt, None]:
-    reader = Reader(plane, scope, after)
+    reader = WatchReader(plane, scope, after)
     with plane.store.changes.subscribe([scope.key]) as subscription:
         while True:
             subscription.reset()

@@ -131,7 +131,7 @@ class Keyring:
     @classmethod
     def from_env(cls) -> Self:
         """Read `ANSWERSEAL_KEYRING`, a path or the text itself, and its `..._PASSWORD` if set."""
-        if not (value := _files.setting("ANSWERSEAL_KEYRING")):
+        if not (value := _files.key_setting("ANSWERSEAL_KEYRING")):
             raise InvalidInputError("keyring", "ANSWERSEAL_KEYRING is not set")
         if _files.is_key_text(value):
             return cls.parse(value, password=password_from_env())

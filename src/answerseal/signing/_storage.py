@@ -50,7 +50,11 @@ def rewrite_secret(path: _files.StrPath, text: str) -> None:
 
 @contextlib.contextmanager
 def locked(path: _files.StrPath) -> Iterator[None]:
-    """Keeps other writers of an existing file out. The system frees the lock if we are killed."""
+    """Keeps other writers of an existing file out. The system frees the lock if we are killed.
+
+    It locks the file itself. `filelock` would leave a second file beside each keyring and policy,
+    which after `sudo` the file's owner could not open.
+    """
     deadline = time.monotonic() + LOCK_WAIT_SECONDS
     with _writing(path) as target:
         while (descriptor := _try_lock(target)) is None:

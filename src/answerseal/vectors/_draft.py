@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from answerseal._format.domains import SEALED, Domain
 from answerseal.vectors import _parts
-from answerseal.vectors._parts import NOW, Call, Key, Raw, Trace, base64url, cbor, label
+from answerseal.vectors._parts import NOW, Encoded, Key, Trace, VectorCall, base64url, cbor, label
 from answerseal.vectors._schema import OPERATIONS, Json
 
 HISTORY = ("verify_answer", "audit_decision", "audit_grant")
@@ -26,7 +26,7 @@ def sign1(*items: Any) -> bytes:
 
 
 @dataclass(frozen=True)
-class Draft:
+class CaseDraft:
     operation: str
     domain: Domain
     key: Key
@@ -34,8 +34,8 @@ class Draft:
     # The story, as both the signer and the verifier know it.
     occurrence: Json = field(default_factory=_parts.occurrence)
     question: Json = field(default_factory=_parts.question)
-    call: Call = field(default_factory=Call)
-    edit: Call | None = None
+    call: VectorCall = field(default_factory=VectorCall)
+    edit: VectorCall | None = None
     scope: Json = field(default_factory=_parts.scope)
     seconds: int = 3600
     state: str = "answered"
@@ -69,7 +69,7 @@ class Draft:
     def telling(self, **inputs: Any) -> Self:
         return replace(self, told=self.told | inputs)
 
-    def labelled(self, typ: str | Raw | None = None, kid: bytes | None = None) -> Self:
+    def labelled(self, typ: str | Encoded | None = None, kid: bytes | None = None) -> Self:
         typ = typ_of(self.domain.name) if typ is None else typ
         return self.but(protected=header((1, -8), (4, kid or self.key.kid.encode()), (16, typ)))
 
@@ -186,18 +186,18 @@ class Draft:
         return _parts.refused(name, self.operation, self.given(), code)
 
 
-def drafts(seed: str) -> Iterator[Draft]:
+def drafts(seed: str) -> Iterator[CaseDraft]:
     """One for each operation on each COSE domain. One key signs all, so keys part nothing."""
     for domain in SEALED:
         who = _parts.responder() if domain.signed_by == "edge" else None
         for name, operation in OPERATIONS.items():
             if operation.domain == domain.name:
-                yield Draft(name, domain, Key(seed, "signer"), responder=who)
+                yield CaseDraft(name, domain, Key(seed, "signer"), responder=who)
 
 
-def draft(seed: str, operation: str) -> Draft:
+def draft(seed: str, operation: str) -> CaseDraft:
     return next(each for each in drafts(seed) if each.operation == operation)
 
 
-def one_per_domain(seed: str) -> list[Draft]:
+def one_per_domain(seed: str) -> list[CaseDraft]:
     return [next(each for each in drafts(seed) if each.domain is domain) for domain in SEALED]

@@ -21,12 +21,12 @@ NOW = 1_800_000_000
 KIB = 1024
 
 
-class Raw(bytes):
+class Encoded(bytes):
     """Bytes that `cbor` takes as already encoded."""
 
 
-def raw(start: str, rest: bytes = b"") -> Raw:
-    return Raw(bytes.fromhex(start) + rest)
+def raw(start: str, rest: bytes = b"") -> Encoded:
+    return Encoded(bytes.fromhex(start) + rest)
 
 
 def head(major: int, argument: int, longer: int = 0) -> bytes:
@@ -38,23 +38,23 @@ def head(major: int, argument: int, longer: int = 0) -> bytes:
 
 
 def cbor(item: Any) -> bytes:
-    if isinstance(item, Raw):
+    if isinstance(item, Encoded):
         return bytes(item)
     if isinstance(item, list):
         return head(4, len(item)) + b"".join(map(cbor, item))
     return cbor2.dumps(item)
 
 
-def long_form(item: int | bytes | str | list[Any]) -> Raw:
+def long_form(item: int | bytes | str | list[Any]) -> Encoded:
     """`item` under a head that is one size longer than it need be."""
     argument = item if isinstance(item, int) else len(item)
     major = cbor(item)[0] >> 5
-    return Raw(head(major, argument, 1) + cbor(item)[len(head(major, argument)) :])
+    return Encoded(head(major, argument, 1) + cbor(item)[len(head(major, argument)) :])
 
 
-def indefinite(item: bytes | str | list[Any]) -> Raw:
+def indefinite(item: bytes | str | list[Any]) -> Encoded:
     inner = b"".join(map(cbor, item)) if isinstance(item, list) else cbor(item)
-    return Raw(bytes([cbor(item)[0] | 31]) + inner + b"\xff")
+    return Encoded(bytes([cbor(item)[0] | 31]) + inner + b"\xff")
 
 
 def base64url(data: bytes) -> str:
@@ -161,7 +161,7 @@ def policy(*approvers: Any, threshold: Any = 1) -> Json:
     return {"threshold": threshold, "approvers": list(approvers)}
 
 
-class Call(NamedTuple):
+class VectorCall(NamedTuple):
     """A tool call. `canonical` is stated, never computed, and is None where `args` already is."""
 
     args: str = '{"amount":100}'

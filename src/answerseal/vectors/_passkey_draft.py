@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives.asymmetric import ec, padding, rsa, utils
 
 from answerseal._format.domains import PASSKEY_VOTE
 from answerseal.vectors import _parts
-from answerseal.vectors._draft import Draft, drafts
+from answerseal.vectors._draft import CaseDraft, drafts
 from answerseal.vectors._parts import Dice, Key, Trace, base64url, cbor, label, sha256
 from answerseal.vectors._schema import Json
 
@@ -82,7 +82,7 @@ def _array(*items: Any) -> bytes:
 
 
 @dataclass(frozen=True)
-class PasskeyDraft(Draft):
+class PasskeyDraft(CaseDraft):
     # By default `key` is the passkey too, so that keys part nothing.
     authenticator: Authenticator | None = None
     rp_id: str = RP_ID
@@ -158,7 +158,7 @@ def passkey_draft(seed: str) -> PasskeyDraft:
     return PasskeyDraft("verify_vote", PASSKEY_VOTE, Key(seed, "signer"))
 
 
-def every_draft(seed: str) -> Iterator[Draft]:
+def every_draft(seed: str) -> Iterator[CaseDraft]:
     """One for each operation on each domain of the table."""
     yield from drafts(seed)
     yield passkey_draft(seed)

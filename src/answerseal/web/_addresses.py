@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
-from answerseal.web._state import Person, State
+from answerseal.web._state import InboxState, Person
 
 _KEPT_SECONDS = 24 * 60 * 60  # Another process of this inbox may not have seen the request yet.
 
@@ -17,7 +17,7 @@ class Address:
 
 
 class Addresses:
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: InboxState) -> None:
         self._state, self._open = state, state.file.open
 
     def all(self) -> list[Address]:

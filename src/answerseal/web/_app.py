@@ -35,9 +35,9 @@ from answerseal.dialer import AsyncApprovalDialer, AsyncQuestionDialer
 from answerseal.policy import Approver
 from answerseal.signing import EdgeKey, EdgeSigner
 from answerseal.web._account_routes import AccountRoutes
-from answerseal.web._audience import Edge, Prompt
+from answerseal.web._audience import InboxEdge, Prompt
 from answerseal.web._board import Board
-from answerseal.web._cards import Card, Vote, make_card
+from answerseal.web._cards import Card, ShownVote, make_card
 from answerseal.web._grant_routes import GrantRoutes
 from answerseal.web._host import Approvers, CurrentUser, Host
 from answerseal.web._list_routes import ListRoutes
@@ -46,7 +46,7 @@ from answerseal.web._problems import ProblemError
 from answerseal.web._reply_routes import ReplyRoutes
 from answerseal.web._request_routes import RequestRoutes
 from answerseal.web._site import Site
-from answerseal.web._state import Mode, Settings, State
+from answerseal.web._state import InboxState, LastStart, Mode
 from answerseal.web._visits import Visit, Visits
 
 _HEADERS = {
@@ -103,7 +103,7 @@ class App:
     ) -> None:
         self._site = Site.parse(url)
         fields.instance("verifier", verifier, Verifier)
-        edge = Edge(
+        edge = InboxEdge(
             fields.instance("edge_key", edge_key, EdgeKey).public_key(),
             fields.text("provider", provider, _limits.TEXT_BYTES, required=True),
             fields.text("scope", scope, _limits.TEXT_BYTES),
@@ -122,7 +122,7 @@ class App:
             given: dict[str, Any] = options | {"verifier": verifier if verifies else None}
             return AsyncQuestionDialer(server, **given), AsyncApprovalDialer(server, **given)
 
-        def name_of(approver: Approver, vote: Vote | None) -> str:
+        def name_of(approver: Approver, vote: ShownVote | None) -> str:
             """A policy's name counts as a person's here only if one of their credentials does."""
             if vote and vote.display_name:
                 return vote.display_name
@@ -136,10 +136,10 @@ class App:
             return make_card(prompt, edge, verifier, name_of, fields.now(clock))
 
         self._board = board = Board(dial, card, tenant_id)
-        self._state = kept = State(state, clock)
+        self._state = kept = InboxState(state, clock)
         kept.check_tenant(tenant_id)
         mode: Mode = self._unmounted if host is None else "mounted"
-        self._settings = Settings(self._site.url, tenant_id, mode)
+        self._settings = LastStart(self._site.url, tenant_id, mode)
         self._visits = visits = Visits(self._site, kept, edge, host, mode)
         signer = EdgeSigner(edge_key, clock=clock, vote_ttl=vote_ttl)
         routes = [

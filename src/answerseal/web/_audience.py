@@ -52,7 +52,7 @@ class Viewer:
 
 
 @dataclass(frozen=True)
-class Edge:
+class InboxEdge:
     """This inbox as the server and the policies know it."""
 
     key: EdgePublicKey

@@ -10,7 +10,7 @@ from answerseal.dialer import ApprovalPrompt, QuestionPrompt
 from answerseal.policy import Approver, Policy
 from answerseal.policy._verifier import authentic_vote, check_counts
 from answerseal.web import _layout
-from answerseal.web._audience import Edge, Mark, Prompt, policy_of
+from answerseal.web._audience import InboxEdge, Mark, Prompt, policy_of
 
 Kind: TypeAlias = Literal["question", "approval"]
 
@@ -21,7 +21,7 @@ _NAME = 60
 
 
 @dataclass(frozen=True, slots=True)
-class Settlement:
+class Ending:
     """How a request ended, by its verified record.
 
     `state` is a verdict or an answer's state. `by` names who decided, and `own` holds their marks
@@ -35,7 +35,7 @@ class Settlement:
     edited: bool
 
 
-class Vote(NamedTuple):
+class ShownVote(NamedTuple):
     approver: str
     verdict: str
     expires_at: int
@@ -46,7 +46,7 @@ class Vote(NamedTuple):
 
 
 # The name by which the people of this inbox know a policy's approver.
-Names: TypeAlias = Callable[[Approver, Vote | None], str]
+Names: TypeAlias = Callable[[Approver, ShownVote | None], str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,8 +61,8 @@ class Card:
     deadline: int | None
     audience: frozenset[Mark]
     threshold: int | None
-    votes: tuple[Vote, ...]
-    settlement: Settlement | None
+    votes: tuple[ShownVote, ...]
+    settlement: Ending | None
 
     @property
     def key(self) -> str:
@@ -101,7 +101,7 @@ def key_of(kind: Kind, occurrence_id: str) -> str:
     return f"{kind}-{occurrence_id}"
 
 
-def make_card(prompt: Prompt, edge: Edge, verifier: Verifier, names: Names, now: int) -> Card:
+def make_card(prompt: Prompt, edge: InboxEdge, verifier: Verifier, names: Names, now: int) -> Card:
     kind: Kind
     record: VerifiedAnswer | AuditedDecision | None
     if isinstance(prompt, QuestionPrompt):
@@ -154,11 +154,11 @@ def decision_of(prompt: ApprovalPrompt, verifier: Verifier) -> AuditedDecision |
     return decision
 
 
-def _votes(prompt: ApprovalPrompt, edge: Edge, moment: int | None) -> list[Vote]:
+def _votes(prompt: ApprovalPrompt, edge: InboxEdge, moment: int | None) -> list[ShownVote]:
     """The approvers' own signed votes, by name: those that counted at `moment`, or else all."""
     if prompt.policy is None:
         return []
-    votes: dict[str, Vote] = {}
+    votes: dict[str, ShownVote] = {}
     for text in prompt.votes[: _limits.VOTES]:
         with contextlib.suppress(VerificationError):
             vote = authentic_vote(prompt.policy, text, prompt.occurrence, prompt.call)
@@ -171,7 +171,7 @@ def _votes(prompt: ApprovalPrompt, edge: Edge, moment: int | None) -> list[Vote]
             changed = name in votes and votes[name].verdict == "approve" != vote.verdict
             who = vote.responder
             known = who.display_name if who and ("person", who.external_id) in marks else ""
-            votes[name] = Vote(
+            votes[name] = ShownVote(
                 name, vote.verdict, vote.expires_at, marks, changed, vote.reason, known
             )
     return [votes[name] for name in sorted(votes)]
@@ -179,11 +179,11 @@ def _votes(prompt: ApprovalPrompt, edge: Edge, moment: int | None) -> list[Vote]
 
 def _settlement(
     record: VerifiedAnswer | AuditedDecision,
-    votes: list[Vote],
+    votes: list[ShownVote],
     policy: Policy | None,
-    edge: Edge,
+    edge: InboxEdge,
     names: Names,
-) -> Settlement:
+) -> Ending:
     state = record.state if isinstance(record, VerifiedAnswer) else record.verdict
     deciding = [vote for vote in votes if vote.verdict == state]
     by = [names(policy.approver(vote.approver), vote) for vote in deciding] if policy else []
@@ -194,8 +194,8 @@ def _settlement(
         own = frozenset([("person", who.external_id)] if is_ours else [])
     short = tuple(_layout.shorten(name, _NAME) for name in by)
     edited = isinstance(record, AuditedDecision) and record.edited
-    return Settlement(state, record.issued_at, short, own, edited)
+    return Ending(state, record.issued_at, short, own, edited)
 
 
-def _marks(votes: Iterable[Vote]) -> frozenset[Mark]:
+def _marks(votes: Iterable[ShownVote]) -> frozenset[Mark]:
     return frozenset(mark for vote in votes for mark in vote.marks)

@@ -25,7 +25,7 @@ from answerseal.policy import Passkey
 from answerseal.policy._webauthn import check_reply
 from answerseal.web._attestation import ALGORITHMS, read_credential
 from answerseal.web._site import Site
-from answerseal.web._state import Person, State
+from answerseal.web._state import InboxState, Person
 
 Purpose: TypeAlias = Literal["web-sign-in", "web-enrol"]
 
@@ -33,7 +33,7 @@ CHALLENGE_SECONDS = 10 * 60
 
 
 class Ceremonies:
-    def __init__(self, site: Site, state: State) -> None:
+    def __init__(self, site: Site, state: InboxState) -> None:
         self._site, self._state = site, state
 
     def begin_sign_in(self) -> dict[str, Any]:

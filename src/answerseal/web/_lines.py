@@ -13,7 +13,7 @@ _CONTEXT = 3  # unchanged lines that stay in view on each side of a change
 _PAIRS = 500_000_000  # Matching needs a bit of memory for each pair of lines.
 
 
-class Line(NamedTuple):
+class DiffLine(NamedTuple):
     """`sign` is "-", "+" or " ". `old` and `new` are its numbers, in the texts that have it."""
 
     sign: str
@@ -22,8 +22,8 @@ class Line(NamedTuple):
     text: str
 
 
-class Run(NamedTuple):
-    lines: list[Line]
+class Stretch(NamedTuple):
+    lines: list[DiffLine]
     folded: bool = False
 
 
@@ -31,7 +31,7 @@ class Run(NamedTuple):
 class Difference:
     kind: ClassVar = "difference"
     cut: ClassVar = 0
-    runs: list[Run]
+    runs: list[Stretch]
     digits: int  # of the highest line number
     is_crlf: bool
 
@@ -50,7 +50,7 @@ def compare(before: str, after: str) -> Difference:
     return Difference(runs, len(str(max(len(old), len(new)))), is_crlf)
 
 
-def _lines(old: list[str], new: list[str]) -> Iterator[Line]:
+def _lines(old: list[str], new: list[str]) -> Iterator[DiffLine]:
     # The library compares hashes, so it is given numbers, of which no two can be taken for one.
     numbers = {line: number for number, line in enumerate({*old, *new})}
     steps = [("replace", 0, len(old), 0, len(new))]
@@ -60,16 +60,16 @@ def _lines(old: list[str], new: list[str]) -> Iterator[Line]:
     for tag, start, end, new_start, new_end in steps:
         if tag == "equal":
             shift = new_start - start
-            yield from (Line(" ", n + 1, n + 1 + shift, old[n]) for n in range(start, end))
+            yield from (DiffLine(" ", n + 1, n + 1 + shift, old[n]) for n in range(start, end))
         else:
-            yield from (Line("-", n + 1, None, old[n]) for n in range(start, end))
-            yield from (Line("+", None, n + 1, new[n]) for n in range(new_start, new_end))
+            yield from (DiffLine("-", n + 1, None, old[n]) for n in range(start, end))
+            yield from (DiffLine("+", None, n + 1, new[n]) for n in range(new_start, new_end))
 
 
-def _runs(lines: list[Line], *, is_first: bool, is_last: bool) -> list[Run]:
+def _runs(lines: list[DiffLine], *, is_first: bool, is_last: bool) -> list[Stretch]:
     if lines[0].sign != " ":
-        return [Run(sorted(lines, key=lambda line: line.sign == "+"))]
+        return [Stretch(sorted(lines, key=lambda line: line.sign == "+"))]
     start, end = 0 if is_first else _CONTEXT, len(lines) - (0 if is_last else _CONTEXT)
     if end - start < _CONTEXT or (is_first and is_last):
-        return [Run(lines)]
-    return [Run(lines[:start]), Run(lines[start:end], folded=True), Run(lines[end:])]
+        return [Stretch(lines)]
+    return [Stretch(lines[:start]), Stretch(lines[start:end], folded=True), Stretch(lines[end:])]

@@ -23,7 +23,7 @@ from answerseal.web._cards import Card
 from answerseal.web._layout import shorten
 from answerseal.web._shelf import Place
 from answerseal.web._site import Site
-from answerseal.web._state import Person, State
+from answerseal.web._state import InboxState, Person
 
 ROUND_SECONDS = 2.0
 QUIET_SECONDS = 10.0  # between two messages to one address
@@ -47,7 +47,11 @@ class _Progress:
 
 class Notifier:
     def __init__(
-        self, site: Site, state: State, board: Board, viewer: Callable[[Person], Awaitable[Viewer]]
+        self,
+        site: Site,
+        state: InboxState,
+        board: Board,
+        viewer: Callable[[Person], Awaitable[Viewer]],
     ) -> None:
         self._site, self._state, self._board, self._viewer = site, state, board, viewer
         self._addresses = Addresses(state)

@@ -25,7 +25,7 @@ _UNITS = (24 * 60 * 60, "day"), (60 * 60, "hour"), (60, "minute")
 _LAST_SECOND = 253_402_300_799  # Of the year 9999. A request's times are not signed.
 
 
-class Pages:
+class Templates:
     def __init__(self, site: Site, now: Callable[[], int]) -> None:
         self._now = now
         files = (resources.files("answerseal.web") / "static").iterdir()

@@ -10,7 +10,7 @@ from answerseal._model import fields
 from answerseal.policy import Approver
 from answerseal.web._addresses import Addresses
 from answerseal.web._site import Site
-from answerseal.web._state import Person, State
+from answerseal.web._state import InboxState, Person
 
 INVITATION_SECONDS = 3 * 24 * 60 * 60
 _ADDRESSES = 10
@@ -23,7 +23,7 @@ class People:
     """
 
     def __init__(self, state: _files.StrPath, *, clock: Callable[[], float] = time.time) -> None:
-        self._state = State(state, clock)
+        self._state = InboxState(state, clock)
 
     def invite(
         self,

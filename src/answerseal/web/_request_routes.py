@@ -17,7 +17,7 @@ from answerseal.policy import Policy
 from answerseal.web import _edits, _form, _layout
 from answerseal.web._audience import Prompt, Viewer, policy_of
 from answerseal.web._board import Board
-from answerseal.web._cards import KINDS, Card, Kind, Names, Vote, answer_of, decision_of
+from answerseal.web._cards import KINDS, Card, Kind, Names, ShownVote, answer_of, decision_of
 from answerseal.web._problems import not_found
 from answerseal.web._visits import Visit, Visits
 
@@ -29,7 +29,7 @@ _LOOK_AHEAD = 100
 class Voter:
     name: str
     display_name: str
-    vote: Vote | None
+    vote: ShownVote | None
     is_viewer: bool
 
 

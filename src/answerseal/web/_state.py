@@ -60,7 +60,7 @@ class Invitation(NamedTuple):
     expired: bool
 
 
-class Settings(NamedTuple):
+class LastStart(NamedTuple):
     """How the inbox last ran."""
 
     url: str | None
@@ -68,7 +68,7 @@ class Settings(NamedTuple):
     mode: Mode | None
 
 
-class State:
+class InboxState:
     def __init__(self, path: _files.StrPath, clock: Callable[[], float]) -> None:
         self._clock = fields.clock(clock)
         self.file = StateFile(path)
@@ -80,16 +80,16 @@ class State:
         """A MAC under this inbox's secret. A tag made for one purpose serves no other."""
         return hmac.digest(self.file.secret, preimage(purpose, *items), "sha256")
 
-    def settings(self) -> Settings:
+    def settings(self) -> LastStart:
         with self.file.open() as db:
-            return Settings(*db.execute("SELECT url, tenant_id, mode FROM settings").fetchone())
+            return LastStart(*db.execute("SELECT url, tenant_id, mode FROM settings").fetchone())
 
     def check_tenant(self, tenant_id: str | None) -> None:
         if (known := self.settings().tenant_id) is not None and tenant_id not in (None, known):
             problem = f"holds the people of tenant {quoted(known)}; give each inbox its own file"
             raise InvalidInputError("state", problem)
 
-    def started(self, settings: Settings) -> None:
+    def started(self, settings: LastStart) -> None:
         """Remember how the inbox runs, and the first tenant that is named. Refuse another."""
         with self.file.open(write=True) as db:
             update = "UPDATE settings SET url = ?, tenant_id = coalesce(tenant_id, ?), mode = ?"

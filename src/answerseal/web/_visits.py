@@ -21,13 +21,13 @@ from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.routing import Route
 
 from answerseal import AnswersealError, InvalidInputError, printable
-from answerseal.web._audience import Edge, Viewer
+from answerseal.web._audience import InboxEdge, Viewer
 from answerseal.web._body import BYTES, STRANGER_BYTES, Body
 from answerseal.web._host import Host
-from answerseal.web._pages import Pages
+from answerseal.web._pages import Templates
 from answerseal.web._problems import ProblemError, describe
 from answerseal.web._site import Site
-from answerseal.web._state import SIGN_IN_SECONDS, Mode, Person, State
+from answerseal.web._state import SIGN_IN_SECONDS, InboxState, Mode, Person
 
 log = logging.getLogger("answerseal.web")
 
@@ -47,9 +47,11 @@ class _OutdatedError(ProblemError):
 
 
 class Visits:
-    def __init__(self, site: Site, state: State, edge: Edge, host: Host | None, mode: Mode) -> None:
+    def __init__(
+        self, site: Site, state: InboxState, edge: InboxEdge, host: Host | None, mode: Mode
+    ) -> None:
         self.site, self.state, self.edge, self.mode, self._host = site, state, edge, mode, host
-        self.pages = Pages(site, state.now)
+        self.pages = Templates(site, state.now)
         # A browser takes a `__Host-` cookie only from this very host, and only over HTTPS.
         self._cookie = "__Host-answerseal" if site.secure else "answerseal"
         if site.path or urlsplit(site.origin).port:  # It gives all of a host's inboxes one jar.

@@ -152,7 +152,7 @@ def settle(world, *records):
     """Commit records in one transaction. They may have been signed long before."""
     waiting = world.read_run() if world.run.state == "waiting" else None
     found = {
-        i: settling.Current(standing, 0, waiting, world.unsettled())
+        i: settling.CurrentRequest(standing, 0, waiting, world.unsettled())
         for i, standing in enumerate(world.requests)
         if standing
     }

@@ -10,7 +10,7 @@ import pytest
 
 from answerseal.service import ControlPlane, Worker, open_store
 from answerseal.service._store import keys, requests, rows
-from answerseal.service._store.sqlite_connections import Connections
+from answerseal.service._store.sqlite_connections import SqliteConnections
 from tests.service.helpers import decide, place
 from tests.service.store.helpers import until
 
@@ -27,14 +27,14 @@ class Meter:
 
     @contextlib.contextmanager
     def store(self):
-        def connect(connections, real=Connections.connect):
+        def connect(connections, real=SqliteConnections.connect):
             connection = real(connections)
             connection.set_progress_handler(self.step, 10)
             return connection
 
         url = f"{self.url}&application_name=metered" if self.postgres else self.url
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(Connections, "connect", connect)
+            patch.setattr(SqliteConnections, "connect", connect)
             with open_store(url) as store:
                 yield store
 
@@ -77,7 +77,7 @@ def copy(store, request, count, per_turn):
     def fill(sql, numbers):
         for n in numbers:
             each = replace(request, occurrence=place(str(n), turn_id=str(n // per_turn)))
-            requests.insert(sql, [requests.New(each, rows.encode(each, 1), None)], None)
+            requests.insert(sql, [requests.NewRequest(each, rows.encode(each, 1), None)], None)
 
     for start in range(1, count, 500):
         store.database.write(

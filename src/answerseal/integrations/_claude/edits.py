@@ -22,7 +22,7 @@ def note(key: list[object], call_id: str) -> None:
         path = _path(key)
         path.parent.mkdir(0o700, parents=True, exist_ok=True)
         path.write_text(call_id, "utf-8")
-    except (OSError, RuntimeError) as error:  # The second says that there is no home folder.
+    except (OSError, RuntimeError) as error:  # RuntimeError: there is no home folder.
         log.warning("the edited call will ask anew, as its note cannot be written: %s", error)
         return
     for other in path.parent.iterdir():

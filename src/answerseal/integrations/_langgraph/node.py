@@ -35,7 +35,7 @@ class PatientToolNode(ToolNode):
             return ToolMessage("", tool_call_id="", artifact=pause_of(request))
 
         super().__init__(tools, **wrappers)
-        # It finds the step's calls as this node does, and runs no tool.
+        # This stand-in finds the step's calls as the real node does, and runs no tool.
         self._rehearsal = ToolNode(tools, wrap_tool_call=look, handle_tool_errors=False)
 
     def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:

@@ -20,7 +20,7 @@ from answerseal._errors import InvalidInputError
 from answerseal._gate import scope
 from answerseal._gate.errors import TurnAbortedError
 from answerseal._gate.judging import Judge
-from answerseal._gate.scope import Guard, Scope
+from answerseal._gate.scope import EnclosingGate, Nesting
 
 
 class AbortedError(TurnAbortedError, GraphBubbleUp):
@@ -65,10 +65,10 @@ def _repeats(args: dict[str, Any], admitted: dict[str, Any]) -> bool:
         return False
 
 
-class _Watch(BaseCallbackHandler):
+class _ToolWatch(BaseCallbackHandler):
     raise_error = run_inline = True
 
-    def __init__(self, entered: Scope) -> None:
+    def __init__(self, entered: Nesting) -> None:
         self._scope = entered
 
     def on_chat_model_start(self, *_: Any, **__: Any) -> None:
@@ -97,14 +97,14 @@ class _Watch(BaseCallbackHandler):
             raise self._scope.halt(_UnguardedError("approve", problem))
 
 
-_WATCH: ContextVar[_Watch | None] = ContextVar("answerseal_watch", default=None)
+_WATCH: ContextVar[_ToolWatch | None] = ContextVar("answerseal_watch", default=None)
 _ADMITTED: ContextVar[_Admission | None] = ContextVar("answerseal_pass", default=None)
 register_configure_hook(_WATCH, inheritable=True)
 
 
 def require_watched() -> None:
     """The second check: a release that no longer hands the watch down stops the run."""
-    token = _WATCH.set(probe := _Watch(Scope()))
+    token = _WATCH.set(probe := _ToolWatch(Nesting()))
     try:
         inherited = CallbackManager.configure().inheritable_handlers
     finally:
@@ -125,9 +125,9 @@ def check_names(judge: Judge, tools: set[str]) -> None:
 
 
 @contextmanager
-def watched(guard: Guard, *, in_tool: bool = True) -> Iterator[None]:
+def watched(guard: EnclosingGate, *, in_tool: bool = True) -> Iterator[None]:
     with scope.entered([guard], in_tool=in_tool) as entered:
-        token = _WATCH.set(_Watch(entered))
+        token = _WATCH.set(_ToolWatch(entered))
         try:
             yield
         finally:

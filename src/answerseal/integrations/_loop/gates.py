@@ -32,7 +32,7 @@ Tool: TypeAlias = Callable[..., Any]
 Review: TypeAlias = tuple[Place, Callable[[], Step]]
 
 
-class _Gate:
+class _BaseGate:
     def __init__(
         self, worker: BaseWorker | BaseAsyncWorker, **options: Unpack[GateOptions]
     ) -> None:
@@ -87,7 +87,7 @@ class _Gate:
         return value
 
 
-class Gate(_Gate):
+class Gate(_BaseGate):
     """Holds chosen tools until a signed approval covers the call, and runs each at most once.
 
     `approve` chooses the tools, and `ask_question=True` adds that tool. The other options are the
@@ -165,7 +165,7 @@ class Gate(_Gate):
         return self._core.withdraw_all(conversation_id, tenant_id)
 
 
-class AsyncGate(_Gate, Twin[Gate]):
+class AsyncGate(_BaseGate, Twin[Gate]):
     """`Gate` for asyncio. No method blocks the loop, and each plain tool gets a thread."""
 
     def __init__(

@@ -37,7 +37,7 @@ class StatusError(Exception):
 
     def __init__(self, reply: httpx2.Response) -> None:
         self.reply = reply
-        self.is_at_the_door = False  # Any request would have got this, so none was acted on.
+        self.is_at_the_door = False  # Any request would get this, so the tool did not run.
 
     @property
     def forgot_the_session(self) -> bool:
@@ -73,7 +73,7 @@ class Stream:
             message = Message((await reply.aread()).strip())
             error = part(message.body, "error")
             if error and self._awaited not in (None, message.key):
-                raise ServerError(error)  # Under its own id, it would be a stray reply.
+                raise ServerError(error)  # The error must carry the request's id.
             if message.body.members:
                 await self._take(message)
             return

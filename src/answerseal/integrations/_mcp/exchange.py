@@ -106,7 +106,7 @@ async def list_tools(page: Callable[[Json], Awaitable[Result]], params: object) 
         try:
             result = await page(asking)
         except MCPError:
-            if asking.get("cursor") == "":  # It is a cursor like any other, but some mean the end.
+            if asking.get("cursor") == "":  # Some servers end a listing with such a cursor.
                 break
             raise
         if isinstance(listed := member(result, "tools"), list):

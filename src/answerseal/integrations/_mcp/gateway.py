@@ -56,7 +56,7 @@ class Gateway:
         self._guard, self._endpoint, self._caller = guard, Endpoint(url), caller
         self._allowed_hosts, self._volatile = allowed_hosts, volatile
         self._held: dict[Hashable, anyio.CancelScope] = {}
-        self._answering: dict[_Exchange, anyio.CancelScope] = {}
+        self._answering: dict[_GatewayExchange, anyio.CancelScope] = {}
         self._is_stopping = False
         self._opens_urls: Recent[bool] = Recent(seconds=math.inf)
 
@@ -128,7 +128,9 @@ class Gateway:
             return await self._pass_on(request, message, send)
 
         caller, opens_urls = self._identify(request), bool(self._opens_urls.get(client[0]))
-        exchange = _Exchange(self._guard, self._endpoint, request, message, caller, opens_urls)
+        exchange = _GatewayExchange(
+            self._guard, self._endpoint, request, message, caller, opens_urls
+        )
         exchange.scope = scopes.of_headers(request.headers.items(), self._volatile)
         with self._cancellable(client, message) as judging:
             await self._guard.require_listed(name, exchange.tools, client)
@@ -219,7 +221,7 @@ class Gateway:
         ]
 
 
-class _Exchange(ProxyExchange):
+class _GatewayExchange(ProxyExchange):
     def __init__(
         self,
         guard: Guard,

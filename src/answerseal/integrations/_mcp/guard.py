@@ -46,7 +46,7 @@ from answerseal.integrations._mcp.exchange import (
     UnstartedError,
     list_tools,
 )
-from answerseal.integrations._mcp.held import Held
+from answerseal.integrations._mcp.held import HeldCall
 from answerseal.integrations._mcp.raw import Raw, member, members_of
 from answerseal.integrations._mcp.results import (
     Json,
@@ -56,7 +56,7 @@ from answerseal.integrations._mcp.results import (
     with_note,
     with_text,
 )
-from answerseal.integrations._mcp.runs import REMEMBER_SECONDS, Recent, Run
+from answerseal.integrations._mcp.runs import REMEMBER_SECONDS, Execution, Recent
 
 log = logging.getLogger("answerseal.integrations")
 
@@ -104,7 +104,7 @@ class Guard:
         self._inbox = inbox_address(inbox)
         self._wait = math.inf if wait is None else arguments.seconds("wait", wait)
         self._listed: Recent[frozenset[str]] = Recent(limit=1000)
-        self._runs: dict[str, Run] = {}
+        self._runs: dict[str, Execution] = {}
         self._notices: set[asyncio.Task[None]] = set()
         self._untold: Recent[bool] = Recent()
         self._warned: Recent[bool] = Recent(seconds=math.inf)
@@ -181,7 +181,7 @@ class Guard:
         result = await self._answer(exchange)
         wants_a_task = member(exchange.params, "task") is not None
         if wants_a_task and isinstance(result, dict) and result.get("isError"):
-            # Its client can read only a task or an error.
+            # A client that asked for a task cannot read a plain result, so it gets an error.
             texts = (str(member(block, "text")) for block in result.get("content", ()))
             raise MCPError(types.INVALID_REQUEST, " ".join(texts))
         if exchange.modern and "content" in members_of(result) and not member(result, "resultType"):
@@ -200,7 +200,9 @@ class Guard:
             call = ToolCall(params["name"], params.get("arguments") or {})
         except InvalidInputError as error:
             return refusal(f"Not run: the arguments are invalid. {error}")
-        held = Held(self._gate, exchange, call, caller, await exchange.tools(), self._shown_name)
+        held = HeldCall(
+            self._gate, exchange, call, caller, await exchange.tools(), self._shown_name
+        )
         tenant_id = self._gate.settings.tenant(caller.name)
         series = series_of(self._server, caller, call, held.scope, tenant_id)
         if (
@@ -239,7 +241,7 @@ class Guard:
             if not is_claimed(result):  # A function exempts these arguments.
                 return await exchange.run(params | {"arguments": result.call.args})
             exchange.has_started = True
-            run = self._start(at, Run(result, self._run(held, series, params, result)))
+            run = self._start(at, Execution(result, self._run(held, series, params, result)))
             await run.ends_within(None)
             return await self._hand_over(at, run)
         if result.status == "unknown":
@@ -252,7 +254,7 @@ class Guard:
         obstacle = await on_thread(self._obstacle) if self._obstacle else None
         return refusal(f"Not run: {obstacle}") if obstacle else None
 
-    async def _request(self, series: Occurrence, held: Held) -> tuple[Occurrence, GateResult]:
+    async def _request(self, series: Occurrence, held: HeldCall) -> tuple[Occurrence, GateResult]:
         """Join the latest request unless it is finished, or else make the next."""
         count, found, fresh = await on_thread(held.latest, series)
         if found and not self._warned.get((at := numbered(series, count - 1)).id):
@@ -260,19 +262,19 @@ class Guard:
             if not is_void and (unspent := self._unspent.pop(at.id)):
                 if not unspent[0].grants:
                     return at, unspent[0]
-                at = numbered(series, count)  # Its grants may have ended, so it is claimed anew.
+                at = numbered(series, count)  # The grants may have ended since, so claim anew.
                 return at, await held.claim(at, fresh)
             # After a purge, an identical call is a new one, unless its caller is owed a reply.
             is_owed = self._untold.get(at.id)
             if not found.purged or is_owed or at.id in self._runs:
                 result = await held.claim(at, found)
-                # A refusal that came while the client was away is still news to its retry.
+                # A client that never heard a denial gets it now, in place of a new request.
                 if result.status != "done" and (result.status != "refused" or is_owed):
                     return at, result
         return numbered(series, count), await held.claim(numbered(series, count), fresh)
 
     async def _decision(
-        self, at: Occurrence, held: Held, page: str | None, result: GateResult
+        self, at: Occurrence, held: HeldCall, page: str | None, result: GateResult
     ) -> GateResult:
         exchange, deadline = held.exchange, time.monotonic() + self._wait
         elicitation = None
@@ -298,7 +300,7 @@ class Guard:
         return result
 
     async def _outcome_elsewhere(
-        self, at: Occurrence, held: Held, result: GateResult
+        self, at: Occurrence, held: HeldCall, result: GateResult
     ) -> GateResult:
         """The call was claimed and has no result. Another process may be about to store one."""
         deadline = time.monotonic() + ELSEWHERE_SECONDS
@@ -309,7 +311,7 @@ class Guard:
             result = await held.claim(at)
         return result
 
-    def _start(self, at: Occurrence, run: Run) -> Run:
+    def _start(self, at: Occurrence, run: Execution) -> Execution:
         def forget_later(task: "asyncio.Task[Result]") -> None:
             task.get_loop().call_later(REMEMBER_SECONDS, self._forget, at, run)
 
@@ -317,11 +319,13 @@ class Guard:
         run.task.add_done_callback(forget_later)
         return run
 
-    def _forget(self, at: Occurrence, run: Run) -> bool:
+    def _forget(self, at: Occurrence, run: Execution) -> bool:
         """True only the first time."""
         return self._runs.get(at.id) is run and bool(self._runs.pop(at.id))
 
-    async def _run(self, held: Held, series: Occurrence, params: Json, claim: GateResult) -> Result:
+    async def _run(
+        self, held: HeldCall, series: Occurrence, params: Json, claim: GateResult
+    ) -> Result:
         approved, held.exchange.has_started = claim.call or held.call, True
         result = await held.exchange.run_once(params | {"arguments": approved.args})
         if member(result, "resultType") == "input_required":
@@ -329,7 +333,7 @@ class Guard:
             self._next_rounds.put(_round(series, result), claim)
         return with_note(result, claim.message, held.output_schema, is_edit=approved != held.call)
 
-    async def _share(self, at: Occurrence, held: Held, unknown: GateResult) -> Result:
+    async def _share(self, at: Occurrence, held: HeldCall, unknown: GateResult) -> Result:
         """The result of a call that something else claimed, if it runs in this process."""
         if unspent := self._unspent.get(at.id):
             return refusal(unspent[1])
@@ -345,7 +349,7 @@ class Guard:
         await self._gate.keep_async(at, partial(refusal, unknown.message))
         return refusal(unknown.message)
 
-    async def _hand_over(self, at: Occurrence, run: Run) -> Result:
+    async def _hand_over(self, at: Occurrence, run: Execution) -> Result:
         error = run.task.exception()
         if isinstance(error, UnstartedError):
             told = f"Not run: {error.message}. Then make the same call again."

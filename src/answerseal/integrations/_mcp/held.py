@@ -19,7 +19,7 @@ from answerseal.integrations._mcp.raw import member
 from answerseal.integrations._mcp.results import Json
 
 
-class Held:
+class HeldCall:
     def __init__(
         self,
         gate: GateCore,

@@ -223,7 +223,7 @@ def routing_headers(message: Message, schema: Json | None) -> dict[str, str]:
         mirrored = inbound.x_mcp_header_map(schema)
         arguments = member(message.params, "arguments") if mirrored else None
         if isinstance(arguments, Mapping):
-            # No header can hold half an emoji. The server will say so.
+            # A lone surrogate fits no header. The server reports it.
             with suppress(UnicodeError):
                 headers |= inbound.mcp_param_headers(mirrored, arguments)
     return headers

@@ -83,7 +83,7 @@ class _Relay:
         self._tasks: set[asyncio.Task[None]] = set()
         self._owed: dict[Hashable, Message] = {}  # the client's requests that have no reply yet
         self._nothing_owed = asyncio.Event()
-        self._held: dict[Hashable, tuple[asyncio.Task[None], _Exchange]] = {}
+        self._held: dict[Hashable, tuple[asyncio.Task[None], _RelayExchange]] = {}
         self._asked: dict[Hashable, asyncio.Future[Message]] = {}
         self._greeting: Message | None = None
         self._tools: list[Json] = []
@@ -133,10 +133,10 @@ class _Relay:
         """The client is still read meanwhile: a server may ask it something before it lists."""
         declared = part(self._greeting and self._greeting.params, "capabilities")
         opens_urls = messages.opens_urls(declared)
-        exchange = _Exchange(self, self._guard, message, self._caller, opens_urls)
+        exchange = _RelayExchange(self, self._guard, message, self._caller, opens_urls)
         self._held[message.key] = self._spawn(self._judge(message, name, exchange)), exchange
 
-    async def _judge(self, message: Message, name: str, exchange: "_Exchange") -> None:
+    async def _judge(self, message: Message, name: str, exchange: "_RelayExchange") -> None:
         try:
             await self._guard.require_listed(name, exchange.tools)
             if self._lacks_schema(message):
@@ -257,7 +257,7 @@ class _Relay:
             self.unanswered(message, LostError(_ENDED))
 
 
-class _Exchange(ProxyExchange):
+class _RelayExchange(ProxyExchange):
     def __init__(
         self, relay: _Relay, guard: Guard, message: Message, caller: Caller, opens_urls: bool
     ) -> None:

@@ -42,7 +42,7 @@ class Recent(Generic[T]):
             del self._entries[key]
 
 
-class Run:
+class Execution:
     """An approved call that has been started, in a task that outlives the request.
 
     Waiting for a person uses up the client's time, so a client may give up just as the tool starts.

@@ -51,14 +51,14 @@ class Server(Protocol):
         """End it, once it has had `patience` seconds to end by itself."""
 
 
-class Child:
+class ChildServer:
     mirrors_arguments = False
 
     def __init__(self, process: asyncio.subprocess.Process) -> None:
         self._process = process
 
     @classmethod
-    async def start(cls, command: Sequence[str], environment: Mapping[str, str]) -> "Child":
+    async def start(cls, command: Sequence[str], environment: Mapping[str, str]) -> "ChildServer":
         if (program := shutil.which(command[0])) is None:  # On Windows, this finds `npx.cmd`.
             raise InvalidInputError("COMMAND", f"there is no program {command[0]!r}")
         pipe = asyncio.subprocess.PIPE

@@ -32,7 +32,7 @@ from answerseal._gate.core import GateCore
 from answerseal._gate.errors import TurnAbortedError
 from answerseal._gate.options import Place
 from answerseal._gate.questions import ASK_QUESTION
-from answerseal._gate.scope import Guard
+from answerseal._gate.scope import EnclosingGate
 from answerseal._gate.steps import Approved, Exempt, Pause, Replay, Step, Stop, Tell
 from answerseal._model import Occurrence, ToolCall
 from answerseal._model.tool_call import Args
@@ -43,7 +43,7 @@ _TURNS = "answerseal"
 SAID: WeakKeyDictionary[RunContextWrapper[Any], str] = WeakKeyDictionary()
 
 
-class _TurnAbortedError(TurnAbortedError, AgentsException):
+class _SdkAbortError(TurnAbortedError, AgentsException):
     """The SDK lets its own kind of exception out of a tool, and wraps any other."""
 
 
@@ -161,7 +161,7 @@ class Guarded:
             step = await self._guardrails_refusal(context) or step
         step = await self.gate.claim_async(place, step)
         if isinstance(step, Stop):
-            raise scope.current().halt(_TurnAbortedError(step.at, step.reason))
+            raise scope.current().halt(_SdkAbortError(step.at, step.reason))
         if isinstance(step, Pause) and step.is_new:  # Its grant has ended since the SDK asked.
             await on_thread(self.gate.withdraw, place.at)
             return steps.ASK_AGAIN
@@ -186,13 +186,13 @@ class Guarded:
 
 
 @contextmanager
-def beneath(guards: list[Guard]) -> Iterator[None]:
+def beneath(guards: list[EnclosingGate]) -> Iterator[None]:
     """The scope of one tool. An abort leaves it as an error that the SDK does not wrap."""
     try:
         with scope.entered(guards):
             yield
     except TurnAbortedError as error:
-        raise _TurnAbortedError(error.occurrence, error.reason) from None
+        raise _SdkAbortError(error.occurrence, error.reason) from None
 
 
 def is_rejected(state: RunState[Any, Any], item: ToolApprovalItem) -> bool:

@@ -37,7 +37,7 @@ from answerseal._errors import InvalidInputError
 from answerseal._gate import scope
 from answerseal._gate.core import GateCore
 from answerseal._gate.judging import Judge
-from answerseal._gate.scope import Guard
+from answerseal._gate.scope import EnclosingGate
 from answerseal._threads import on_thread
 from answerseal.integrations._openai.tools import SAID, Guarded, beneath, is_agent, member
 
@@ -215,8 +215,8 @@ async def _watched(agent: Agent[Any], run: RunContextWrapper[Any], tools: list[T
     return [_scoped(tool, guards) if guards or is_agent(tool) else tool for tool in tools]
 
 
-def _guards_of(run: RunContextWrapper[Any]) -> list[Guard]:
-    return [Guard(judge, run) for judge in _RUNS.get(run, ())]
+def _guards_of(run: RunContextWrapper[Any]) -> list[EnclosingGate]:
+    return [EnclosingGate(judge, run) for judge in _RUNS.get(run, ())]
 
 
 def _stop_if_hooks_were_replaced(agent: Agent[Any], tools: list[Tool]) -> None:
@@ -230,7 +230,7 @@ def _stop_if_hooks_were_replaced(agent: Agent[Any], tools: list[Tool]) -> None:
         raise InvalidInputError("hooks", problem)
 
 
-def _scoped(tool: Tool, guards: list[Guard]) -> Tool:
+def _scoped(tool: Tool, guards: list[EnclosingGate]) -> Tool:
     if not isinstance(tool, FunctionTool):
         return tool
     # The SDK checks what a tool's own approval function saw only if the tool is not wrapped.

@@ -26,7 +26,7 @@ from pydantic_ai.tool_manager import ToolManager, ValidatedToolCall
 from answerseal._errors import InvalidInputError
 from answerseal._gate import scope
 from answerseal._gate.core import GateCore
-from answerseal._gate.scope import Guard
+from answerseal._gate.scope import EnclosingGate
 from answerseal._threads import on_thread
 
 
@@ -43,7 +43,8 @@ def _gates(ctx: RunContext[Any]) -> list[Gated]:
     def visit(capability: AbstractCapability[Any]) -> None:
         if id(capability) not in found:
             found[id(capability)] = capability
-            if isinstance(capability, WrapperCapability):  # `apply` skips a single wrapped one.
+            # `apply` skips a capability that is wrapped on its own.
+            if isinstance(capability, WrapperCapability):
                 capability.wrapped.apply(visit)
 
     if ctx.root_capability is not None:
@@ -54,7 +55,7 @@ def _gates(ctx: RunContext[Any]) -> list[Gated]:
 @asynccontextmanager
 async def beneath(ctx: RunContext[Any]) -> AsyncIterator[None]:
     """The scope of one tool or output function of this run."""
-    with scope.entered(Guard(each._gate.judge, ctx) for each in _gates(ctx)) as inner:
+    with scope.entered(EnclosingGate(each._gate.judge, ctx) for each in _gates(ctx)) as inner:
         yield
         if inner.pauses and inner.error is None:
             for at, gate in list(inner.pauses.items()):

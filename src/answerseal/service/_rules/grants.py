@@ -6,7 +6,7 @@ from typing import NamedTuple
 from answerseal import _limits
 
 
-class Held(NamedTuple):
+class StoredGrant(NamedTuple):
     """A grant that has not been marked as ended. It may have expired."""
 
     expires_at: int
@@ -16,7 +16,9 @@ class Held(NamedTuple):
     occurrence_id: bytes
 
 
-def displaced(held: Sequence[Held], scopes: Collection[bytes], now: int) -> list[Held]:
+def displaced(
+    held: Sequence[StoredGrant], scopes: Collection[bytes], now: int
+) -> list[StoredGrant]:
     """Those that have expired, those for the same scopes, and the first to expire past the limit.
 
     With one grant for a scope, revoking the grant that a list shows does end the scope's cover.

@@ -24,7 +24,7 @@ class Candidate(NamedTuple, Generic[Key]):
     read_at: int | None = None  # the change whose rules and votes the record rests on
 
 
-class Current(NamedTuple):
+class CurrentRequest(NamedTuple):
     """A request as a transaction finds it, without its text."""
 
     standing: Standing
@@ -33,21 +33,23 @@ class Current(NamedTuple):
     unsettled: int  # how many unsettled requests that run has, counted up to a batch and one
 
 
-class Result(NamedTuple):
+class CommitResult(NamedTuple):
     won: bool = False
     queued: RunRow | None = None  # the run that this record queued
 
 
-def judge(batch: Iterable[Candidate[Key]], found: Mapping[Key, Current], now: int) -> list[Result]:
+def judge(
+    batch: Iterable[Candidate[Key]], found: Mapping[Key, CurrentRequest], now: int
+) -> list[CommitResult]:
     """A result for each record, in order."""
-    results: list[Result] = []
+    results: list[CommitResult] = []
     won: set[Key] = set()
     aborted: set[Hashable] = set()
     unsettled: dict[str, int] = {}
     for record in batch:
         current = None if record.request in won else found.get(record.request)
         if current is None or not _wins(record, current, record.turn in aborted, now):
-            results.append(Result())
+            results.append(CommitResult())
             continue
         won.add(record.request)
         if record.aborts:
@@ -57,11 +59,11 @@ def judge(batch: Iterable[Candidate[Key]], found: Mapping[Key, Current], now: in
             unsettled[run.run_id] = left = unsettled.get(run.run_id, current.unsettled) - 1
             if (moved := runs.after_settlement(run, left, now)) is not run:
                 queued = moved
-        results.append(Result(True, queued))
+        results.append(CommitResult(True, queued))
     return results
 
 
-def _wins(record: Candidate[Key], current: Current, stopped: bool, now: int) -> bool:
+def _wins(record: Candidate[Key], current: CurrentRequest, stopped: bool, now: int) -> bool:
     if record.read_at not in (None, current.changed):
         return False
     standing = current.standing

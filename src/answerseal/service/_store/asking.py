@@ -9,14 +9,14 @@ from answerseal._worker.values import Request
 from answerseal.service._rules import requests as rules
 from answerseal.service._rules import runs as run_rules
 from answerseal.service._store import keys, requests, rows, runs, tenants, turns
-from answerseal.service._store.database import Part
+from answerseal.service._store.database import StorePart
 from answerseal.service._store.rows import Columns, Row
 from answerseal.service._store.sql import Sql
 
 WITHDRAWN = "the agent withdrew the request"
 
 
-class Asking(Part):
+class Asking(StorePart):
     """`asker` names a remote worker's credential. None stands for any."""
 
     def open(
@@ -25,7 +25,7 @@ class Asking(Part):
         """Store one call's requests and give nothing, or give what their occurrences hold."""
         first, identities = wanted[0], list(map(rows.identity_of, wanted))
         at, now, policy = first.occurrence, first.created_at, rows.encode_policy(first.policy)
-        new = [requests.New(each, rows.encode(each, len(wanted)), policy) for each in wanted]
+        new = [requests.NewRequest(each, rows.encode(each, len(wanted)), policy) for each in wanted]
 
         def transaction(sql: Sql) -> list[Columns | None]:
             if any(found := requests.get_all(sql, identities)):
@@ -58,7 +58,7 @@ class Asking(Part):
             if asker not in (None, owner):
                 problem = "another worker made this request, with other rules on who decides"
                 raise ConflictError("conflict", problem)
-            requests.rewrite(sql, requests.New(amended, text, policy), found.head + 1)
+            requests.rewrite(sql, requests.NewRequest(amended, text, policy), found.head + 1)
             return True
 
         return self._database.write(keys.tenant(tenant_id), transaction)

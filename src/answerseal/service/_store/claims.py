@@ -10,7 +10,7 @@ from answerseal._worker.errors import ClaimError, ConflictError
 from answerseal.service._rules import requests as rules
 from answerseal.service._rules.requests import Standing
 from answerseal.service._store import keys
-from answerseal.service._store.database import Part
+from answerseal.service._store.database import StorePart
 from answerseal.service._store.requests import PHASE
 from answerseal.service._store.sql import Sql
 
@@ -22,7 +22,7 @@ class _Claim(NamedTuple):
     void: str | None
 
 
-class Claims(Part):
+class Claims(StorePart):
     def claim(
         self, at: Occurrence, attempt: bytes, expires_at: int, clock: Callable[[], int]
     ) -> None:

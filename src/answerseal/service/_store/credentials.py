@@ -7,7 +7,7 @@ A suspended credential is stored as revoked too, so no look-up can overlook a su
 
 from typing import Literal, NamedTuple, TypeAlias
 
-from answerseal.service._store.database import WHOLE_STORE, Database, Part
+from answerseal.service._store.database import WHOLE_STORE, Database, StorePart
 from answerseal.service._store.sql import Sql
 
 # A role names both its table and the column that holds its settings.
@@ -22,7 +22,7 @@ class Credential(NamedTuple):
     suspended: bool
 
 
-class Credentials(Part):
+class Credentials(StorePart):
     def __init__(self, database: Database, role: Role) -> None:
         super().__init__(database)
         self.role = role

@@ -130,7 +130,7 @@ class Database(ABC):
             self._release()
 
 
-class Part:
+class StorePart:
     """Some of the store's methods."""
 
     def __init__(self, database: Database) -> None:

@@ -14,10 +14,10 @@ from answerseal._format.log import decision_entry, record_digest, revocation_ent
 from answerseal._model import Occurrence, Responder
 from answerseal._model.scope import Scope
 from answerseal._worker.errors import damaged
-from answerseal.service._rules.grants import Held, displaced
+from answerseal.service._rules.grants import StoredGrant, displaced
 from answerseal.service._store import keys, log, rows
-from answerseal.service._store.database import Part
-from answerseal.service._store.pages import Scope as Where
+from answerseal.service._store.database import StorePart
+from answerseal.service._store.pages import Selection as Where
 from answerseal.service._store.requests import BATCH, among
 from answerseal.service._store.sql import Sql
 
@@ -26,7 +26,7 @@ LIVE = """ended_at IS NULL AND expires_at > ?
 _SELECT = "SELECT record, evidence, log_index, uses, ended_at FROM answerseal_grants"
 
 
-class Given(NamedTuple):
+class SignedGrant(NamedTuple):
     """A signed grant, with what travels beside it."""
 
     record: str
@@ -37,17 +37,17 @@ class Given(NamedTuple):
     edge_key: dict[str, Any] | None
 
 
-class New(NamedTuple):
+class NewGrant(NamedTuple):
     """A grant, encoded before the transaction that stores it."""
 
-    given: Given
+    given: SignedGrant
     kid: str
     expires_at: int
     evidence: str
     entry: bytes
 
 
-class Columns(NamedTuple):
+class GrantColumns(NamedTuple):
     record: str
     evidence: str
     log_index: int
@@ -55,7 +55,7 @@ class Columns(NamedTuple):
     ended_at: int | None
 
 
-def encode(given: Given, kid: str, now: int, seconds: int) -> New:
+def encode(given: SignedGrant, kid: str, now: int, seconds: int) -> NewGrant:
     evidence = {
         "scope": given.scope.to_dict(),
         "occurrence": given.occurrence.to_dict(),
@@ -65,15 +65,15 @@ def encode(given: Given, kid: str, now: int, seconds: int) -> New:
     }
     at = keys.occurrence(given.occurrence)
     entry = decision_entry("grant", now, at, given.record, given.assertion, ())
-    return New(given, kid, now + seconds, rows.dump(evidence), entry)
+    return NewGrant(given, kid, now + seconds, rows.dump(evidence), entry)
 
 
-def decode(columns: Columns) -> Given:
+def decode(columns: GrantColumns) -> SignedGrant:
     """Raises `StoreError` for a row that answerseal did not write."""
     try:
         data = json.loads(columns.evidence)
         allowed = data["responders"]
-        return Given(
+        return SignedGrant(
             columns.record.encode("ascii").decode(),
             Scope.from_dict(data["scope"]),
             Occurrence.from_dict(data["occurrence"]),
@@ -85,7 +85,7 @@ def decode(columns: Columns) -> Given:
         raise damaged() from None
 
 
-class Grants(Part):
+class Grants(StorePart):
     def for_scopes(self, at: Occurrence, scopes: Sequence[bytes], now: int) -> tuple[str, ...]:
         """The live grant of each scope, in order, if every one has any."""
         marks, digests = among(list(scopes))
@@ -96,16 +96,16 @@ class Grants(Part):
         found = {scope: record for scope, record in stored if isinstance(record, str)}
         return tuple(found[scope] for scope in scopes) if found.keys() == set(scopes) else ()
 
-    def live(self, where: Where, after: int, limit: int, now: int) -> list[Columns]:
+    def live(self, where: Where, after: int, limit: int, now: int) -> list[GrantColumns]:
         """Oldest first, from the one after that entry of the log."""
         statement = f"""{_SELECT} WHERE {where.column} = ? AND {LIVE} AND log_index > ?
             ORDER BY log_index LIMIT ?"""
         found = self._database.select(statement, where.key, now, after, limit)
-        return list(map(Columns._make, found))
+        return list(map(GrantColumns._make, found))
 
-    def get(self, digest: bytes) -> Columns | None:
+    def get(self, digest: bytes) -> GrantColumns | None:
         found = self._database.select(f"{_SELECT} WHERE digest = ?", digest)
-        return Columns._make(found[0]) if found else None
+        return GrantColumns._make(found[0]) if found else None
 
     def revoke(self, tenant_id: str, digests: Sequence[bytes], clock: Callable[[], int]) -> int:
         """Gives the number of those that were live."""
@@ -129,7 +129,7 @@ class Grants(Part):
         )
 
 
-def give(sql: Sql, grants: Sequence[New], now: int) -> None:
+def give(sql: Sql, grants: Sequence[NewGrant], now: int) -> None:
     """Store the grants of one approval, after that approval's own entry."""
     at = grants[0].given.occurrence
     tenant = keys.tenant(at.tenant_id)
@@ -152,7 +152,7 @@ def give(sql: Sql, grants: Sequence[New], now: int) -> None:
     log.append(sql, tenant, first, [new.entry for new in grants])
 
 
-def end(sql: Sql, tenant: bytes, held: Sequence[Held], now: int) -> int:
+def end(sql: Sql, tenant: bytes, held: Sequence[StoredGrant], now: int) -> int:
     """Mark these as ended, log those that were live, and give their number.
 
     One that has expired is marked too, or a replica whose clock is behind could still use it.
@@ -191,10 +191,10 @@ def erase(sql: Sql, occurrences: Sequence[bytes]) -> list[int]:
     return indices
 
 
-def _held(sql: Sql, where: str, *values: object) -> list[Held]:
+def _held(sql: Sql, where: str, *values: object) -> list[StoredGrant]:
     found = sql.execute(
         f"""SELECT expires_at, log_index, digest, scope_digest, occurrence_id FROM answerseal_grants
         WHERE {where} AND ended_at IS NULL""",
         values,
     )
-    return sorted(map(Held._make, found.fetchall()), key=lambda each: each.log_index)
+    return sorted(map(StoredGrant._make, found.fetchall()), key=lambda each: each.log_index)

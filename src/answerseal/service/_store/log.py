@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from answerseal._format.log import PURGE_OPENING
 from answerseal._worker.values import Kind
-from answerseal.service._store.database import Part
+from answerseal.service._store.database import StorePart
 from answerseal.service._store.sql import Sql
 
 SIZE = """coalesce((
@@ -12,7 +12,7 @@ SIZE = """coalesce((
 ), 0)"""
 
 
-class Log(Part):
+class Log(StorePart):
     def size(self, tenant: bytes) -> int:
         return self._database.read(lambda sql: size(sql, tenant))
 
@@ -47,5 +47,5 @@ def append(sql: Sql, tenant: bytes, start: int, entries: Sequence[bytes]) -> Non
         "INSERT INTO answerseal_log (tenant_key, position, entry) VALUES (?, ?, ?)",
         [(tenant, position, entry) for position, entry in enumerate(entries, start)],
     )
-    # The mark tells the next checkpoint where to look. Only the first since the last one writes.
+    # This marks the log for the next checkpoint. Only the first entry after a checkpoint writes it.
     sql.defer("INSERT INTO answerseal_grown_logs VALUES (?) ON CONFLICT DO NOTHING", [(tenant,)])

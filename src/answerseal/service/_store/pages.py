@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from answerseal._worker.values import Kind
 from answerseal.service._store import keys
-from answerseal.service._store.database import Part
+from answerseal.service._store.database import StorePart
 from answerseal.service._store.requests import select
 from answerseal.service._store.rows import Columns
 
@@ -16,7 +16,7 @@ _UNSETTLED = "decided_at IS NULL"  # spelt as in the partial indexes, or they wo
 _OPEN = f"{_UNSETTLED} AND closed_for IS NULL"
 
 
-class Scope(NamedTuple):
+class Selection(NamedTuple):
     """Which requests a listing covers."""
 
     tenant_id: str
@@ -50,8 +50,8 @@ class Due(NamedTuple):
     kind: Kind = "approval"
 
 
-class Pages(Part):
-    def opened(self, scope: Scope, after: int, until: int, limit: int) -> Page:
+class Pages(StorePart):
+    def opened(self, scope: Selection, after: int, until: int, limit: int) -> Page:
         """Open requests, oldest first."""
         where = f"{scope.column} = ? AND {_OPEN} AND opened > ? AND opened <= ?"
         return self._page(scope.kind, where, [scope.key, after, until], "opened", limit, until)
@@ -60,7 +60,7 @@ class Pages(Part):
         where, key = f"run_key = ? AND {_OPEN} AND opened > ?", keys.run(tenant_id, run_id)
         return self._page(None, where, [key, after], "opened", limit, after)
 
-    def changed(self, scope: Scope, after: int, until: int, limit: int) -> Page:
+    def changed(self, scope: Selection, after: int, until: int, limit: int) -> Page:
         """Requests in the order of their latest change."""
         where = "tenant_key = ? AND changed > ? AND changed <= ?"
         values: list[object] = [keys.tenant(scope.tenant_id), after, until]
@@ -68,12 +68,12 @@ class Pages(Part):
             where, values = f"{where} AND conversation_key = ?", [*values, scope.key]
         return self._page(scope.kind, where, values, "changed", limit, until)
 
-    def settled(self, scope: Scope, before: int, limit: int) -> Page:
+    def settled(self, scope: Selection, before: int, limit: int) -> Page:
         """Settled requests, the latest first."""
         where = f"{scope.column} = ? AND changed < ? AND settlement IS NOT NULL"
         return self._page(scope.kind, where, [scope.key, before], "changed DESC", limit, 0)
 
-    def has_any(self, scope: Scope) -> bool:
+    def has_any(self, scope: Selection) -> bool:
         """Whether a request was ever made in the tenant, or in the conversation."""
         statement = f"SELECT 1 FROM answerseal_requests WHERE {scope.column} = ? LIMIT 1"
         return bool(self._database.select(statement, scope.key))

@@ -26,9 +26,14 @@ from answerseal._errors import InvalidInputError
 from answerseal._worker.errors import StoreError
 from answerseal.service._store import database, postgres_place, schema
 from answerseal.service._store.changes import POLL_SECONDS, split
-from answerseal.service._store.postgres_pool import SIZE, Connection, Pool
+from answerseal.service._store.postgres_pool import SIZE, Connection, PostgresPool
 from answerseal.service._store.postgres_settings import settings_for
-from answerseal.service._store.postgres_statements import CHANNEL, Statements, is_read_only, setup
+from answerseal.service._store.postgres_statements import (
+    CHANNEL,
+    PostgresStatements,
+    is_read_only,
+    setup,
+)
 from answerseal.service._store.sql import Sql
 from answerseal.service._store.urls import PostgresUrl, no_store
 from answerseal.service._store.watchdog import Watchdog
@@ -49,13 +54,13 @@ class Postgres(database.Database):
         self._settings = settings_for(url)
         self._watchdog = Watchdog()
         self._writers: WeakValueDictionary[bytes, threading.Semaphore] = WeakValueDictionary()
-        self._checked_under: str | None = None  # the place's sign, when a write last checked it
+        self._checked_under: str | None = None  # what identified the database at the last write
         try:
             # The pool would retry for a while and hide the cause, so the first connection is ours.
             with self._connect() as connection:
                 with self._watched(connection, time.monotonic() + database.READ_SECONDS):
                     self._pooled = _is_pooled(connection) if url.pooled is None else url.pooled
-                    found = _version(Statements(connection))
+                    found = _version(PostgresStatements(connection))
                 if not (found or create):
                     raise no_store("this database holds no answerseal store")
                 if not schema.is_current(found):
@@ -65,13 +70,13 @@ class Postgres(database.Database):
         except UnicodeError:
             raise InvalidInputError("url", "does not hold a valid host name") from None
         self._setup = setup(local=True) if self._pooled else ""
-        self._pool = Pool(self._settings, self._watchdog, pooled=self._pooled)
+        self._pool = PostgresPool(self._settings, self._watchdog, pooled=self._pooled)
 
     def _connect(self) -> contextlib.closing[Connection]:
         return contextlib.closing(psycopg.connect(**self._settings, prepare_threshold=None))
 
     def _migrate(self, connection: Connection) -> None:
-        statements = Statements(connection)
+        statements = PostgresStatements(connection)
         statements.begin(database.WHOLE_STORE, setup(local=True) + _FOR_MIGRATING)
         found = schema.migrate(statements, "BYTEA")
         if found < schema.FIRST_WITH_A_PLACE <= schema.version(statements):
@@ -105,13 +110,13 @@ class Postgres(database.Database):
             if not whole or connection.pgconn.transaction_status != TransactionStatus.IDLE:
                 connection.close()
 
-    def _use(self, action: Callable[[Statements], T], deadline: float) -> T:
+    def _use(self, action: Callable[[PostgresStatements], T], deadline: float) -> T:
         """Run `action` on a connection, or on a later one if that is safe and may help."""
         spare, moved = SIZE, False  # After a restart, every pooled connection is dead.
         try:
             while True:
                 connection = self._pool.take(deadline, self._check_usable)
-                statements = Statements(connection)
+                statements = PostgresStatements(connection)
                 try:
                     with self._watched(connection, deadline):
                         return action(statements)
@@ -146,7 +151,7 @@ class Postgres(database.Database):
         self,
         tenant_key: bytes,
         work: Callable[[Sql], T],
-        statements: Statements,
+        statements: PostgresStatements,
         adopts: bool = False,
     ) -> T:
         try:
@@ -199,7 +204,7 @@ class Postgres(database.Database):
     def _renew_listening(self, connection: Connection) -> None:
         """Silence could also mean that the server is paused, or is no longer the primary."""
         with self._watched(connection, time.monotonic() + _HEARTBEAT_SECONDS):
-            statements = Statements(connection)
+            statements = PostgresStatements(connection)
             if is_read_only(statements):
                 self._pool.retire_all()
                 raise ReadOnlySqlTransaction
@@ -222,7 +227,7 @@ class Postgres(database.Database):
 
 def _is_pooled(connection: Connection) -> bool:
     """A pooler greets its client with a process id of its own making."""
-    [backend] = Statements(connection).execute("SELECT pg_backend_pid()").fetchone()
+    [backend] = PostgresStatements(connection).execute("SELECT pg_backend_pid()").fetchone()
     return bool(backend != connection.info.backend_pid)
 
 

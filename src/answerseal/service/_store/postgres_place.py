@@ -12,7 +12,7 @@ from typing import NamedTuple
 from answerseal.service._store.database import needs_restore
 from answerseal.service._store.sql import Sql
 
-# While this stays the same, so does the place. It costs a write far less than `_HERE` would.
+# While this is unchanged, the store has not moved. It costs a write far less than `_HERE` would.
 SIGN = """concat_ws(' ', pg_postmaster_start_time(), pg_is_in_recovery(),
     (SELECT oid FROM pg_database WHERE datname = current_database()),
     to_regclass('answerseal_requests')::oid, current_setting('synchronous_standby_names'))"""
@@ -26,7 +26,7 @@ _HERE = """SELECT
     pg_control_recovery() AS recovery, pg_database AS db WHERE datname = current_database()"""
 
 
-class _Place(NamedTuple):
+class _Location(NamedTuple):
     name: str
     timeline: int
     synchronous: int
@@ -40,8 +40,8 @@ def note(sql: Sql) -> None:
 
 def check(sql: Sql) -> bool:
     """Raise `StoreError` in a copy. Gives whether the note is up to date."""
-    here = _Place(*sql.execute(_HERE).fetchone())
-    noted = [_Place(*row) for row in sql.execute("SELECT * FROM answerseal_place").fetchall()]
+    here = _Location(*sql.execute(_HERE).fetchone())
+    noted = [_Location(*row) for row in sql.execute("SELECT * FROM answerseal_place").fetchall()]
     if [place.name for place in noted] != [here.name]:
         raise needs_restore("the store was made in another database, so this is a backup or a copy")
     if noted[0].timeline != here.timeline and not noted[0].synchronous:

@@ -16,7 +16,7 @@ import psycopg
 from psycopg_pool import ConnectionPool, PoolTimeout
 
 from answerseal.service._store import database
-from answerseal.service._store.postgres_statements import Statements, is_read_only, setup
+from answerseal.service._store.postgres_statements import PostgresStatements, is_read_only, setup
 from answerseal.service._store.watchdog import Watchdog
 
 Connection: TypeAlias = psycopg.Connection[Any]
@@ -31,7 +31,7 @@ class _Life(NamedTuple):
     end: float
 
 
-class Pool:
+class PostgresPool:
     def __init__(self, settings: dict[str, Any], watchdog: Watchdog, *, pooled: bool) -> None:
         self._watchdog = watchdog
         self._pooled = pooled
@@ -55,7 +55,7 @@ class Pool:
             self._watchdog.watch(connection, start + database.READ_SECONDS)
             try:
                 connection.execute(setup(local=False).encode(), prepare=False)
-                if is_read_only(Statements(connection)):
+                if is_read_only(PostgresStatements(connection)):
                     end = time.monotonic() + _READ_ONLY_SECONDS
             finally:
                 self._watchdog.release(connection)

@@ -47,7 +47,7 @@ def is_read_only(sql: Sql) -> bool:
     return bool(setting == "on")
 
 
-class Statements:
+class PostgresStatements:
     """One use of a connection. Deferred writes travel together."""
 
     def __init__(self, connection: psycopg.Connection[Any]) -> None:

@@ -5,13 +5,13 @@ from functools import partial
 
 from answerseal._format.log import PURGE_INDICES, purge_entry
 from answerseal.service._store import grants, keys, log, runs
-from answerseal.service._store.database import Part
+from answerseal.service._store.database import StorePart
 from answerseal.service._store.sql import Sql
 
 _BATCH = 500  # Transactions are kept short, so that live work is not held up.
 
 
-class Purging(Part):
+class Purging(StorePart):
     def purge(self, tenant_id: str, head: int, before: int, kept: Container[int], now: int) -> int:
         """Erase what was decided by `before`, up to change `head`, and give the number erased.
 

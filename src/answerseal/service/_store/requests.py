@@ -14,9 +14,9 @@ from typing import NamedTuple
 from answerseal._worker.errors import StoreError
 from answerseal._worker.values import Kind, Request
 from answerseal.service._rules.requests import Standing
-from answerseal.service._rules.settling import Current
+from answerseal.service._rules.settling import CurrentRequest
 from answerseal.service._store import keys, log, rows, runs
-from answerseal.service._store.database import Part
+from answerseal.service._store.database import StorePart
 from answerseal.service._store.rows import Columns, Identity
 from answerseal.service._store.sql import Sql
 
@@ -34,7 +34,7 @@ _HEAD = """coalesce((
 ), 0)"""
 
 
-class New(NamedTuple):
+class NewRequest(NamedTuple):
     """A request, encoded before the transaction that stores it."""
 
     request: Request
@@ -45,12 +45,12 @@ class New(NamedTuple):
 class Snapshot(NamedTuple):
     """All that a transaction needs to know before it settles some of a tenant's requests."""
 
-    requests: dict[Identity, Current]
+    requests: dict[Identity, CurrentRequest]
     head: int
     log_size: int
 
 
-class Requests(Part):
+class Requests(StorePart):
     def get(self, identity: Identity) -> Columns | None:
         found = self._database.read(lambda sql: select(sql, _ONE, *identity))
         return found[0] if found else None
@@ -143,11 +143,13 @@ def snapshot(sql: Sql, tenant_id: str, identities: Sequence[Identity]) -> Snapsh
             rows.report_damage(error)
             waiting = None
         standing = Standing(phase, deadline)
-        current[Identity(occurrence_id, kind)] = Current(standing, changed, waiting, unsettled)
+        current[Identity(occurrence_id, kind)] = CurrentRequest(
+            standing, changed, waiting, unsettled
+        )
     return Snapshot(current, *(found[0][:2] if found else (0, 0)))
 
 
-def insert(sql: Sql, requests: Sequence[New], asker: str | None) -> None:
+def insert(sql: Sql, requests: Sequence[NewRequest], asker: str | None) -> None:
     """Store all the requests of one call."""
     at = requests[0].request.occurrence
     tenant, turn, values = keys.tenant(at.tenant_id), keys.turn_of(at), []
@@ -166,7 +168,13 @@ def insert(sql: Sql, requests: Sequence[New], asker: str | None) -> None:
 
 
 def insert_covered(
-    sql: Sql, new: New, asker: str | None, grants: str, attempt: bytes, log_index: int, now: int
+    sql: Sql,
+    new: NewRequest,
+    asker: str | None,
+    grants: str,
+    attempt: bytes,
+    log_index: int,
+    now: int,
 ) -> None:
     """Store a call that is claimed under `grants`, and so was never open."""
     insert(sql, [new], asker)
@@ -205,7 +213,7 @@ def put_votes(sql: Sql, request: Request, votes: str, change: int) -> None:
     sql.wake(*_watched(request))
 
 
-def rewrite(sql: Sql, new: New, change: int) -> None:
+def rewrite(sql: Sql, new: NewRequest, change: int) -> None:
     """The votes that it holds may meet its new policy, so they are marked to be counted again."""
     request, text, policy = new
     statement = f"""UPDATE answerseal_requests SET request = ?, policy = ?, size = ?, changed = ?,

@@ -116,7 +116,7 @@ class Row:
 
 
 @dataclass(slots=True)
-class Covered:
+class CoveredRow:
     """A call that was claimed under grants, one for each of its scopes. Nobody was asked."""
 
     request: Request
@@ -128,7 +128,7 @@ class Purged:
     """All that is left of a purged request: its occurrence can never be used again."""
 
 
-Stored: TypeAlias = Row | Covered | Purged
+Stored: TypeAlias = Row | CoveredRow | Purged
 
 
 def subject_of(request: Request) -> Question | ToolCall:
@@ -228,7 +228,7 @@ def decode(columns: Columns) -> Stored:
         return row
     if len(grants) != len(request.scopes) or columns.phase != "claimed":
         raise damaged(columns.occurrence_id)
-    return Covered(request, columns.changed, grants)
+    return CoveredRow(request, columns.changed, grants)
 
 
 def decode_settlement(text: str) -> Settlement:

@@ -11,7 +11,7 @@ from answerseal._worker.errors import StoreError
 from answerseal._worker.values import RunState
 from answerseal.service._rules.runs import RunRow
 from answerseal.service._store import keys, rows
-from answerseal.service._store.database import Part
+from answerseal.service._store.database import StorePart
 from answerseal.service._store.sql import Sql
 
 COLUMNS = "names, state, generation, holder, due_at, cancelled, run.attempt"
@@ -23,7 +23,7 @@ _ACTIVE = "state IN ('queued', 'running')"  # spelt as in the partial indexes
 _ERASED = rows.dump(["", "", ""])
 
 
-class Runs(Part):
+class Runs(StorePart):
     def get(self, tenant_id: str, run_id: str) -> RunRow | None:
         return self._database.read(lambda sql: get(sql, tenant_id, run_id))
 

@@ -12,9 +12,9 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from answerseal.service._rules import requests as rules
-from answerseal.service._rules.settling import Candidate, Result, judge
+from answerseal.service._rules.settling import Candidate, CommitResult, judge
 from answerseal.service._store import grants, keys, log, requests, rows, runs, turns
-from answerseal.service._store.database import Part
+from answerseal.service._store.database import StorePart
 from answerseal.service._store.requests import Settled
 from answerseal.service._store.rows import Identity, Row, Settlement
 from answerseal.service._store.sql import Sql
@@ -32,15 +32,15 @@ class Signed(NamedTuple):
     text: str
     entry: bytes
     clock: Callable[[], int]
-    given: Sequence[grants.New] = ()
+    given: Sequence[grants.NewGrant] = ()
 
 
-class Settling(Part):
-    def commit(self, signed: Signed) -> Result:
+class Settling(StorePart):
+    def commit(self, signed: Signed) -> CommitResult:
         """Commit one record. Records that arrive together share a transaction."""
         return self._database.write_shared(_tenant(signed.row), _settle_each, signed)
 
-    def commit_all(self, batch: list[Signed], *, or_none: bool = False) -> list[Result]:
+    def commit_all(self, batch: list[Signed], *, or_none: bool = False) -> list[CommitResult]:
         """Commit up to a batch of one tenant's records. With `or_none`, all win or none does."""
         tenant = _tenant(batch[0].row)
         return self._database.write(tenant, lambda sql: _settle_each(sql, batch, or_none))
@@ -68,12 +68,12 @@ class Settling(Part):
         self._database.write(_tenant(row), lambda sql: sql.defer(statement, [row.identity]))
 
 
-def _settle_each(sql: Sql, batch: list[Signed], or_none: bool = False) -> list[Result]:
+def _settle_each(sql: Sql, batch: list[Signed], or_none: bool = False) -> list[CommitResult]:
     tenant_id, now = batch[0].row.request.occurrence.tenant_id, batch[0].clock()
     found = requests.snapshot(sql, tenant_id, [signed.row.identity for signed in batch])
     results = judge(map(_candidate, batch), found.requests, now)
     if or_none and not all(result.won for result in results):
-        return [Result()] * len(batch)
+        return [CommitResult()] * len(batch)
     winners = [pair for pair in zip(batch, results, strict=True) if pair[1].won]
     settled = [
         Settled(

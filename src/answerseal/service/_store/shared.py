@@ -20,13 +20,13 @@ BATCH = 32
 Commit: TypeAlias = Callable[[list[Any], float], list[Any]]  # given the items and a deadline
 
 
-class _Caller:
+class _Writer:
     __slots__ = ("batch", "deadline", "error", "item", "released", "result")
 
     def __init__(self, item: object, deadline: float) -> None:
         self.item = item
         self.deadline = deadline
-        self.batch: list[_Caller] | None = None  # set when this caller is to lead
+        self.batch: list[_Writer] | None = None  # set when this caller is to lead
         self.result: object = None
         self.error: BaseException | None = None
         self.released = threading.Lock()
@@ -36,11 +36,11 @@ class _Caller:
 class SharedCommits:
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._lines: dict[Hashable, deque[_Caller]] = {}  # one for each commit under way
+        self._lines: dict[Hashable, deque[_Writer]] = {}  # one for each commit under way
 
     def submit(self, key: Hashable, commit: Commit, item: object, deadline: float) -> Any:
         """Commit `item`, together with those that are submitted under the same key."""
-        caller = _Caller(item, deadline)
+        caller = _Writer(item, deadline)
         with self._lock:
             if (line := self._lines.get(key)) is None:
                 self._lines[key] = deque()
@@ -61,7 +61,7 @@ class SharedCommits:
             raise caller.error
         return caller.result
 
-    def _stand_in_line(self, key: Hashable, line: deque[_Caller], caller: _Caller) -> None:
+    def _stand_in_line(self, key: Hashable, line: deque[_Writer], caller: _Writer) -> None:
         try:
             if caller.released.acquire(timeout=max(0, caller.deadline - time.monotonic())):
                 return
@@ -75,13 +75,13 @@ class SharedCommits:
                 self._hand_over(key, caller)
             raise
 
-    def _leave(self, line: deque[_Caller], caller: _Caller) -> bool:
+    def _leave(self, line: deque[_Writer], caller: _Writer) -> bool:
         with self._lock:
             if waiting := caller in line:
                 line.remove(caller)
             return waiting
 
-    def _hand_over(self, key: Hashable, leader: _Caller) -> None:
+    def _hand_over(self, key: Hashable, leader: _Writer) -> None:
         batch, leader.batch = leader.batch or [], None
         with self._lock:
             if line := self._lines[key]:
@@ -94,7 +94,7 @@ class SharedCommits:
             caller.released.release()
 
 
-def _serve(batch: list[_Caller], commit: Commit) -> None:
+def _serve(batch: list[_Writer], commit: Commit) -> None:
     try:
         results = commit([caller.item for caller in batch], batch[0].deadline)
     except StoreError as error:
@@ -110,6 +110,6 @@ def _serve(batch: list[_Caller], commit: Commit) -> None:
             caller.result = result
 
 
-def _fail(batch: list[_Caller], detail: str, code: str = "store_unavailable") -> None:
+def _fail(batch: list[_Writer], detail: str, code: str = "store_unavailable") -> None:
     for caller in batch:
         caller.error = StoreError(code, detail)  # Threads must not share a traceback.

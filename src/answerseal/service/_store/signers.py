@@ -5,12 +5,12 @@ from contextlib import suppress
 
 from answerseal._worker.errors import StoreError
 from answerseal.service._store import rows, tree
-from answerseal.service._store.database import WHOLE_STORE, Part
+from answerseal.service._store.database import WHOLE_STORE, StorePart
 
 _SAMPLE = 32
 
 
-class Signers(Part):
+class Signers(StorePart):
     def revoked(self) -> set[str]:
         return {kid for kid, is_revoked in self._all().items() if is_revoked}
 
@@ -40,7 +40,7 @@ class Signers(Part):
         )
         kids = set()
         for (text,) in found:
-            with suppress(StoreError, TypeError, ValueError):  # It is damaged, or there is none.
+            with suppress(StoreError, TypeError, ValueError):  # a damaged record, or none
                 kids.add(rows.decode_settlement(text).kid)
         return kids
 

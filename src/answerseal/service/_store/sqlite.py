@@ -22,7 +22,7 @@ from answerseal._worker.errors import StoreError
 from answerseal.service._store import database, schema, sqlite_copy, urls
 from answerseal.service._store.changes import shorten, split
 from answerseal.service._store.sql import Cursor, Sql, Values
-from answerseal.service._store.sqlite_connections import WAL_BYTES, Connections
+from answerseal.service._store.sqlite_connections import WAL_BYTES, SqliteConnections
 
 T = TypeVar("T")
 
@@ -54,7 +54,7 @@ class Sqlite(database.Database):
 
     def _open(self) -> None:
         """A backup, or a file that cannot be written, is read from a copy and stays as it is."""
-        self._connections, refusal = Connections(self._path), None
+        self._connections, refusal = SqliteConnections(self._path), None
         if sqlite_copy.is_read_only(self._path):
             refusal = self._refuse_as_read_only
         elif sqlite_copy.is_backup(self._path):
@@ -62,7 +62,7 @@ class Sqlite(database.Database):
         if refusal:
             self._path = self._scratch()
             sqlite_copy.copy(self._name, self._path)
-            self._connections = Connections(self._path)
+            self._connections = SqliteConnections(self._path)
         try:
             self._use(_enter_wal, time.monotonic() + database.WRITE_SECONDS)
             # Another process's migration may take long, so there is no deadline behind it.
@@ -127,7 +127,7 @@ class Sqlite(database.Database):
             time.sleep(0.001)
 
     def _query(self, work: Callable[[Sql], T], deadline: float) -> T:
-        return self._use(lambda connection: work(_Statements(connection)), deadline)
+        return self._use(lambda connection: work(_SqliteStatements(connection)), deadline)
 
     def _transact(self, tenant_key: bytes, work: Callable[[Sql], T], deadline: float) -> T:
         self._check_writable()
@@ -143,7 +143,7 @@ class Sqlite(database.Database):
     def _commit(
         self, connection: sqlite3.Connection, work: Callable[[Sql], T]
     ) -> tuple[T, set[bytes]]:
-        statements = _Statements(connection)
+        statements = _SqliteStatements(connection)
         try:
             connection.execute("BEGIN IMMEDIATE")
             if self._log_size() > WAL_BYTES:
@@ -223,7 +223,7 @@ class Sqlite(database.Database):
         return f"sqlite {self._name!r}"
 
 
-class _Statements:
+class _SqliteStatements:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
         self.topics: set[bytes] = set()

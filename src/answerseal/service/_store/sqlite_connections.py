@@ -25,10 +25,10 @@ _MOST_IDLE = 16
 
 # It is held through a fork, and while a file is created.
 _registry_lock = threading.Lock()
-_registry: "WeakSet[Connections]" = WeakSet()
+_registry: "WeakSet[SqliteConnections]" = WeakSet()
 
 
-class Connections:
+class SqliteConnections:
     """Connections to one file, which is created if it is missing."""
 
     def __init__(self, path: str) -> None:
@@ -125,7 +125,7 @@ class Connections:
         return os.path.exists(self._path) and os.path.samefile(self._path, path)
 
 
-def _own() -> list[Connections]:
+def _own() -> list[SqliteConnections]:
     return [connections for connections in _registry if connections._pid == os.getpid()]
 
 

@@ -3,11 +3,11 @@
 import json
 
 from answerseal.service._store import keys, rows
-from answerseal.service._store.database import Part
+from answerseal.service._store.database import StorePart
 from answerseal.service._store.sql import Sql
 
 
-class Tenants(Part):
+class Tenants(StorePart):
     def ids(self) -> list[str]:
         """Every tenant that has made a request."""
         found = self._database.select("SELECT name FROM answerseal_tenants")

@@ -13,11 +13,11 @@ from collections.abc import Collection, Iterable, Sequence
 from answerseal._format import merkle
 from answerseal._format.merkle import HASH_SIZE, Span
 from answerseal.service._store import log
-from answerseal.service._store.database import Part
+from answerseal.service._store.database import StorePart
 from answerseal.service._store.sql import Sql
 
 
-class Tree(Part):
+class Tree(StorePart):
     def store_id(self) -> str:
         return self._database.read(_store_id)
 

@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 
 from answerseal.service._rules import runs as run_rules
 from answerseal.service._store import grants, keys, requests, runs
-from answerseal.service._store.database import Part
+from answerseal.service._store.database import StorePart
 from answerseal.service._store.keys import Turn
 from answerseal.service._store.rows import Identity
 from answerseal.service._store.sql import Sql
 
 
-class Turns(Part):
+class Turns(StorePart):
     def stop_cause(self, turn: Turn) -> str | None:
         return self._database.read(lambda sql: stop_cause(sql, turn))
 

@@ -17,11 +17,11 @@ from answerseal._worker.errors import ClaimError, already_claimed
 from answerseal._worker.values import Request
 from answerseal.service._rules import runs as run_rules
 from answerseal.service._store import claims, grants, keys, log, requests, rows, runs, turns
-from answerseal.service._store.database import Part
+from answerseal.service._store.database import StorePart
 from answerseal.service._store.sql import Sql
 
 
-class Uses(Part):
+class Uses(StorePart):
     def claim(
         self,
         request: Request,
@@ -33,7 +33,7 @@ class Uses(Part):
         clock: Callable[[], int],
     ) -> None:
         """`digests` names a grant for each of the request's scopes. It passes for one `attempt`."""
-        at, new = request.occurrence, requests.New(request, rows.encode(request, 1), None)
+        at, new = request.occurrence, requests.NewRequest(request, rows.encode(request, 1), None)
         tenant, occurrence_id = keys.tenant(at.tenant_id), keys.occurrence(at)
 
         def transaction(sql: Sql) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from answerseal.vectors._cases.values import call_case
-from answerseal.vectors._parts import KIB, Call, refused
+from answerseal.vectors._parts import KIB, VectorCall, refused
 from answerseal.vectors._schema import INVALID, Json
 
 _LIMIT = 8 * KIB * KIB
@@ -95,35 +95,39 @@ def _member(value: str) -> str:
     return f'{{"a":{value}}}'
 
 
-def _documents() -> dict[str, Call]:
+def _documents() -> dict[str, VectorCall]:
     return {
-        "empty-text": Call("", "{}"),
-        "only-white-space": Call(" \t\r\n", "{}"),
-        "white-space": Call(' {\r\n\t"a" : [ 1 , 2 ] }\n', '{"a":[1,2]}'),
-        "keys-sorted-at-every-level": Call(
+        "empty-text": VectorCall("", "{}"),
+        "only-white-space": VectorCall(" \t\r\n", "{}"),
+        "white-space": VectorCall(' {\r\n\t"a" : [ 1 , 2 ] }\n', '{"a":[1,2]}'),
+        "keys-sorted-at-every-level": VectorCall(
             '{"b":[{"d":1,"c":2},3,1],"a":0}', '{"a":0,"b":[{"c":2,"d":1},3,1]}'
         ),
-        "keys-by-code-unit": Call(
+        "keys-by-code-unit": VectorCall(
             '{"a":0,"aa":0,"B":0,"":0,"_":0}', '{"":0,"B":0,"_":0,"a":0,"aa":0}'
         ),
-        "keys-that-look-like-numbers": Call('{"2":0,"10":0,"1":0}', '{"1":0,"10":0,"2":0}'),
-        "keys-sorted-unescaped": Call(r'{"A":0,"\n":0,"\"":0}', r'{"\n":0,"\"":0,"A":0}'),
-        "keys-in-utf16-order": Call('{"\uffff":1,"\U0001f600":2}', '{"\U0001f600":2,"\uffff":1}'),
-        "keys-not-normalised": Call('{"\u00e9":1,"e\u0301":2}', '{"e\u0301":2,"\u00e9":1}'),
-        "keys-special-in-javascript": Call('{"__proto__":{"a":1},"constructor":2,"toJSON":3}'),
-        "integers-of-1000-digits": Call(_member(f"[{'9' * 1000},-{'9' * 1000}]")),
-        "fraction-of-2000-digits": Call(_member("1." + "0" * 2000), _member("1")),
-        "128-levels-of-arrays": Call(_member("[" * 127 + "1" + "]" * 127)),
-        "128-levels-of-objects": Call('{"a":' * 127 + "{}" + "}" * 127),
-        "brackets-in-a-string": Call(_member('"' + "[" * 600 + '"')),
-        "at-size-limit": Call(_member('"' + "x" * (_LIMIT - 8) + '"')),
+        "keys-that-look-like-numbers": VectorCall('{"2":0,"10":0,"1":0}', '{"1":0,"10":0,"2":0}'),
+        "keys-sorted-unescaped": VectorCall(r'{"A":0,"\n":0,"\"":0}', r'{"\n":0,"\"":0,"A":0}'),
+        "keys-in-utf16-order": VectorCall(
+            '{"\uffff":1,"\U0001f600":2}', '{"\U0001f600":2,"\uffff":1}'
+        ),
+        "keys-not-normalised": VectorCall('{"\u00e9":1,"e\u0301":2}', '{"e\u0301":2,"\u00e9":1}'),
+        "keys-special-in-javascript": VectorCall(
+            '{"__proto__":{"a":1},"constructor":2,"toJSON":3}'
+        ),
+        "integers-of-1000-digits": VectorCall(_member(f"[{'9' * 1000},-{'9' * 1000}]")),
+        "fraction-of-2000-digits": VectorCall(_member("1." + "0" * 2000), _member("1")),
+        "128-levels-of-arrays": VectorCall(_member("[" * 127 + "1" + "]" * 127)),
+        "128-levels-of-objects": VectorCall('{"a":' * 127 + "{}" + "}" * 127),
+        "brackets-in-a-string": VectorCall(_member('"' + "[" * 600 + '"')),
+        "at-size-limit": VectorCall(_member('"' + "x" * (_LIMIT - 8) + '"')),
     }
 
 
 def cases() -> Iterator[Json]:
     for name, pairs in (NUMBERS | OTHERS).items():
         given, canonical = (_member(f"[{','.join(side)}]") for side in zip(*pairs, strict=True))
-        yield call_case(name, Call(given, canonical))
+        yield call_case(name, VectorCall(given, canonical))
     for name, call in _documents().items():
         yield call_case(name, call)
     texts = _REFUSED_TEXTS | {name: _member(value) for name, value in _REFUSED_VALUES.items()}
@@ -135,4 +139,4 @@ def cases() -> Iterator[Json]:
         "canonical-past-size-limit": _member('[1e20,"' + "x" * (_LIMIT - 31) + '"]'),
     }
     for name, text in texts.items():
-        yield refused(name, "call_digest", {"call": Call(text).given()}, INVALID)
+        yield refused(name, "call_digest", {"call": VectorCall(text).given()}, INVALID)

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterator
 
-from answerseal.vectors._draft import HISTORY, Draft, draft, drafts, sign1, typ_of
+from answerseal.vectors._draft import HISTORY, CaseDraft, draft, drafts, sign1, typ_of
 from answerseal.vectors._parts import (
     KIB,
     NOW,
-    Call,
     Key,
+    VectorCall,
     cbor,
     flip,
     occurrence,
@@ -19,8 +19,8 @@ from answerseal.vectors._parts import (
 from answerseal.vectors._passkey_draft import every_draft
 from answerseal.vectors._schema import INVALID, Json
 
-_EDIT = Call('{"amount":50}')
-_RESPELLED = Call('{ "amount": 1.0e2 }', Call().args)
+_EDIT = VectorCall('{"amount":50}')
+_RESPELLED = VectorCall('{ "amount": 1.0e2 }', VectorCall().args)
 _REFUSALS = ("deny", "abort", "timed_out", "cancelled")
 _EXACT_TEXT = "\ufeff e\u0301\u00e9\0\u202e\U0001f600\r\n"
 
@@ -43,10 +43,10 @@ _OTHER_QUESTIONS = {
     "default": question(default=0),
 }
 _OTHER_CALLS = {
-    "tool": Call(name="charge"),
-    "amount": Call('{"amount":999}'),
-    "type-of-amount": Call('{"amount":"100"}'),
-    "null-member": Call('{"amount":100,"to":null}'),
+    "tool": VectorCall(name="charge"),
+    "amount": VectorCall('{"amount":999}'),
+    "type-of-amount": VectorCall('{"amount":"100"}'),
+    "null-member": VectorCall('{"amount":100,"to":null}'),
 }
 
 
@@ -106,15 +106,15 @@ def cases(seed: str) -> Iterator[Json]:
         elif each.takes("call"):
             for name, call in _OTHER_CALLS.items():
                 yield each.telling(call=call.given()).refused(f"other-{name}", "wrong_request")
-            big = each.but(call=Call('{"id":9007199254740992}'))
-            rounded = big.telling(call=Call('{"id":9007199254740993}').given())
+            big = each.but(call=VectorCall('{"id":9007199254740992}'))
+            rounded = big.telling(call=VectorCall('{"id":9007199254740993}').given())
             yield rounded.refused("2^53-and-2^53+1", "wrong_request")
     yield from _misfits(draft(seed, "verify_answer"))
     yield from _approvals(draft(seed, "verify_approval"), draft(seed, "audit_decision"))
     yield from _assertions(draft(seed, "verify_responder_assertion"))
 
 
-def _misfits(record: Draft) -> Iterator[Json]:
+def _misfits(record: CaseDraft) -> Iterator[Json]:
     timed_out = {"state": "timed_out", "question": question(default=0, multiple=True)}
     misfits: dict[str, Json] = {
         "index-names-no-option": {"indices": (2,)},
@@ -131,8 +131,8 @@ def _misfits(record: Draft) -> Iterator[Json]:
         yield record.but(**story).refused(name, "malformed")
 
 
-def _approvals(gate: Draft, audit: Draft) -> Iterator[Json]:
-    original, edited = Call().given(), _EDIT.given()
+def _approvals(gate: CaseDraft, audit: CaseDraft) -> Iterator[Json]:
+    original, edited = VectorCall().given(), _EDIT.given()
     for verdict in _REFUSALS:
         yield gate.but(verdict=verdict).refused(verdict, "not_approved")
     wrong = {
@@ -146,7 +146,7 @@ def _approvals(gate: Draft, audit: Draft) -> Iterator[Json]:
         yield each.refused(name, "wrong_request")
 
 
-def _assertions(assertion: Draft) -> Iterator[Json]:
+def _assertions(assertion: CaseDraft) -> Iterator[Json]:
     plain = assertion.given()["decision"]
     wrong = {
         "other-verdict": assertion.telling(decision=plain | {"verdict": "deny"}),
@@ -195,13 +195,13 @@ def order(seed: str) -> Iterator[Json]:
             yield each.refused(f"{name}-and-all-later", code)
 
 
-def _faults(each: Draft, other: Key) -> list[tuple[str, str, Callable[[Draft], Draft]]]:
+def _faults(each: CaseDraft, other: Key) -> list[tuple[str, str, Callable[[CaseDraft], CaseDraft]]]:
     operation, key = each.operation, each.key
     revoked = {"keys": [other.jwk], "revoked_kids": [key.kid]}
     retired = {"keys": [other.jwk], "retired_keys": [key.jwk]}
     request = {"question": question(key="k"), "call": _EDIT.given(), "scope": scope(prefix=False)}
     history = operation in HISTORY
-    faults: dict[tuple[str, str], Callable[[Draft], Draft] | None] = {
+    faults: dict[tuple[str, str], Callable[[CaseDraft], CaseDraft] | None] = {
         ("value", INVALID): lambda d: d.telling(
             occurrence=occurrence(turn_id=""), scope=scope(tool="")
         ),

@@ -14,7 +14,7 @@ from answerseal._format.compact import KINDS
 from answerseal.vectors import _parts
 from answerseal.vectors._cases.binding import OTHER_OCCURRENCES
 from answerseal.vectors._draft import drafts, one_per_domain
-from answerseal.vectors._parts import NOW, Call, Key, Trace, flip, label
+from answerseal.vectors._parts import NOW, Key, Trace, VectorCall, flip, label
 from answerseal.vectors._passkey_draft import passkey_draft
 from answerseal.vectors._schema import Json
 
@@ -29,7 +29,7 @@ class Compact:
     key: Key
     occurrence: Json = field(default_factory=_parts.occurrence)
     question: Json = field(default_factory=_parts.question)
-    call: Call = field(default_factory=Call)
+    call: VectorCall = field(default_factory=VectorCall)
     expires_at: int = NOW + 900
     told: Json = field(default_factory=dict)
 
@@ -48,7 +48,7 @@ class Compact:
         held = {name: [key.private.hex() for key in keys] for name, keys in standings.items()}
         return self.telling(private_keys=held)
 
-    def asking(self, question: Json, call: Call) -> Self:
+    def asking(self, question: Json, call: VectorCall) -> Self:
         if self.kind == 1:
             return self.telling(question=question, call=None)
         return self.telling(question=None, call=call.given())
@@ -139,7 +139,7 @@ def _standing(token: Compact, twin: Key, stranger: Key) -> Iterator[Json]:
 def _binding(token: Compact) -> Iterator[Json]:
     for name, other in OTHER_OCCURRENCES.items():
         yield token.telling(occurrence=other).refused(f"other-{name}", "wrong_occurrence")
-    other_request = token.asking(_parts.question(key="k"), Call('{"amount":999}'))
+    other_request = token.asking(_parts.question(key="k"), VectorCall('{"amount":999}'))
     yield other_request.refused("other-request", "bad_signature")
     near = token.but(bound_id=flip(token.trace()["occurrence_id"], 31))
     yield near.refused("occurrence_id-differs-after-12-bytes", "bad_signature")

@@ -4,7 +4,15 @@ from base64 import b64encode
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from answerseal.vectors._draft import Draft, draft, drafts, header, one_per_domain, sign1, typ_of
+from answerseal.vectors._draft import (
+    CaseDraft,
+    draft,
+    drafts,
+    header,
+    one_per_domain,
+    sign1,
+    typ_of,
+)
 from answerseal.vectors._parts import (
     KIB,
     base64url,
@@ -35,7 +43,7 @@ def cases(seed: str) -> Iterator[Json]:
         yield each.labelled(typ_of(each.domain.name, 2)).refused("version-2", "wrong_domain")
 
 
-def _sizes(token: Draft) -> Iterator[Json]:
+def _sizes(token: CaseDraft) -> Iterator[Json]:
     yield token.telling(artifact="A" * _LIMIT).refused("junk-at-limit", "malformed")
     yield token.telling(artifact="A" * (_LIMIT + 1)).refused("junk-past-limit", "too_large")
     astral = token.telling(artifact="\U0001f600" * (_LIMIT // 2 + 1))
@@ -47,7 +55,7 @@ def _sizes(token: Draft) -> Iterator[Json]:
     yield full.but(encode=lambda _: bytes(room + 1)).refused("envelope-past-limit", "too_large")
 
 
-def _spellings(record: Draft) -> Iterator[Json]:
+def _spellings(record: CaseDraft) -> Iterator[Json]:
     # Nine "?" or ">" hold an aligned three, which base64url spells with "_" or "-".
     sized = [record.but(reason="?" * 9 + ">" * (9 + extra)) for extra in range(3)]
     by_rest = {len(each.artifact()) % 4: each for each in sized}
@@ -81,7 +89,7 @@ def _spellings(record: Draft) -> Iterator[Json]:
         yield whole.telling(artifact=changed).refused(name, "malformed")
 
 
-def _layouts(token: Draft) -> Iterator[Json]:
+def _layouts(token: CaseDraft) -> Iterator[Json]:
     """Each carries a signature that holds, so a stock COSE library takes many of them."""
     layouts: dict[str, Callable[[bytes, Any, bytes, bytes], bytes]] = {
         "untagged": lambda *items: cbor(list(items)),
@@ -123,7 +131,7 @@ def _layouts(token: Draft) -> Iterator[Json]:
     yield unsigned.refused("empty-payload-passes-step-2", "bad_signature")
 
 
-def _headers(token: Draft) -> Iterator[Json]:
+def _headers(token: CaseDraft) -> Iterator[Json]:
     key_id, name = token.key.kid.encode(), typ_of(token.domain.name)
     alg, kid, typ = (1, -8), (4, key_id), (16, name)
     headers = {
@@ -189,7 +197,7 @@ def crossed(seed: str) -> Iterator[Json]:
         yield from _from_passkey_vote(passkey, target)
 
 
-def _cross(source: Draft, target: Draft) -> Iterator[Json]:
+def _cross(source: CaseDraft, target: CaseDraft) -> Iterator[Json]:
     name, theirs, ours = source.domain.name, source.seal(), target.seal()
     yield target.telling(artifact=source.artifact()).refused(f"{name}-as-it-is", "wrong_domain")
     relabelled = sign1(ours["protected"], {}, theirs["payload"], theirs["signature"])
@@ -205,7 +213,7 @@ def _cross(source: Draft, target: Draft) -> Iterator[Json]:
     yield resigned.refused(f"{name}-payload", "wrong_request" if alike else "malformed")
 
 
-def _as_passkey_vote(source: Draft, target: PasskeyDraft) -> Iterator[Json]:
+def _as_passkey_vote(source: CaseDraft, target: PasskeyDraft) -> Iterator[Json]:
     name, theirs = source.domain.name, source.seal()
     # An edge's vote is in a domain that the operation takes, but its key is not this passkey.
     code = "unknown_key" if source.takes("policy") else "wrong_domain"
@@ -217,7 +225,7 @@ def _as_passkey_vote(source: Draft, target: PasskeyDraft) -> Iterator[Json]:
     yield target.but(encode=lambda _: theirs["payload"]).refused(f"{name}-payload", "malformed")
 
 
-def _from_passkey_vote(source: PasskeyDraft, target: Draft) -> Iterator[Json]:
+def _from_passkey_vote(source: PasskeyDraft, target: CaseDraft) -> Iterator[Json]:
     name, theirs = f"from-{source.domain.name}", source.seal()
     code = "unknown_key" if target.takes("policy") else "malformed"
     yield target.telling(artifact=source.artifact()).refused(f"{name}-as-it-is", code)

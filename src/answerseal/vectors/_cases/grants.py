@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from answerseal.vectors import _parts
-from answerseal.vectors._cases.log import Log, digest
+from answerseal.vectors._cases.log import SampleLog, digest
 from answerseal.vectors._draft import draft, drafts
 from answerseal.vectors._parts import KIB, NOW, Key, cbor, label, long_form, responder, scope
 from answerseal.vectors._schema import INVALID, Json
@@ -33,7 +33,7 @@ def cases(seed: str) -> Iterator[Json]:
             yield each.telling(scope=other).refused(f"other-{name}", "wrong_request")
         yield each.but(scope=scope(**_NO_COMMAND, folder=None)).accepted("no-command-or-folder")
     yield from _payloads(seed)
-    yield from _entries(Log(seed))
+    yield from _entries(SampleLog(seed))
 
 
 def _scopes() -> Iterator[Json]:
@@ -101,7 +101,7 @@ def _payloads(seed: str) -> Iterator[Json]:
         yield other.refused(f"other-{field}", "wrong_request")
 
 
-def _entries(log: Log) -> Iterator[Json]:
+def _entries(log: SampleLog) -> Iterator[Json]:
     """Entries that the log really holds. Only a grant's own is the proof of a grant."""
     at = _parts.occurrence()
     start = NOW, _parts.occurrence_trace(at)["occurrence_id"]

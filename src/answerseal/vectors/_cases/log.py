@@ -78,7 +78,7 @@ def _subproof(old: int, entries: list[bytes], known: bool = True) -> list[bytes]
     return [*_subproof(old - k, entries[k:], False), _root(entries[:k])]
 
 
-class Log:
+class SampleLog:
     """One log of eight entries, and the cases that can be made of it."""
 
     def __init__(self, seed: str) -> None:
@@ -138,7 +138,7 @@ class Log:
 
 
 def cases(seed: str) -> Iterator[Json]:
-    log = Log(seed)
+    log = SampleLog(seed)
     yield from _names_and_entries(log)
     yield from _accepted_checkpoints(log)
     yield from _misspelled_checkpoints(log)
@@ -148,7 +148,7 @@ def cases(seed: str) -> Iterator[Json]:
     yield from _logged_entries(log)
 
 
-def _names_and_entries(log: Log) -> Iterator[Json]:
+def _names_and_entries(log: SampleLog) -> Iterator[Json]:
     for name, tenant_id in {"no-tenant": "", "tenant": "acme", "any-text": "Zo\u00eb +\n"}.items():
         given = {"store_id": log.store_id, "tenant_id": tenant_id}
         trace = {"tenant_preimage": cbor([label("tenant"), tenant_id])}
@@ -177,7 +177,7 @@ def _names_and_entries(log: Log) -> Iterator[Json]:
     yield _parts.refused("no-call-id", "log_entry", no_call, INVALID)
 
 
-def _accepted_checkpoints(log: Log) -> Iterator[Json]:
+def _accepted_checkpoints(log: SampleLog) -> Iterator[Json]:
     root = _root(log.entries)
     text, good = log.text(8, root), log.checkpoint(log.entries)
     ours = good[len(text) + 1 :]
@@ -213,7 +213,7 @@ def _accepted_checkpoints(log: Log) -> Iterator[Json]:
         yield _parts.refused(name, "verify_checkpoint", log.given(artifact), "too_large")
 
 
-def _misspelled_checkpoints(log: Log) -> Iterator[Json]:
+def _misspelled_checkpoints(log: SampleLog) -> Iterator[Json]:
     root = _root(log.entries)
     text, good = log.text(8, root), log.checkpoint(log.entries)
     signed = {
@@ -252,7 +252,7 @@ def _misspelled_checkpoints(log: Log) -> Iterator[Json]:
         yield _parts.refused(name, "verify_checkpoint", log.given(artifact), "malformed")
 
 
-def _untrusted_checkpoints(log: Log, seed: str) -> Iterator[Json]:
+def _untrusted_checkpoints(log: SampleLog, seed: str) -> Iterator[Json]:
     text, good = log.text(8, _root(log.entries)), log.checkpoint(log.entries)
     signature, answer = log.key.sign(text.encode()), draft(seed, "verify_answer")
     high_s = signature[:32] + little(int.from_bytes(signature[32:], "little") + ORDER)
@@ -296,7 +296,7 @@ def _untrusted_checkpoints(log: Log, seed: str) -> Iterator[Json]:
             yield _parts.refused(name, "verify_checkpoint", given, code)
 
 
-def _consistency(log: Log) -> Iterator[Json]:
+def _consistency(log: SampleLog) -> Iterator[Json]:
     def given(old: int, size: int, /, **changes: Any) -> Json:
         told: Json = {
             "artifact": log.checkpoint(log.entries[:size]),
@@ -350,12 +350,12 @@ def _consistency(log: Log) -> Iterator[Json]:
             yield _parts.refused(name, "verify_consistency", told, code)
 
 
-def _told(log: Log, proof: str, number: int, **changes: Any) -> Json:
+def _told(log: SampleLog, proof: str, number: int, **changes: Any) -> Json:
     decision = _decision(number)
     return log.given(proof, occurrence=decision["occurrence"], record=decision["record"]) | changes
 
 
-def _inclusion(log: Log) -> Iterator[Json]:
+def _inclusion(log: SampleLog) -> Iterator[Json]:
     for size in _SIZES:
         entries = log.entries[:size]
         for index in range(size):
@@ -408,7 +408,7 @@ def _inclusion(log: Log) -> Iterator[Json]:
         yield _parts.refused(name, "verify_inclusion", given, code)
 
 
-def _logged_entries(log: Log) -> Iterator[Json]:
+def _logged_entries(log: SampleLog) -> Iterator[Json]:
     """Entries that the log really holds, so that only their own rules can refuse them."""
     name_label, kind, time, *digests = fields = _entry_fields(_decision(0))
     purge = [name_label, "purge", time]

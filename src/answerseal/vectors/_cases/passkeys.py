@@ -9,8 +9,8 @@ from answerseal.vectors._cases.signatures import IDENTITY, ORDER, crafted, littl
 from answerseal.vectors._parts import (
     KIB,
     NOW,
-    Call,
     Key,
+    VectorCall,
     base64url,
     cbor,
     flip,
@@ -229,7 +229,7 @@ def _order(vote: PasskeyDraft, other: Key) -> Iterator[Json]:
         ("backup", "malformed", lambda d: d.but(flags=d.flags | BACKED_UP)),
         ("payload", "malformed", lambda d: d.but(encode=lambda items: cbor(items) + b"\0")),
         ("occurrence", "wrong_occurrence", lambda d: d.telling(occurrence=occurrence(index=1))),
-        ("request", "wrong_request", lambda d: d.telling(call=Call(name="charge").given())),
+        ("request", "wrong_request", lambda d: d.telling(call=VectorCall(name="charge").given())),
         ("time", "expired", lambda d: d.telling(now=NOW + 999)),
     ]
     for name, code, spoil in reversed(faults):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from struct import pack
 from typing import Any
 
-from answerseal.vectors._draft import Draft, draft, one_per_domain
+from answerseal.vectors._draft import CaseDraft, draft, one_per_domain
 from answerseal.vectors._parts import (
     KIB,
     NOW,
@@ -43,7 +43,7 @@ def cases(seed: str) -> Iterator[Json]:
     yield from _edge_kids(draft(seed, "verify_approval"), Key(seed, "edge").kid)
 
 
-def _framing(each: Draft) -> Iterator[Json]:
+def _framing(each: CaseDraft) -> Iterator[Json]:
     encoders: dict[str, Callable[[list[Any]], bytes]] = {
         "empty": lambda _: b"",
         "field-missing": lambda items: cbor(items[:-1]),
@@ -56,7 +56,7 @@ def _framing(each: Draft) -> Iterator[Json]:
         yield each.but(encode=encode).refused(name, "malformed")
 
 
-def _field_types(each: Draft) -> Iterator[Json]:
+def _field_types(each: CaseDraft) -> Iterator[Json]:
     for field, value in each.fields().items():
         wrong: dict[str, Any] = {"false": False} if field in _NULLABLE else {"null": None}
         if value is None:
@@ -71,7 +71,7 @@ def _field_types(each: Draft) -> Iterator[Json]:
             yield each.signing(**{field: item}).refused(f"{field}-{name}", "malformed")
 
 
-def _encodings(token: Draft) -> Iterator[Json]:
+def _encodings(token: CaseDraft) -> Iterator[Json]:
     digest = token.fields()["occurrence_id"]
     times = {
         "as-float": raw("fb", pack(">d", NOW)),
@@ -106,7 +106,7 @@ def _encodings(token: Draft) -> Iterator[Json]:
         yield token.but(encode=encode).refused(name, "malformed")
 
 
-def _lifetimes(each: Draft) -> Iterator[Json]:
+def _lifetimes(each: CaseDraft) -> Iterator[Json]:
     longest = each.domain.max_ttl
     yield each.but(lifetime=1).accepted("lifetime-1")
     yield each.but(lifetime=longest).accepted("lifetime-longest")
@@ -118,7 +118,7 @@ def _lifetimes(each: Draft) -> Iterator[Json]:
     yield far.but(lifetime=longest + 1).refused("lifetime-too-long-at-2^63", "malformed")
 
 
-def _responders(each: Draft) -> Iterator[Json]:
+def _responders(each: CaseDraft) -> Iterator[Json]:
     who, full = list(responder().values()), _LONGEST[: 2 * KIB]
     wrong = {
         "empty": [],
@@ -136,7 +136,7 @@ def _responders(each: Draft) -> Iterator[Json]:
     yield each.but(responder=dict.fromkeys(responder(), full)).accepted("responder-at-limits")
 
 
-def _answers(record: Draft) -> Iterator[Json]:
+def _answers(record: CaseDraft) -> Iterator[Json]:
     # This question allows the most, so step 8 has no reason of its own to refuse.
     wide = record.but(question=question(multiple=True, allow_text=True))
     wrong: dict[str, Json] = {
@@ -175,7 +175,7 @@ def _answers(record: Draft) -> Iterator[Json]:
     yield timed_out.refused("timed_out-indices-pass-step-6", "wrong_occurrence")
 
 
-def _decisions(each: Draft) -> Iterator[Json]:
+def _decisions(each: CaseDraft) -> Iterator[Json]:
     wrong: dict[str, Json] = {
         "verdict-unknown": {"verdict": "allow", "approved_digest": None},
         "verdict-upper-case": {"verdict": "Approve"},
@@ -195,7 +195,7 @@ def _decisions(each: Draft) -> Iterator[Json]:
     yield each.but(reason=_LONGEST).accepted("reason-at-limit")
 
 
-def _votes(each: Draft) -> Iterator[Json]:
+def _votes(each: CaseDraft) -> Iterator[Json]:
     longest = _LONGEST[:KIB]
     wrong: dict[str, Json] = {
         **{f"verdict-{word}": {"verdict": word} for word in ("timed_out", "cancelled", "Approve")},
@@ -209,7 +209,7 @@ def _votes(each: Draft) -> Iterator[Json]:
     yield each.but(reason=longest).accepted("reason-at-limit")
 
 
-def _edge_kids(record: Draft, kid: str) -> Iterator[Json]:
+def _edge_kids(record: CaseDraft, kid: str) -> Iterator[Json]:
     yield record.but(edge_kid=kid).refused("edge_kid-without-responder", "malformed")
     wrong = {
         "as-text": kid,

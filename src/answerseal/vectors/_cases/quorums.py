@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from answerseal.vectors import _parts
-from answerseal.vectors._draft import Draft, draft
+from answerseal.vectors._draft import CaseDraft, draft
 from answerseal.vectors._parts import (
     KIB,
     NOW,
-    Call,
     Key,
+    VectorCall,
     approver,
     occurrence,
     policy,
@@ -25,7 +25,7 @@ def cases(seed: str) -> Iterator[Json]:
     yield from _largest(draft(seed, "verify_vote"))
 
 
-def _vouching(vote: Draft, other_edge: Key) -> Iterator[Json]:
+def _vouching(vote: CaseDraft, other_edge: Key) -> Iterator[Json]:
     listed = vote.telling(policy=vote.given()["policy"])
     yield listed.but(responder=responder(display_name="Eve")).accepted("other-display_name")
     strangers = {
@@ -47,9 +47,9 @@ def _vouching(vote: Draft, other_edge: Key) -> Iterator[Json]:
     yield told.refused("kid-of-a-passkey", "unknown_key")
 
 
-def _given(votes: Sequence[Draft | str], rule: Json, **changes: object) -> Json:
+def _given(votes: Sequence[CaseDraft | str], rule: Json, **changes: object) -> Json:
     texts = [vote if isinstance(vote, str) else vote.artifact() for vote in votes]
-    request = {"occurrence": occurrence(), "policy": rule, "call": Call().given()}
+    request = {"occurrence": occurrence(), "policy": rule, "call": VectorCall().given()}
     return {"votes": texts, "now": NOW, "leeway": None, **request, **changes}
 
 
@@ -79,14 +79,14 @@ def _counting(seed: str) -> Iterator[Json]:
         approver("ann", passkeys=[ann.listed(), ann_spare.listed()], vouched=chat("ann")),
     ]
     two = policy(*roster, threshold=2)
-    uncounted: dict[str, Draft | str] = {
+    uncounted: dict[str, CaseDraft | str] = {
         "junk": "junk",
         "too-large": "A" * (256 * KIB + 1),
         "expired": cy.but(issued_at=NOW - 300),
         "not-yet-valid": cy.but(issued_at=NOW + 61),
         "forged": cy.but(sign=Key(seed, "stranger").sign),
         "stranger": eve,
-        "other-call": cy.but(call=Call('{"amount":999}')),
+        "other-call": cy.but(call=VectorCall('{"amount":999}')),
         "other-occurrence": cy.but(occurrence=occurrence(turn_id="t4")),
         "an-approval": draft(seed, "verify_approval").but(responder=cy.responder),
         "an-assertion": draft(seed, "verify_responder_assertion").but(responder=cy.responder),
@@ -115,7 +115,7 @@ def _counting(seed: str) -> Iterator[Json]:
         yield _unmet(*case, "not_approved") if is_authentic else _met(*case, "ann", "bob")
     early = [ann, cy.but(issued_at=NOW + 61)]
     yield _met("leeway", _given(early, two, leeway=61), "ann", "cy")
-    refusals: dict[str, list[Draft | str]] = {
+    refusals: dict[str, list[CaseDraft | str]] = {
         "denial-after-a-quorum": [ann, bob, cy.but(verdict="deny")],
         "abort-before-a-quorum": [ann.but(verdict="abort"), bob, cy],
         "denial-alone": [cy.but(verdict="deny")],
@@ -129,7 +129,7 @@ def _counting(seed: str) -> Iterator[Json]:
     yield _unmet("bad-policy", _given([ann, bob], policy(*roster, threshold=0)), INVALID)
 
 
-def _largest(edge: Draft) -> Iterator[Json]:
+def _largest(edge: CaseDraft) -> Iterator[Json]:
     names = [f"{i:02}" for i in range(100)]
     people = [responder(external_id=name, display_name="") for name in names]
     roster = (approver(who["external_id"], vouched=[vouched(edge.key.jwk, who)]) for who in people)

@@ -6,8 +6,17 @@ from collections.abc import Iterator
 from answerseal._format.compact import KINDS
 from answerseal.vectors._cases.arguments import NUMBERS, OTHERS
 from answerseal.vectors._cases.compact import Compact
-from answerseal.vectors._draft import Draft
-from answerseal.vectors._parts import NOW, Call, Dice, Key, occurrence, question, responder, scope
+from answerseal.vectors._draft import CaseDraft
+from answerseal.vectors._parts import (
+    NOW,
+    Dice,
+    Key,
+    VectorCall,
+    occurrence,
+    question,
+    responder,
+    scope,
+)
 from answerseal.vectors._passkey_draft import every_draft
 from answerseal.vectors._schema import Json
 
@@ -33,7 +42,7 @@ def compact(seed: str, count: int) -> Iterator[Json]:
             yield token.but(expires_at=NOW + 1 + dice.below(604_800)).accepted(str(number))
 
 
-def _story(each: Draft, dice: Dice) -> Draft:
+def _story(each: CaseDraft, dice: Dice) -> CaseDraft:
     lifetime = 1 + dice.below(each.domain.max_ttl or 10**8)
     each = each.but(
         occurrence=_occurrence(dice), lifetime=lifetime, issued_at=NOW - dice.below(lifetime)
@@ -54,7 +63,7 @@ def _story(each: Draft, dice: Dice) -> Draft:
     return each.but(edit=_call(dice, each.call.name)) if dice.below(2) else each
 
 
-def _answered(each: Draft, dice: Dice) -> Draft:
+def _answered(each: CaseDraft, dice: Dice) -> CaseDraft:
     asked = each.question
     offered = range(len(asked["options"]))
     if not offered or (asked["allow_text"] and dice.below(2)):
@@ -101,8 +110,8 @@ def _scope(at: Json, dice: Dice) -> Json:
     )
 
 
-def _call(dice: Dice, name: str) -> Call:
-    return Call(*_object(dice, 2), name)
+def _call(dice: Dice, name: str) -> VectorCall:
+    return VectorCall(*_object(dice, 2), name)
 
 
 def _object(dice: Dice, depth: int) -> tuple[str, str]:

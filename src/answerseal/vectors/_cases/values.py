@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from answerseal.vectors._draft import draft
 from answerseal.vectors._parts import (
     KIB,
-    Call,
+    VectorCall,
     accepted,
     occurrence,
     occurrence_trace,
@@ -28,9 +28,11 @@ def _filling(size: int) -> str:
 def cases(seed: str) -> Iterator[Json]:
     yield from _occurrences()
     yield from _questions()
-    yield call_case("name-at-limit", Call(name=_filling(4 * KIB)))
+    yield call_case("name-at-limit", VectorCall(name=_filling(4 * KIB)))
     for name, tool in {"empty": "", "past-limit": _filling(4 * KIB + 1)}.items():
-        yield refused(f"name-{name}", "call_digest", {"call": Call(name=tool).given()}, INVALID)
+        yield refused(
+            f"name-{name}", "call_digest", {"call": VectorCall(name=tool).given()}, INVALID
+        )
     assertion = draft(seed, "verify_responder_assertion")
     people = {f"{field}-empty": responder(**{field: ""}) for field in ("provider", "external_id")}
     for field in responder():
@@ -48,7 +50,7 @@ def cases(seed: str) -> Iterator[Json]:
         yield assertion.telling(decision=decision).refused(name, code)
 
 
-def call_case(name: str, call: Call) -> Json:
+def call_case(name: str, call: VectorCall) -> Json:
     result = {"canonical_args": call.canonical or call.args, "call_digest": call.digest().hex()}
     return accepted(name, "call_digest", {"call": call.given()}, result, call.trace())
 
@@ -140,8 +142,8 @@ def surrogates(seed: str) -> Iterator[Json]:
     lone = "\ud800"
     yield refused("id", "occurrence_id", {"occurrence": occurrence(call_id=lone)}, INVALID)
     yield refused("prompt", "question_digest", {"question": question(prompt=lone)}, INVALID)
-    yield refused("name", "call_digest", {"call": Call(name=lone).given()}, INVALID)
-    yield refused("args", "call_digest", {"call": Call(f'{{"a":"{lone}"}}').given()}, INVALID)
+    yield refused("name", "call_digest", {"call": VectorCall(name=lone).given()}, INVALID)
+    yield refused("args", "call_digest", {"call": VectorCall(f'{{"a":"{lone}"}}').given()}, INVALID)
     # An encoder that puts U+FFFD in its place would accept this token.
     token = draft(seed, "verify_answer_token").but(occurrence=occurrence(call_id="\ufffd"))
     yield token.telling(occurrence=occurrence(call_id=lone)).refused("not-replaced", INVALID)

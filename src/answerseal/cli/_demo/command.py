@@ -17,7 +17,7 @@ from answerseal import (
     VerificationError,
     Verifier,
 )
-from answerseal.cli._demo_calls import replay_calls
+from answerseal.cli._demo.calls import replay_calls
 from answerseal.cli._output import REJECTED, emit, json_option
 from answerseal.policy import Approver, Policy, PolicyVerifier
 from answerseal.signing import EdgeKey, EdgeSigner, Keyring, Signer
@@ -41,7 +41,7 @@ def demo(ctx: click.Context, calls: str | None, web: bool, port: int | None) -> 
     if port is not None and not web:
         raise click.UsageError("--port needs --web.")
     if web:
-        from answerseal.cli._demo_web import run_web_demo
+        from answerseal.cli._demo.web import run_web_demo
 
         ctx.exit(run_web_demo(port or 0))
     ctx.exit(_tour() if calls is None else replay_calls(calls))

@@ -8,8 +8,8 @@ from typing import Any, TypeAlias
 
 from answerseal import Occurrence, Responder
 from answerseal._worker.arguments import is_among
-from answerseal.cli._inbox_dialogue import Choice, Dialogue, SettledMeanwhile
-from answerseal.cli._inbox_display import say, show
+from answerseal.cli._inbox.dialogue import Choice, Dialogue, SettledMeanwhile
+from answerseal.cli._inbox.display import say, show
 from answerseal.cli._output import counted, emit
 from answerseal.dialer import (
     ApprovalDialer,

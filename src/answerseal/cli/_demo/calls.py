@@ -23,7 +23,7 @@ _COUNTS = ("calls", "accepted", "rejected", "invalid", "reused_call_ids", "repla
 
 def replay_calls(path: str) -> int:
     """Print each failing line and the counts, and return the exit code."""
-    run = _Run()
+    run = _CallsDemo()
     counts = run.counts
     with open_input(path, "calls") as file:
         for line in read_lines(file):
@@ -58,7 +58,7 @@ def _read_call(line: dict[str, Any]) -> tuple[Occurrence, ToolCall]:
         return at, ToolCall(line["tool"], line["arguments"])
 
 
-class _Run:
+class _CallsDemo:
     def __init__(self) -> None:
         keyring = Keyring.generate()
         self.counts: Counter[str] = Counter()

@@ -62,7 +62,7 @@ def inbox(
     """
     with needs_extra("dialer"):
         from answerseal.dialer import ApprovalDialer, QuestionDialer
-    from answerseal.cli._inbox_edge import Inbox
+    from answerseal.cli._inbox.edge import Inbox
 
     if home := implied_home("--edge-key", "--provider", "--scope", "--user"):
         if not home.is_running():

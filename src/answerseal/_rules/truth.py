@@ -3,7 +3,7 @@
 from enum import IntEnum
 
 
-class Answer(IntEnum):
+class Truth(IntEnum):
     """In this order, `min` is "all of these" and `max` is "any of these"."""
 
     NO = 0
@@ -11,8 +11,8 @@ class Answer(IntEnum):
     YES = 2
 
 
-NO, UNSURE, YES = Answer
+NO, UNSURE, YES = Truth
 
 
-def whether(fact: bool) -> Answer:
+def whether(fact: bool) -> Truth:
     return YES if fact else NO

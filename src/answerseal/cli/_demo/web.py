@@ -31,7 +31,7 @@ def run_web_demo(port: int) -> int:
         from answerseal.web import App, People, Person, _uvicorn
     with needs_extra("server"):
         from answerseal import server
-    from answerseal.cli._demo_agent import Agent
+    from answerseal.cli._demo.agent import Agent
     from answerseal.policy import Approver, Policy
     from answerseal.service import ControlPlane, Worker, open_store
     from answerseal.signing import EdgeKey, Keyring, Signer

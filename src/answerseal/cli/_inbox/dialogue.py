@@ -17,7 +17,7 @@ from answerseal._wire.grant_words import lifetime
 from answerseal._wire.grants import LiveGrant
 from answerseal._wire.values import ApprovalPrompt, QuestionPrompt
 from answerseal.cli._grant_lines import grant_lines
-from answerseal.cli._inbox_display import say, show, show_call, show_difference
+from answerseal.cli._inbox.display import say, show, show_call, show_difference
 
 
 class SettledMeanwhile(Exception):

@@ -1,0 +1,1 @@
+"""`answerseal demo`: a story in the terminal, a replay of recorded calls, and the web demo."""

@@ -1,0 +1,1 @@
+"""`answerseal inbox`: an edge in the terminal."""
