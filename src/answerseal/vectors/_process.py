@@ -29,7 +29,7 @@ class Implementation:
 
     def __init__(self, command: Sequence[str], timeout: float) -> None:
         self._command, self._timeout = command, timeout
-        self._child: _Implementation | None = None
+        self._child: _Process | None = None
         self._requests = self._replies = self._timeouts = 0
 
     @property
@@ -39,7 +39,7 @@ class Implementation:
         return never_spoke or self._timeouts >= _TIMEOUTS
 
     def respond(self, operation: str, given: Json) -> Json:
-        child = self._child = self._child or _Implementation(self._command)
+        child = self._child = self._child or _Process(self._command)
         # A case's own id tells what is expected, so the request gets a number instead.
         self._requests += 1
         request = {"id": self._requests, "operation": operation, "input": given}
@@ -81,7 +81,7 @@ def _read_reply(line: bytes, number: int) -> Json:
     return reply
 
 
-class _Implementation:
+class _Process:
     """A thread serves each pipe, so that none of them can block the runner."""
 
     def __init__(self, command: Sequence[str]) -> None:
