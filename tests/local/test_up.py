@@ -20,6 +20,10 @@ def test_the_folder_is_private_and_a_second_up_gives_a_new_link(user):
         assert f"is already running, at {ready['inbox']}" in again.stdout
         assert "stop it first" in user.run("up", "--port", 1).stderr
         assert user.files() == before
+        assert "has one person" in user.run("web", "invite", "carl").stderr
+        (user.home / "rules.toml").unlink()
+        for command in ("up", "--no-browser"), ("hook", "settings"):
+            assert "rules.toml is missing; stop `answerseal up`" in user.run(*command).stderr
         with httpx.Client(base_url=ready["inbox"], trust_env=False) as client:
             ann = Visitor(client, origin=ready["inbox"])
             assert ann.post("/welcome", secret="guess").status_code == 410

@@ -248,6 +248,8 @@ def test_the_editor_has_real_controls_and_code_reads_as_a_difference(world, offi
     ann.get_by_role("textbox", name="memo").fill("For March")
     ann.keyboard.press("Enter")
     press(ann, "Approve with changes")
+    sees(ann, "has not taken this approval yet")
+    world.clock.now += 10
     sees(ann, "It has not run")
     changes = {"amount": 1000, "currency": "USD", "urgent": True, "memo": "For March"}
     assert world.plane.approvals.get(at).approved_call.args == args | changes

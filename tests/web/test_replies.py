@@ -237,7 +237,7 @@ def test_an_approval_promises_nothing_and_the_page_says_what_became_of_it(world,
         ann.reply(at, "decide", action="approve")
     ann.reply(refused, "decide", action="approve", args='{"amount": 9999}')
     revision = ann.get(f"/requests/{ran.id}/revision").json()
-    assert "It has not run so far." in ann.read(ran).text
+    assert "has not taken this approval yet" in ann.read(ran).text
     world.worker.claim(ran, REFUND)
     assert ann.get(f"/requests/{ran.id}/revision").json() != revision
     assert "has taken this approval" in ann.read(ran).text
@@ -247,6 +247,7 @@ def test_an_approval_promises_nothing_and_the_page_says_what_became_of_it(world,
 
     gate = Gate(world.worker, approve={"refund": rule})
     assert gate.run(refused, REFUND, lambda **_: None, wait=0).status == "refused"
+    world.clock.now += 10
     assert "It has not run so far." in ann.read(refused).text
 
     world.worker.request_approval(sibling := replace(aborted, call_id="other"), REFUND)

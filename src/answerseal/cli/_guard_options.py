@@ -57,6 +57,8 @@ class GuardFlags:
         with needs_extra("dialer"):
             from answerseal.dialer import RemoteWorker
 
+        if self.home is not None:
+            self.home.require(_home.WORKER_SECRET)
         address = server_address(self.server)
         bearer = require_bearer(self.bearer_file, WORKER_BEARER)
         verifier = Verifier(load_keys(self.keys))

@@ -47,6 +47,13 @@ class Home(NamedTuple):
     def has(self, name: str) -> bool:
         return os.path.lexists(self.path(name))
 
+    def require(self, *names: str) -> None:
+        for name in (name for name in names if not self.has(name)):
+            remedy = "stop `answerseal up` if it is running, and start it again"
+            raise InvalidInputError(
+                "home", f"{_files.describe(self.path(name))} is missing; {remedy}"
+            )
+
     @property
     def store_url(self) -> str:
         return f"sqlite:///{self.path(STORE)}"

@@ -100,6 +100,8 @@ def read_rules(
     """The rules at `rules_path`. None of them allows a call on the keys or a secret."""
     if path is None:
         return Rules(dict.fromkeys(approve, Demand()))
+    if home is not None:
+        home.require(*(name for name in _home.RULES.values() if home.path(name) == path))
     rules = file.read(path, policies_later=policies_later)
     if home is not None:
         own = (home.folder,)

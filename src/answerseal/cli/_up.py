@@ -57,6 +57,7 @@ def _join(home: Home, port: int | None, no_browser: bool) -> None:
     if not home.has(_home.SETUP):
         raise InvalidInputError("up", "is starting in another process; try again in a moment")
     setup = home.setup()
+    home.require(*_home.RULES.values(), _home.WORKER_SECRET)
     if port not in (None, 0, setup.inbox_port):
         problem = f"`answerseal up` is already running at {setup.inbox}; stop it first"
         raise InvalidInputError("--port", problem)
@@ -90,6 +91,8 @@ def _run(home: Home, port: int | None, no_browser: bool) -> None:
         store.check_original()
         if (made := list(_home_setup.complete(home, store))) and not is_new:
             _say(f"Made what was missing in {home.folder}, and kept the rest: {', '.join(made)}.")
+        if known and not home.has(_home.STATE):
+            _say(f"{_home.STATE} has gone. Add any passkeys and notification addresses again.")
         plane = ControlPlane(store, Signer(Keyring.load(home.path(_home.KEYRING))))
         keys = parts_of(plane).keys
         keys.check_active()

@@ -193,5 +193,6 @@ def _send_tests(everyone: "People", name: str) -> None:
         raise InvalidInputError("--test", f"{quoted(name)} has no address; give some first")
     message = "A test from answerseal", "This is where you will hear that something waits."
     if failed := [str(n) for n, url in enumerate(urls, 1) if not _apprise.send(url, *message)]:
-        raise AnswersealError(f"the service did not take the test at address {', '.join(failed)}")
+        sent = f"{len(urls) - len(failed)} of {len(urls)} tests went"
+        raise AnswersealError(f"{sent}; no service took the one to address {', '.join(failed)}")
     emit({"ok": True, "name": name, "sent": len(urls)}, f"Sent {counted(len(urls), 'message')}.")

@@ -80,7 +80,7 @@ class AccountRoutes:
             return await self._admit(visit, secret)
         if visit.viewer is not None:
             return JSONResponse({})
-        detail = "A link works once, within an hour. Run `answerseal up` again for a new one."
+        detail = "A link works once, within an hour. Run “answerseal up” again for a new one."
         raise ProblemError(410, "This link has been used, or has expired", detail)
 
     async def _invitation(self, visit: Visit) -> Response:

@@ -19,6 +19,7 @@ It is an edge. It holds a bearer and an edge key, and neither the server's key n
 
 import asyncio
 import contextlib
+import logging
 import time
 from collections.abc import AsyncIterator, Callable
 from typing import Any, ClassVar
@@ -48,6 +49,8 @@ from answerseal.web._request_routes import RequestRoutes
 from answerseal.web._site import Site
 from answerseal.web._state import InboxState, LastStart, Mode
 from answerseal.web._visits import Visit, Visits
+
+log = logging.getLogger("answerseal.web")
 
 _HEADERS = {
     "content-security-policy": (
@@ -152,7 +155,7 @@ class App:
             visits.public_route("GET", "/{anything:path}", _no_such_page),
         ]
         self._router = Router(routes, redirect_slashes=False, lifespan=self.lifespan)
-        self._headers = dict(_HEADERS)
+        self._headers, self._has_warned = dict(_HEADERS), False
         if self._site.secure and current_user is None:  # A host decides this for its own name.
             self._headers["strict-transport-security"] = "max-age=31536000"
 
@@ -187,6 +190,9 @@ class App:
             root = self._site.path
         elif not root and path == self._site.path:
             root, path = path, path + "/"
+        elif not (self._site.path.endswith(root) or self._has_warned):
+            self._has_warned = True  # A proxy may add the path, so this is no error.
+            log.warning("the inbox is mounted at a path that its url lacks, so its links may fail")
         await self._router({**scope, "path": path, "root_path": root}, receive, send_with_headers)
 
     async def _static(self, request: Request) -> Response:

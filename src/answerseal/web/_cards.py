@@ -18,6 +18,7 @@ KINDS: tuple[Kind, ...] = "approval", "question"
 
 _LINE = 160
 _NAME = 60
+_MOMENT = 10  # seconds
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,6 +83,10 @@ class Card:
 
     def is_overdue(self, now: int) -> bool:
         return self.deadline is not None and self.deadline <= now
+
+    def has_just_ended(self, now: int) -> bool:
+        """So lately that an agent which waits for it may not have acted yet."""
+        return self.settlement is not None and now < self.settlement.at + _MOMENT
 
     def reply_of(self, marks: set[Mark]) -> str | None:
         """The verdict or the answer's state that stands in this person's name, if any does."""

@@ -86,4 +86,4 @@ def _iso(moment: int) -> str:
 
 
 def _date(moment: int) -> str:
-    return f"{datetime.fromisoformat(_iso(moment)):%d %B %Y}".lstrip("0")
+    return f"{datetime.fromisoformat(_iso(moment)):%d %B %Y, %H:%M} UTC".lstrip("0")

@@ -47,6 +47,9 @@ class People:
         if last.mode == "mounted":
             problem = "is that of a mounted inbox, whose people sign in through its host"
             raise InvalidInputError("state", f"{problem} and add passkeys on their account page")
+        if last.mode == "local":
+            problem = "is that of `answerseal up`, which has one person"
+            raise InvalidInputError("state", f"{problem}; name a team's inbox with --state")
         if (url := last.url if url is None else url) is None:
             raise InvalidInputError("url", "is needed until the inbox has run with this state file")
         site = Site.parse(url)

@@ -152,17 +152,11 @@ class RequestRoutes:
 
     def _revision_of(self, cards: Sequence[Card], others: object) -> str:
         now = self._visits.state.now()
-        state = [
-            (
-                card.settlement is None,
-                card.threshold,
-                [v[:3] for v in card.votes],
-                card.is_overdue(now),
-            )
-            for card in (card.as_of(now) for card in cards)
-        ]
-        text = repr((state, others, now // 60, self._board.fault is None))
-        return sha256(text.encode()).hexdigest()[:16]
+        state: list[object] = [others, now // 60, self._board.fault is None]
+        for card in (card.as_of(now) for card in cards):
+            state += card.settlement is None, card.is_overdue(now), card.has_just_ended(now)
+            state += card.threshold, [(vote.approver, vote.expires_at) for vote in card.votes]
+        return sha256(repr(state).encode()).hexdigest()[:16]
 
     async def _arguments(self, visit: Visit, viewer: Viewer) -> Response:
         """All of the arguments, however large, as plain text."""

@@ -288,7 +288,7 @@ def _check_invitee(db: sqlite3.Connection, person: Person, *, add_device: bool) 
     if person.display_name not in ("", known.display_name) and known.display_name:
         raise InvalidInputError("name", f"{taken}; give the newcomer another name")
     if not add_device and _passkeys(db, person.name):
-        remedy = "to give that same person another passkey, use --add-device (add_device=True)"
+        remedy = "to give that same person another passkey, use --add-device"
         raise InvalidInputError("name", f"{taken}; {remedy}")
 
 
