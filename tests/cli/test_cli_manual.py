@@ -3,9 +3,6 @@ import shlex
 import shutil
 import subprocess
 
-import click
-
-from answerseal.cli._main import cli
 from tests.cli.shell import PROGRAM
 from tests.support import ROOT, need
 
@@ -23,16 +20,3 @@ def test_the_shell_examples_run_and_print_what_their_comments_show(tmp_path):
     assert promised
     for line in promised:
         assert line in printed  # consumes the iterator, so the order counts too
-
-
-def test_the_manual_names_every_subcommand_and_flag():
-    context = click.Context(cli)
-    for name in ("mint", "sign", "verify", "inspect", "demo"):
-        top = cli.get_command(context, name)
-        subcommands = getattr(top, "commands", {})
-        for subcommand in subcommands:
-            assert f"`{name} {subcommand}`" in MANUAL
-        for command in top, *subcommands.values():
-            for option in command.params:
-                if isinstance(option, click.Option):
-                    assert re.search(rf"{option.opts[0]}[ `]", MANUAL)

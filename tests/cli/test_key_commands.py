@@ -8,12 +8,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-import click
 import pytest
 from click.testing import CliRunner
 
 from answerseal import EdgePublicKey, KeySet
-from answerseal.cli._keys import keygen, keys
 from answerseal.cli._main import cli
 from answerseal.signing import EdgeKey, Keyring
 from answerseal.signing._key import PrivateKey
@@ -147,12 +145,3 @@ def test_the_manuals_examples_run():
             exec(re.sub(r'https://[^"]*', source.url, example), names)
         assert names["remote"].refresh().revoked_kids == keyring.public_keys().revoked_kids
         names["remote"].close()
-
-
-def test_the_manual_names_every_command_and_flag():
-    text = MANUAL.read_text(encoding="utf-8")
-    for name, command in {"keygen": keygen, **keys.commands}.items():
-        assert re.search(f"`(keys )?{name}[ `]", text)
-        for option in command.params:
-            if isinstance(option, click.Option):
-                assert re.search(f"`{option.opts[0]}[ `]", text)

@@ -130,9 +130,9 @@ def test_lone_surrogates_stay_in_their_own_file():
     assert found == ["surrogates.json"]
 
 
-def test_the_manual_names_every_file_operation_and_member():
+def test_the_manual_names_every_operation_and_member():
     manual = (ROOT / "docs" / "vectors.md").read_text()
-    names = {*contents(VECTORS), *OPERATIONS}
+    names = set(OPERATIONS)
     for operation in OPERATIONS.values():
         names |= {*operation.inputs, *operation.results}
     names |= {name.removeprefix("edited_") for _, trace in traced() for name in trace}

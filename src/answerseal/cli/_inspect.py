@@ -17,8 +17,8 @@ from answerseal.cli._output import emit, json_option
 def inspect(artifact: str) -> None:
     """Show an artifact's fields, unverified.
 
-    ARTIFACT is any token, record, assertion or vote, or - for standard input. Anyone can write
-    what this shows: decide nothing on it.
+    ARTIFACT is any token, record, grant, assertion or vote, or - for standard input. Anyone can
+    write what this shows: decide nothing on it. Text that is no artifact exits 1.
     """
     text = read_artifact(artifact)
     # No signed artifact is short enough to be taken for a compact token, even a damaged one.

@@ -206,7 +206,8 @@ def retire(kid: str, force: bool, keyring_path: str | None) -> None:
 def revoke(kids: tuple[str, ...], all_live: bool, keyring_path: str | None) -> None:
     """Let each KID vouch for nothing, at once and for good.
 
-    If one is active, the oldest staged key takes over, or else a new one.
+    If one is active, the oldest staged key takes over, or else a new one. The keyring's own
+    jwks.json is rewritten too, if it lies beside it.
     """
     keyring = _changeable(keyring_path)
     live_before = keyring.public_keys().kids
@@ -243,7 +244,10 @@ def _published_beside(keyring: Keyring) -> str | None:
 @click.option("--out", metavar="PATH", help="Write this file atomically instead of printing.")
 @json_option
 def publish(keyring_path: str | None, edge: str | None, out: str | None) -> None:
-    """Print the public keys as a JWKS. It holds nothing secret."""
+    """Print the public keys as a JWKS. It holds nothing secret.
+
+    --out replaces only public keys that this keyring has, and never drops a revocation.
+    """
     public: KeySet | EdgePublicKey
     if edge is None:
         public = load_keyring(keyring_path).public_keys()

@@ -29,7 +29,10 @@ def vectors() -> None:
 @click.option("--count", default=COUNT, show_default=True, help="Samples for each operation.")
 @json_option
 def generate(out: str, seed: str, count: int) -> None:
-    """Write the vector files. The same seed and count give the same bytes."""
+    """Write the vector files. The same seed and count give the same bytes.
+
+    Earlier vector files in the folder are replaced, and no other file.
+    """
     paths = answerseal.vectors.generate(out, seed=seed, count=count)
     emit({"ok": True, "files": list(map(str, paths))}, f"Wrote {len(paths)} files to {out}")
 
@@ -67,7 +70,11 @@ def check(
     case_id: str | None,
     timeout: float,
 ) -> None:
-    """Run the vectors in DIR, or in one file, against CMD or else this library."""
+    """Run the vectors in DIR, or in one file, against CMD or else this library.
+
+    It exits 0 if all passed, 1 if not, and 2 for a bad file or a command that cannot start.
+    Failures are grouped by cause, and --json lists every one.
+    """
     if case_id is None:
         report = answerseal.vectors.check(
             path, command=command, timeout=timeout, profiles=profiles, operations=operations

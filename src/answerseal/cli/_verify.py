@@ -72,7 +72,7 @@ def verify(
 ) -> None:
     """Check an artifact, or a file of them, against what you expect.
 
-    Name the kind of artifact as a command, or give --records.
+    Name the kind of artifact as a command, or give --records. Any other kind gives wrong_domain.
     """
     if ctx.invoked_subcommand is not None:
         for option in ctx.command.params:

@@ -25,7 +25,7 @@ _SLACK = 0.25  # for a fetch that ends on its deadline to be seen by those who w
 class RemoteKeySet:
     """The JWKS at `url`, as a `KeySource` for a `Verifier`. It is thread-safe and survives a fork.
 
-    `url` is https, or http on loopback. All other arguments but `ssl_context` are seconds:
+    `url` is https, or http on loopback or with `allow_plain_http`. These are seconds:
 
     - `timeout` bounds a whole fetch, from name look-up to last byte.
     - `cooldown` is the least time between fetches for unknown key ids, between retries, and between
@@ -37,6 +37,9 @@ class RemoteKeySet:
 
     Nothing is fetched until first use. On a thread that runs an asyncio loop, verifying never
     waits: call `refresh_async` once at start-up.
+
+    A fetch obeys `HTTPS_PROXY`, follows up to 3 redirects within the origin, and takes up to 1 MiB.
+    Failures are logged to `answerseal.keys`. A revocation, once seen, is kept.
     """
 
     def __init__(

@@ -35,7 +35,12 @@ from answerseal.signing import EdgeKey, EdgeSigner, Keyring, Signer
 @json_option
 @click.pass_context
 def demo(ctx: click.Context, calls: str | None, web: bool, port: int | None) -> None:
-    """Walk a question, an approval and a two-person rule through server, edge and worker."""
+    """Walk a question, an approval and a two-person rule through server, edge and worker.
+
+    For --calls, a line has conversation_id, turn_id, call_id, tool and arguments (JSON text or an
+    object), and may have index and tenant_id. Other members are ignored. Where a conversation
+    reuses a call id, the earlier approval is offered for the later call, and must be refused.
+    """
     if web and calls is not None:
         raise click.UsageError("Give --web or --calls, not both.")
     if port is not None and not web:
