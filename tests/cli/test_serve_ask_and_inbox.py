@@ -321,4 +321,4 @@ def test_the_curl_lines_of_the_manual_answer_a_question(tmp_path):
         printed = subprocess.check_output(
             ["bash", "-c", script], cwd=tmp_path, text=True, timeout=120
         )
-    assert printed.splitlines()[1:] == re.findall(r"^# (.*)", examples, re.MULTILINE) != []
+    assert printed.splitlines() == re.findall(r"^# (.*)", examples, re.MULTILINE) != []

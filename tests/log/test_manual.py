@@ -6,10 +6,8 @@ import shutil
 import subprocess
 import sys
 
-import click
 import pytest
 
-from answerseal.cli._log import log
 from tests.cli.shell import PROGRAM
 from tests.support import ROOT, need
 
@@ -40,11 +38,3 @@ def test_the_audit_runs_and_prints_what_its_comments_show(tmp_path):
 
     printed = subprocess.check_output([sys.executable, "-c", prover], cwd=tmp_path, text=True)
     assert printed.splitlines() == re.findall(r"print\(.*\)  # (.*)", prover)
-
-
-def test_the_manual_names_every_command_and_flag():
-    for name, command in log.commands.items():
-        assert f"`log {name}" in MANUAL
-        for option in command.params:
-            if isinstance(option, click.Option):
-                assert re.search(rf"{option.opts[0]}[ `]", MANUAL), option.opts

@@ -66,7 +66,11 @@ def ask(
     """Ask a person a question.
 
     With --wait it prints each chosen label, then any text, a line each, and exits 1 if there is
-    none. Without, it prints the call id, with which to ask again later.
+    none. Without, it prints the call id, with which to ask again later. Interrupting it
+    leaves the question open. It exits 2 if no server ends it within 10 seconds of --timeout.
+
+    ANSWERSEAL_SERVER counts as --server if a worker's secret is given. With no keys named, it uses
+    the server's own, or jwks.json when it opens a store.
     """
     question = make_question(prompt)
     make_worker = _workers(store_url, server, bearer_file, keys_source)

@@ -92,7 +92,7 @@ edges, workers = _group("edge"), _group("worker")
 @_tenants_option
 @click.option("--edge-key", metavar="PATH", help="Its public key, to vouch for who approved.")
 @click.option("--provider", metavar="NAME", help="The provider of the people it speaks for.")
-@click.option("--scope", default="", metavar="ID", help="Their workspace or site.")
+@click.option("--scope", default="", metavar="ID", help="Their workspace or site. Default: none.")
 @json_option
 def add_edge(edge_key: str | None, **given: Any) -> None:
     """Register an edge, and print its bearer secret, once."""

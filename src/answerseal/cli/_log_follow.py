@@ -50,7 +50,8 @@ def follow(
 ) -> None:
     """Keep the latest checkpoint in FILE, and exit 1 if one does not extend it.
 
-    Start the file with `answerseal log checkpoint > FILE`.
+    Start the file with `answerseal log checkpoint > FILE`. While the server cannot be reached, it
+    warns and tries again, or with --once exits 1.
     """
     # A missing file is never started afresh here, or deleting it would hide a rollback.
     kept: KeptCheckpoint | VerifiedCheckpoint = KeptCheckpoint.load(path)

@@ -82,7 +82,15 @@ def verify(
     jobs: int | None,
     leeway: int,
 ) -> None:
-    """Check that an export is the whole log, and each record in it."""
+    """Check that an export is the whole log, and each record in it.
+
+    It needs no store and no private key. It exits 1 if the export is wrong, and 2 for a mistake in
+    your own flags or files.
+
+    For several policies, verify once with each. Votes on a denial or an abort stay unchecked, and
+    a call that ran under a grant has no quorum. --keep replaces only an empty file, or one with
+    this checkpoint or that of --extends, since any other may be evidence.
+    """
     if (kept_path is None) == (origin is None):
         raise click.UsageError("Say which log you expect, with either --extends or --origin.")
     if tools and policy_path is None:

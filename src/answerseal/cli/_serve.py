@@ -48,7 +48,7 @@ def _limit_option(name: str, default: int, most: int, meaning: str) -> Callable[
 @click.option(
     "--new-key", is_flag=True, help="Serve a store whose keyring and public keys are lost."
 )
-@lifetime_option("--token-ttl", _limits.DEFAULT_TOKEN_TTL, "How long a token lives.")
+@lifetime_option("--token-ttl", _limits.DEFAULT_TOKEN_TTL, "How long a token or chat button lives.")
 @lifetime_option(
     "--approval-ttl",
     _limits.DEFAULT_APPROVAL_TTL,
@@ -63,7 +63,11 @@ def _limit_option(name: str, default: int, most: int, meaning: str) -> Callable[
 @_limit_option("--max-calls-per-second", 1_000, 1_000_000, "For each edge and each worker.")
 @_limit_option("--max-streams-per-edge", 32, 100_000, "Watches open at once.")
 @_limit_option("--max-waits-per-worker", 10_000, 1_000_000, "Waits open at once.")
-@click.option("--allow-anonymous", is_flag=True, help="Check no bearer. On loopback only.")
+@click.option(
+    "--allow-anonymous",
+    is_flag=True,
+    help="Check no bearer, so any local program can approve. On loopback only, with no proxy.",
+)
 @json_option
 def serve(
     host: str,
