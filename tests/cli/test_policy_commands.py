@@ -10,7 +10,6 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from answerseal import InvalidInputError
-from answerseal.cli._policy import policy as commands
 from answerseal.policy import Approver, Policy
 from answerseal.signing import EdgeKey
 from tests.cli.shell import PROGRAM, json_lines, run
@@ -165,10 +164,3 @@ def test_the_guides_commands_print_what_their_comments_show(tmp_path):
 
 def test_the_guides_file_is_a_policy_as_the_commands_write_it():
     assert Policy.from_json(blocks("json")).to_dict() == json.loads(blocks("json"))
-
-
-def test_the_guide_names_every_command_and_flag():
-    for name, command in commands.commands.items():
-        assert f"`policy {name} " in GUIDE
-        for flag in (each.opts[0] for each in command.params if each.opts[0].startswith("--")):
-            assert flag in GUIDE

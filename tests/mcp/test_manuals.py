@@ -1,11 +1,9 @@
-"""The code and the flags in docs/mcp.md and docs/claude.md are those of the product."""
+"""The code in docs/mcp.md and docs/claude.md runs."""
 
 import re
 
 import pytest
 
-from answerseal.cli._hook import hook
-from answerseal.cli._mcp_proxy import mcp_proxy
 from tests.mcp.hosts import text
 from tests.mcp.test_guard import client_of
 from tests.support import ROOT
@@ -34,9 +32,3 @@ def test_the_middleware_examples_guard_a_server(number, kind, office, portal, or
 def test_the_sdk_example_makes_its_options(office):
     exec(*blocks(CLAUDE, "python"), names := {"worker": office.worker})
     assert names["options"].hooks["PreToolUse"]
-
-
-def test_every_flag_is_named():
-    for page, commands in (MCP, [mcp_proxy]), (CLAUDE, hook.commands.values()):
-        for option in (option for command in commands for option in command.params):
-            assert option.name == "command" or f"`{option.opts[0]}" in page

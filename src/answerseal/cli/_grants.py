@@ -19,7 +19,11 @@ if TYPE_CHECKING:
 
 _SHORT_ID = 12
 
-_conversation_option = click.option("--conversation", metavar="ID", help="Only this conversation.")
+_conversation_option = click.option(
+    "--conversation",
+    metavar="ID",
+    help="Only this conversation. For Claude's hooks, it is claude/ and the session's id.",
+)
 
 
 @click.group()

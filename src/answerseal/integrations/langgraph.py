@@ -147,7 +147,12 @@ class ApprovalMiddleware(AgentMiddleware[Any, Any, Any]):
         return result
 
     def tool_node(self, tools: Sequence[BaseTool | Callable[..., Any]]) -> ToolNode:
-        """A guarded `ToolNode` for a graph of your own. Bind `self.tools` to the model too."""
+        """A guarded `ToolNode` for a graph of your own. Bind `self.tools` to the model too.
+
+        The graph's state needs `messages`. The node starts none of a step's calls until all are
+        decided, and refuses a repeated or missing call id. An abort leaves the step's calls without
+        results. New input gives results to the calls that it overtakes only through `run`.
+        """
         siblings, self._has_tool_node = node.Siblings(), True
 
         # No hook of ours stands before such a graph's model, so an abort is raised here.

@@ -54,6 +54,9 @@ class ApprovalGuard:
         List an agent that is behind `handoff()` or `as_tool()` yourself: one that is left out and
         has a chosen tool ends any run that reaches it. Raises `InvalidInputError`, and changes
         nothing, if a chosen tool is absent or cannot be guarded.
+
+        A tool that only a subclass's `get_all_tools` gives is held too, but must be listed in
+        `may_be_absent`. An edit must pass the tool's input guardrails.
         """
         judge, found = self._gate.judge, _with_handoffs(agents)
         names = {name for agent in found for tool in agent.tools for name in names_of(tool)}
@@ -89,6 +92,9 @@ class ApprovalGuard:
         It decides nothing, and leaves open requests and others' interruptions paused. A call that
         you have rejected stays so, and its request is withdrawn. If you will resume with a new
         `context`, pass it here too, and it is given the state's turn ids.
+
+        It blocks briefly on the store. Do not call `state.approve` on an open request: a tool that
+        has started cannot pause, so the model is told that nobody has decided.
         """
         ours = list(self._ours(fields.instance("state", state, RunState).get_interruptions()))
         run = _context_of(state) if ours else RunContextWrapper(None)
@@ -111,6 +117,8 @@ class ApprovalGuard:
         """`Runner.run`, waiting for decisions and resuming until it needs no more.
 
         If a pause outlasts `wait` seconds, the paused result is returned.
+
+        Once a tool has started, the SDK wraps every error but `TurnAbortedError` in `UserError`.
         """
         waiter = Waiter(self._gate, wait)
         with scope.entered([EnclosingGate(self._gate.judge, None)], in_tool=False):

@@ -90,7 +90,11 @@ class ApprovalCapability(Gated):
         install()
 
     def waiting(self, result: AgentRunResult[Any] | DeferredToolRequests) -> list[Occurrence]:
-        """The requests that a run's result, or its output, is paused on."""
+        """The requests that a run's result, or its output, is paused on.
+
+        A tool that saves its delegate's pause, to resume it later, must call this before it
+        returns. Otherwise the requests are withdrawn, and the run ends with `InvalidInputError`.
+        """
         waiting = _paused_on(result.output if isinstance(result, AgentRunResult) else result)
         for at in waiting:  # A tool that asks this of its delegate has seen the pause.
             scope.current().pauses.pop(at, None)
@@ -121,6 +125,9 @@ class ApprovalCapability(Gated):
         """`agent.run`, waiting for decisions and resuming until it needs no more.
 
         The paused result is returned if a pause outlasts `wait` seconds, or holds another's call.
+
+        After an abort of the agent's own call, `capture_run_messages()` holds a history that can
+        take a new prompt.
         """
         waiter = Waiter(self._gate, wait)
         result: AgentRunResult[Any] = await agent.run(user_prompt, **kwargs)

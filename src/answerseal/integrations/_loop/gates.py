@@ -114,6 +114,9 @@ class Gate(_BaseGate):
         refusal. `tool` is None for `ask_question`, and for a name that the model made up. An edit
         must fit the tool's signature, and its JSON `schema` if you give one. What the tool raises
         is raised, and the call's outcome is then unknown.
+
+        In a replayed result, dataclasses and Pydantic models are objects, dates are ISO 8601, bytes
+        are base64, and any other object is text.
         """
         if inspect.iscoroutinefunction(tool):
             raise InvalidInputError("tool", "is async, which needs AsyncGate")
@@ -187,7 +190,12 @@ class AsyncGate(_BaseGate, Twin[Gate]):
         caller: object = None,
         schema: Mapping[str, Any] | None = None,
     ) -> GateResult:
-        """`Gate.run`, for a tool that is async or plain."""
+        """`Gate.run`, for a tool that is async or plain.
+
+        A call that is cancelled before its tool starts leaves the approval for a retry. If the
+        claim was already being written, only the same worker object can retry, and any other gets
+        `"unknown"`.
+        """
         review = self._claiming(at, call, caller, schema, tool, needs_tool=True)
         result = await self._core.settle_async(*review, wait)
         if result.status != "allowed" or tool is None or result.call is None:
