@@ -236,6 +236,7 @@ def test_a_replacement_is_read_as_a_difference_with_white_space_drawn():
         ("https://p\u0430ypal.com/x", ["p\\u0430ypal.com"]),
         ("\u0430\u0440\u0440.com", ["\\u0430\\u0440\\u0440.com"]),
         ("g\u03bf\u0585gle \U0001d5ba1b", ["g\\u03bf\\u0585gle", "\\ud835\\uddba1b"]),
+        ("\u0435-trade.com \u0430@b.io", ["\\u0435-trade.com", "\\u0430@b.io"]),
         ("Привет, world. IT-отдел, café, 東京Tower, 5µm, Ελλάδα", []),
         ('"a\\nПривет"', []),
     ],
@@ -291,3 +292,11 @@ def test_a_long_name_is_not_repeated_for_every_change_under_it():
     text = compared({name: [0] * 100}, {name: [1] * 100})
     assert text.count(name) == 1
     assert text.count("0") == text.count("1") == 100
+
+
+def test_only_a_tool_that_checks_the_old_text_has_lines_folded_away():
+    text = "\n".join(map(str, range(20)))
+    args = {"old_content": text, "new_content": text + "\nok"}
+    for name, folds in ("Edit", True), ("write_file", False):
+        [(_, difference)] = _layout.lay_out_call(ToolCall(name, args)).rows
+        assert any(run.folded for run in difference.runs) == folds

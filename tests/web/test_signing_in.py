@@ -188,6 +188,9 @@ def test_a_newcomer_never_gets_an_account_and_one_person_never_becomes_two(world
         with pytest.raises(InvalidInputError, match=cause):
             world.people.invite(person, **options)
     assert world.people.list() == [Person("ann", "Ann"), Person("cy", "Cy Novak")]
+    world.people.remove("ann")
+    with pytest.raises(InvalidInputError, match='is taken by "Ann"'):
+        world.people.invite(Person("ann", "Ann Other"))
 
 
 @pytest.mark.parametrize("whole", [True, False], ids=["the person", "the passkey"])
@@ -252,7 +255,7 @@ def test_a_state_file_that_is_deleted_comes_back_private(world, ann):
     world.state.unlink()
     assert not is_signed_in(ann)
     assert stat.S_IMODE(world.state.stat().st_mode) == 0o600
-    assert Visitor(ann.client).enrol(world.people.invite(Person("ann"), url=ORIGIN)).is_success
+    assert Visitor(ann.client).enrol(world.people.invite(Person("ann"))).is_success
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)

@@ -23,6 +23,7 @@ from answerseal._gate.judging import Judge, as_requested
 from answerseal._gate.next_step import Invalid, Judged, next_step, replay, stopped
 from answerseal._gate.options import Place, explained, merged, refuse_unknown
 from answerseal._gate.parameters import Parameters
+from answerseal._gate.rosters import Roster, Rosters
 from answerseal._gate.steps import Approved, Covered, MakeRequest, Pause, Replay, Step, Stop, Tell
 from answerseal._model import Occurrence, Question, ToolCall, stored
 from answerseal._model.scope import Scope
@@ -49,6 +50,7 @@ from answerseal._worker.errors import (
 )
 from answerseal._worker.gating import Situation
 from answerseal.grants import VerifiedGrant
+from answerseal.policy import Policy
 
 _CALLS_AT_ONCE = 64
 _NOBODY = (
@@ -73,7 +75,7 @@ class GateCore:
         self._worker = as_blocking(worker)
         self._async_worker = as_async(worker)
         self.judge = Judge(options, gating.keys_path(self._worker), tools_are_known=tools_are_known)
-        self.settings = self.judge.settings
+        self.settings, self._rosters = self.judge.settings, Rosters()
 
     # A call
 
@@ -109,23 +111,29 @@ class GateCore:
 
     def _request(self, place: Place, step: MakeRequest) -> Step:
         demand = step.demand
-        try:
-            request = self._worker.request_approval(
+
+        def send(policy: Policy | None) -> bool:
+            return self._worker.request_approval(
                 place.at,
                 step.call,
                 run_id=place.run_id,
                 allow_edits=bool(demand.allow_edits),
                 timeout=demand.timeout,
                 responders=demand.responders,
-                policy=demand.policy() if demand.policy else None,
+                policy=policy,
                 context=explained(merged(place.defaults.context, demand.context), step.why),
                 edit_schema=step.edit_schema,
                 scopes=step.scopes,
                 grant_seconds=_terms(demand).seconds if step.scopes else 0,
-            )
+            ).is_new
+
+        try:
+            is_new = send(policy := demand.policy() if demand.policy else None)
         except (ConflictError, RunError) as error:
             return self._cannot_request(place, error, "Not run")
-        return Pause((place.at,), request.is_new)
+        if demand.policy and policy:
+            self._rosters.note(place.at, Roster(policy, demand.policy, send))
+        return Pause((place.at,), is_new)
 
     def claim(self, place: Place, step: Step) -> Step:
         """Claim an `Approved` step, once, and run the tool only if it comes back. Others pass.
@@ -355,10 +363,12 @@ class GateCore:
                 raise TurnAbortedError(at, state.decision.reason)
 
     def wait(self, occurrences: Sequence[Occurrence], seconds: float | None) -> bool:
-        return self._worker.wait(occurrences, timeout=seconds)
+        with self._rosters.followed(occurrences):
+            return self._worker.wait(occurrences, timeout=seconds)
 
     async def wait_async(self, occurrences: Sequence[Occurrence], seconds: float | None) -> bool:
-        return await self._async_worker.wait(occurrences, timeout=seconds)
+        with self._rosters.followed_in_a_task(occurrences):
+            return await self._async_worker.wait(occurrences, timeout=seconds)
 
 
 def _demands(step: Approved) -> dict[str, Any]:

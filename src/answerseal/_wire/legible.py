@@ -36,11 +36,9 @@ _OF_PROSE = regex.compile(
     _FLAGS,
 )
 
-# Dots join the labels of a host name. An escape in JSON text, such as \n, is no part of a word.
-_WORD = regex.compile(
-    r"\\(?:[bfnrt]|u[0-9a-f]{4}) (*SKIP)(*FAIL) | (\w+ (?:\.\w+)*)",
-    _FLAGS,
-)
+# An escape in JSON text, such as \n, is no part of a word.
+_JOINED = regex.compile(r"\\(?:[\\nrt]|u[0-9a-f]{4}) (*SKIP)(*FAIL) | \w+ (?:[.@-]\w+)*", _FLAGS)
+_WORD = regex.compile(r"\w+")
 # These scripts have many letters that look like another's.
 _LOOK_ALIKE = [regex.compile(rf"\p{{sc={name}}}") for name in ("Latn", "Cyrl", "Grek")]
 # Scripts that are written without spaces run into foreign words in any ordinary sentence.
@@ -67,12 +65,18 @@ def prose(text: str) -> str:
 def split_words(text: str) -> Iterator[tuple[str, frozenset[str]]]:
     """The text in pieces. A word that mixes scripts is one, and comes with its foreign letters."""
     start = 0
-    for word in () if text.isascii() else _WORD.finditer(text):
+    for word in () if text.isascii() else _words(text):
         if foreign := _foreign_letters(word[0]):
             yield text[start : word.start()], frozenset()
             yield word[0], foreign
             start = word.end()
     yield text[start:], frozenset()
+
+
+def _words(text: str) -> Iterator[Any]:
+    """What holds a dot is taken whole, as a host name or an address. Prose has hyphens too."""
+    for joined in _JOINED.finditer(text):
+        yield from [joined] if "." in joined[0] else _WORD.finditer(text, *joined.span())
 
 
 def _foreign_letters(word: str) -> frozenset[str]:

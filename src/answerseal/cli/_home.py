@@ -18,7 +18,7 @@ VARIABLES = tuple(
 KEYRING, KEYS, STORE, STATE = "keyring.json", "jwks.json", "answerseal.db", "answerseal-web.db"
 EDGE_KEY, EDGE_SECRET, WORKER_SECRET = "edge.json", "edge.secret", "worker.secret"
 RULES = {"claude-code": "rules.toml", "mcp": "mcp-rules.toml"}  # by the starter that each begins as
-LOCK = "up.lock"
+LOCK, READY = "up.lock", "up.lock.ready"  # held from its start, and from when it listens
 SETUP = "up.json"  # It is written last, so a folder without it is not finished.
 
 NOT_RUNNING = "`answerseal up` is not running, so nobody can be asked. Start it in a terminal."
@@ -74,11 +74,10 @@ class Home(NamedTuple):
         raise InvalidInputError("home", f"{_files.describe(self.path(SETUP))} is damaged; {remedy}")
 
     def is_running(self) -> bool:
-        """`up` holds the lock for as long as it runs."""
         from filelock import FileLock, Timeout
 
         try:
-            with FileLock(self.path(LOCK), timeout=0.2, mode=0o600):
+            with FileLock(self.path(READY), timeout=0.2, mode=0o600):
                 return False
         except Timeout:
             return True

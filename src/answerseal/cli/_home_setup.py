@@ -43,7 +43,7 @@ def claim_folder(home: Home) -> None:
 
 def check_nothing_is_lost(home: Home) -> None:
     """A new key or an empty store would hide that the old one has gone."""
-    for name in (_home.KEYRING, _home.STORE) if home.has(_home.SETUP) else ():
+    for name in (_home.KEYRING, _home.STORE, _home.EDGE_KEY) if home.has(_home.SETUP) else ():
         if not home.has(name):
             raise _lost(home, name)
 

@@ -101,7 +101,7 @@ def add(
         changed = _PolicyDraft(Policy([new], 1), count)
         write_public(file, json.dumps(changed.to_dict(), indent=2), overwrite=False)
     gone = (f"Dropped passkey {each}, which the entry no longer has." for each in dropped)
-    _report(changed, *_describe(changed.roster.approver(name)), *gone)
+    _report(changed, *_describe(changed.roster.approver(name)), *gone, dropped_passkeys=dropped)
 
 
 @policy.command()
@@ -188,7 +188,7 @@ def _replacing(old: Policy, new: Approver) -> Policy:
     return Policy([new if each.name == new.name else each for each in old.approvers], old.threshold)
 
 
-def _report(shown: _PolicyDraft, *lines: str) -> None:
+def _report(shown: _PolicyDraft, *lines: str, **more: object) -> None:
     lone = _lone_edges(shown)
     warnings = [
         f"Warning: edge {kid} can meet the threshold alone. It vouches for "
@@ -200,7 +200,7 @@ def _report(shown: _PolicyDraft, *lines: str) -> None:
     rule = f"{shown.threshold} of {counted(people, 'approver')} must approve."
     if people < shown.threshold:
         rule = f"{shown.threshold} must approve. Add {shown.threshold - people} more before use."
-    emit(data, *lines, rule, *warnings)
+    emit(data | more, *lines, rule, *warnings)
 
 
 def _lone_edges(shown: _PolicyDraft) -> dict[str, list[str]]:

@@ -54,7 +54,7 @@ def up(port: int | None, no_browser: bool) -> None:
 
 
 def _join(home: Home, port: int | None, no_browser: bool) -> None:
-    if not home.has(_home.SETUP):
+    if not home.is_running():
         raise InvalidInputError("up", "is starting in another process; try again in a moment")
     setup = home.setup()
     home.require(*_home.RULES.values(), _home.WORKER_SECRET)
@@ -65,6 +65,8 @@ def _join(home: Home, port: int | None, no_browser: bool) -> None:
 
 
 def _run(home: Home, port: int | None, no_browser: bool) -> None:
+    from filelock import FileLock
+
     from answerseal import server
     from answerseal.cli import _home_setup
     from answerseal.cli._publishing import Publisher
@@ -110,6 +112,7 @@ def _run(home: Home, port: int | None, no_browser: bool) -> None:
             inbox_stack.enter_context(web_uvicorn.run(inbox, front))
             if setup != known:
                 write_secret(home.path(_home.SETUP), json.dumps(setup._asdict()), overwrite=True)
+            stack.enter_context(FileLock(home.path(_home.READY), mode=0o600))
             _tell_of_moves(known or setup, setup)
             _announce(home, setup, no_browser, is_running=False)
 

@@ -19,10 +19,13 @@ from answerseal._wire import legible
 from answerseal.web._lines import Difference, compare
 
 _ROOM = 100_000  # A call of this many characters is whole, whatever its shape.
-_LONGEST, _MOST_ROWS = 500_000, 20_000  # So is a longer one that has few enough rows.
+_LONGEST, _MOST_PARTS = 500_000, 20_000  # So is a longer one with few enough rows and marks.
 _ROW = 50  # A row of the page counts as this many characters of room.
 _SHORT = 200
 _DEPTH = 5  # Deeper values are shown as JSON, since more indentation would leave them no width.
+# These tools fail unless the file holds the old text. To any other, the agent could give a false
+# one, and so have lines that are new folded away as unchanged.
+_CHECK_OLD = "Edit", "MultiEdit"
 _OLD_TEXT = re.compile("old_?(?:string|str|text|content|source)", re.IGNORECASE | re.ASCII)
 
 
@@ -61,16 +64,17 @@ Node: TypeAlias = Text | Literal | Group | Difference
 def is_whole(call: ToolCall) -> bool:
     """Whether the call is small enough to be shown whole, edited and compared."""
     text = call.args_json
-    return len(text) <= _ROOM or (
-        len(text) <= _LONGEST and text.count("\\n") + text.count(",") <= _MOST_ROWS
-    )
+    if not _ROOM < len(text) <= _LONGEST:
+        return len(text) <= _ROOM
+    may_be_marked = len(text) - len(text.encode("ascii", "ignore")) + text.count("\\u")
+    return text.count("\\n") + text.count(",") + may_be_marked <= _MOST_PARTS
 
 
 def lay_out_call(call: ToolCall) -> Node:
-    return lay_out(call.args, None if is_whole(call) else _ROOM)
+    return lay_out(call.args, None if is_whole(call) else _ROOM, folds=call.name in _CHECK_OLD)
 
 
-def lay_out(value: Any, room: int | None = None, depth: int = 0) -> Node:
+def lay_out(value: Any, room: int | None = None, depth: int = 0, *, folds: bool = False) -> Node:
     """`room` is about how many characters may be shown. None shows everything."""
     if isinstance(value, str):
         return _text(value, room)
@@ -80,13 +84,15 @@ def lay_out(value: Any, room: int | None = None, depth: int = 0) -> Node:
         return Literal(shown, len(text) - len(shown))
     members: list[tuple[Any, Any]] = [(None, each) for each in value]
     if isinstance(value, dict):
-        members = short_first(value if room else _with_differences(value))
+        members = short_first(value if room else _with_differences(value, folds))
     kept = members if room is None else members[: max(1, room // (2 * _ROW))]
     share = None if room is None else max(_ROW, room // len(kept) - _ROW)
     rows = [
         (
             None if name is None else _name(name, share),
-            member if isinstance(member, Difference) else lay_out(member, share, depth + 1),
+            member
+            if isinstance(member, Difference)
+            else lay_out(member, share, depth + 1, folds=folds),
         )
         for name, member in kept
     ]
@@ -102,13 +108,13 @@ def short_first(members: dict[str, Any]) -> list[tuple[str, Any]]:
     return sorted(members.items(), key=lambda member: is_long(member[1]))
 
 
-def _with_differences(members: dict[str, Any]) -> dict[str, Any]:
+def _with_differences(members: dict[str, Any], folds: bool) -> dict[str, Any]:
     shown = dict(members)
     for old in filter(_OLD_TEXT.fullmatch, members):
         new = "new" + old[3:]
         both = f"{old} → {new}"
         if all(isinstance(shown.get(name), str) for name in (old, new)) and both not in shown:
-            shown[both] = compare(shown.pop(old), shown.pop(new))
+            shown[both] = compare(shown.pop(old), shown.pop(new), folds=folds)
     return shown
 
 

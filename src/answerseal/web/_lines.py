@@ -36,7 +36,7 @@ class Difference:
     is_crlf: bool
 
 
-def compare(before: str, after: str) -> Difference:
+def compare(before: str, after: str, *, folds: bool = True) -> Difference:
     (old, was_crlf), (new, is_crlf) = lines_of(before), lines_of(after)
     if was_crlf != is_crlf:  # The endings are part of the change, so each CR is shown.
         old, new, is_crlf = before.split("\n"), after.split("\n"), False
@@ -47,6 +47,7 @@ def compare(before: str, after: str) -> Difference:
         for index, group in enumerate(groups)
         for run in _runs(group, is_first=index == 0, is_last=index == len(groups) - 1)
     ]
+    runs = runs if folds else [Stretch(run.lines) for run in runs]
     return Difference(runs, len(str(max(len(old), len(new)))), is_crlf)
 
 

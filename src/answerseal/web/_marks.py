@@ -3,6 +3,7 @@
 No typed text can imitate a mark, because all of it is escaped.
 """
 
+import functools
 import re
 
 from markupsafe import Markup, escape
@@ -14,7 +15,7 @@ from answerseal._wire import legible
 _SHORT_NAMES = {"\t": "tab", "\n": "LF", "\r": "CR"}
 _TAB = Markup('<span class="tab">\t</span>')
 _FOREIGN = Markup('<u title="U+{:04X}">{}</u>')
-_MIXED = Markup('{}<mark title="The underlined letters are of another script">mixed scripts</mark>')
+_MIXED = '<mark title="The underlined letters are of another script">mixed scripts</mark>'
 _TRAILING = Markup('<span class="trailing" title="White space at the end of the line">{}</span>')
 
 
@@ -52,6 +53,8 @@ def link_host(link: str) -> str | None:
 
 
 def _hidden(text: str) -> Markup:
+    if text.isascii() and text.isprintable():
+        return escape(text)
     marks = {ord(character): _mark(character) for character in hidden_in(text) - {"\ufe0f"}}
     html = str(escape(text)).translate(marks)
     return Markup(STRAY_SELECTOR.sub(lambda found: _mark(found[0]), html))  # noqa: S704
@@ -62,6 +65,11 @@ def _mark(character: str) -> str:
     return f'<mark title="A hidden character">{name}</mark>'
 
 
+@functools.lru_cache(maxsize=256)
+def _letter(character: str, is_foreign: bool) -> Markup:
+    html = _hidden(character)
+    return _FOREIGN.format(ord(character), html) if is_foreign else html
+
+
 def _mixed(word: str, foreign: frozenset[str]) -> Markup:
-    letters = (_FOREIGN.format(ord(c), _hidden(c)) if c in foreign else _hidden(c) for c in word)
-    return _MIXED.format(Markup().join(letters))
+    return Markup("".join(_letter(c, c in foreign) for c in word) + _MIXED)  # noqa: S704

@@ -92,7 +92,7 @@ class ReplyRoutes:
         if not changes:
             raise ProblemError(422, "Nothing has been changed", "Change a value, or cancel.")
         await self._check_edit(prompt, edited)
-        html = self._visits.pages.render("difference", changes=changes)
+        html = await asyncio.to_thread(self._visits.pages.render, "difference", changes=changes)
         return JSONResponse({"args": edited.args_json, "html": html})
 
     async def _decide(self, visit: Visit, viewer: Viewer) -> Response:

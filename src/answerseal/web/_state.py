@@ -95,6 +95,7 @@ class InboxState:
             update = "UPDATE settings SET url = ?, tenant_id = coalesce(tenant_id, ?), mode = ?"
             self.check_tenant(settings.tenant_id)
             db.execute(update, settings)
+        self.file.running_as = settings
 
     # People
 
@@ -270,22 +271,26 @@ def _passkeys(db: sqlite3.Connection, name: str) -> list[Enrolled]:
 def _remove_passkey(db: sqlite3.Connection, name: str, passkey: Passkey) -> None:
     """Its id is kept, because past requests know the person by it."""
     db.execute("DELETE FROM passkeys WHERE public_key = ?", [passkey.public_key])
-    db.execute("INSERT OR IGNORE INTO removed_passkeys VALUES (?, ?)", [name, passkey.id])
+    keep = "INSERT OR IGNORE INTO removed_passkeys SELECT *, ? FROM people WHERE name = ?"
+    db.execute(keep, [passkey.id, name])
 
 
 def _check_invitee(db: sqlite3.Connection, person: Person, *, add_device: bool) -> None:
     """A newcomer must not get someone's account, and one person must not become two."""
-    name, known = quoted(person.name), _person(db, person.name)
-    if known is None:
-        for (other,) in db.execute("SELECT name FROM people"):
+    # Whoever has been removed keeps their name, by which requests and policies still know them.
+    names = dict(db.execute("SELECT name, display_name FROM removed_passkeys"))
+    names |= {row[0]: row[1] or names.get(row[0], "") for row in db.execute("SELECT * FROM people")}
+    name = quoted(person.name)
+    if (known := names.get(person.name)) is None:
+        for other in names:
             if _folded(other) == _folded(person.name):
-                problem = f"{name} is too like {quoted(other)}, who is here already"
+                problem = f"{name} is too like {quoted(other)}, which is taken"
                 raise InvalidInputError("name", f"{problem}; use that name, or a distinct one")
         if add_device:
             raise InvalidInputError("name", f"nobody here is named {name}, so no device is added")
         return
-    taken = f"{name} is taken" + f" by {quoted(known.display_name)}" * bool(known.display_name)
-    if person.display_name not in ("", known.display_name) and known.display_name:
+    taken = f"{name} is taken" + f" by {quoted(known)}" * bool(known)
+    if known and person.display_name not in ("", known):
         raise InvalidInputError("name", f"{taken}; give the newcomer another name")
     if not add_device and _passkeys(db, person.name):
         remedy = "to give that same person another passkey, use --add-device"

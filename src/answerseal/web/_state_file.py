@@ -33,7 +33,8 @@ _MIGRATIONS = (
     ALTER TABLE settings ADD COLUMN mode TEXT;
     ALTER TABLE passkeys ADD COLUMN added_at INTEGER;
     ALTER TABLE invitations ADD COLUMN used INTEGER;
-    CREATE TABLE removed_passkeys (name TEXT NOT NULL, id TEXT NOT NULL, PRIMARY KEY (name, id));
+    CREATE TABLE removed_passkeys (name TEXT NOT NULL, display_name TEXT NOT NULL,
+        id TEXT NOT NULL, PRIMARY KEY (name, id));
     CREATE TABLE sign_in_links (hash BLOB PRIMARY KEY, expires_at INTEGER NOT NULL, {_OWNED});
     CREATE TABLE addresses (id INTEGER PRIMARY KEY AUTOINCREMENT, url TEXT NOT NULL,
         delay INTEGER NOT NULL, {_OWNED}, UNIQUE (name, url));
@@ -54,6 +55,7 @@ class StateFile:
         if not isinstance(path, str | os.PathLike):
             raise fields.wrong_type("state", "a path", path)
         self._path, self.secret = Path(os.path.abspath(path)), secrets.token_bytes(32)
+        self.running_as: tuple[str | None, ...] = None, None, None  # its URL, tenant and mode
         try:
             self._prepare()
         except StateError as error:
@@ -78,7 +80,9 @@ class StateFile:
                 for statement in *script.split(";"), f"PRAGMA user_version = {number}":
                     db.execute(statement)
             if is_new:
-                db.execute("INSERT INTO settings (secret) VALUES (?)", [self.secret])
+                db.execute(
+                    "INSERT INTO settings VALUES (?, ?, ?, ?)", [self.secret, *self.running_as]
+                )
             self.secret = db.execute("SELECT secret FROM settings").fetchone()[0]
 
     def open(self, *, write: bool = False) -> contextlib.AbstractContextManager[sqlite3.Connection]:

@@ -35,6 +35,7 @@ function notice() {
   const { attempt, fault, slow } = state;
   const yours = attempt && `Your ${NOUNS[attempt.verdict]}`;
   const kept = state.draft.length ? " What you entered is still here." : "";
+  if (attempt?.status === "sending" && state.server.own === attempt.verdict) return null; // Its own answer is about to say.
   if (!isOpen()) return state.watched ? ending(yours) : null;
   if (attempt?.status === "done") return { title: `${yours} was recorded`, detail: fault?.detail, tone: "good" };
   if (attempt?.status === "late") return { ...attempt.problem, tone: "warn" };
@@ -84,14 +85,18 @@ function ending(yours) {
 function hasLanded() {
   const { attempt, server } = state;
   if (attempt?.status === "done" && !isOpen()) return true;
-  return ["sending", "unsure", "done"].includes(attempt?.status) && server.own === attempt.verdict;
+  return ["unsure", "done"].includes(attempt?.status) && server.own === attempt.verdict;
 }
 
 function draw() {
   const landed = hasLanded();
   if (landed) {
-    if (form) draft.reset(form);
-    Object.assign(state, { attempt: null, draft: draft.save([]), step: "decide", watched: isOpen() });
+    // If no answer came, the reply on record may be another of this person's, so the draft stays.
+    if (state.attempt.status === "done" || isOpen()) {
+      draft.reset(form);
+      state.draft = draft.save([]);
+    }
+    Object.assign(state, { attempt: null, step: "decide", watched: isOpen() });
   }
   if (!isOpen()) state.attempt?.prompt.abort();
   if (form) {
@@ -100,6 +105,7 @@ function draw() {
     if (editor) editor.hidden = state.step !== "edit";
     if (editor) byId("review").hidden = state.step !== "review";
   }
+  byId("unsent-claim").hidden = Boolean(state.server.own);
   drawUnsent(state.draft.filter(({ id }) => !isOpen() || !byId(id)));
   if (landed) byId("outcome").focus();
 }
