@@ -19,9 +19,9 @@ _OPENING = """\
 `make api` writes this page from the code, and a test fails if it is not current. Start with
 [the concepts](concepts.md) and a guide, and come here to look a name up.
 
-A name is public if a module without a leading underscore lists it in `__all__`. A class whose name
-starts with `Async` has its twin's methods, to be awaited. Every error derives from
-`AnswersealError`.
+A name is public if a module without a leading underscore lists it in `__all__`. An async twin takes
+the same arguments, and has the same methods, to be awaited. A method that is shown without words is
+as its namesake above. Every error derives from `AnswersealError`.
 """
 _VALUES = (
     "These classes have `to_dict`, `to_json`, `from_dict` and `from_json`, which lose nothing and "
@@ -48,13 +48,21 @@ def write():
         parts.append(f"## `{name}`\n\n{_summary(module)}\n")
         for export in module.__all__:
             item = getattr(module, export)
-            if not inspect.ismodule(item) and id(item) not in seen:
+            if not (inspect.ismodule(item) or id(item) in seen or _is_plain_twin(export, module)):
                 seen[id(item)] = export
                 parts.append(_entry(export, item, module, seen))
                 if _is_value(item):
                     values.append(f"`{export}`")
     listed = textwrap.fill(_VALUES.format(", ".join(values)), 100) + "\n"
     return "\n".join([_OPENING, listed, *parts])
+
+
+def _is_plain_twin(name, module):
+    """Whether all there is to say of it is that it is another class's async twin."""
+    twin, other = getattr(module, name, None), getattr(module, name.removeprefix("Async"), None)
+    if twin is None or other in (None, twin):
+        return False
+    return signature(twin) == signature(other) and not re.search("hook|tool", _summary(twin))
 
 
 def _is_value(kind):
@@ -77,9 +85,11 @@ def _entry(name, item, module, seen):
         lines.append(f"`{name}{signature(item)}`\n")
     if summary := _summary(item):
         lines.append(summary + "\n")
+    if _is_plain_twin(f"Async{name}", module):
+        lines.append(f"Its async twin is `Async{name}`.\n")
     if dataclasses.is_dataclass(item) and not is_made_by_users(item):
         names = [f"`{field.name}`" for field in dataclasses.fields(item) if field.name[0] != "_"]
-        lines.append(textwrap.fill(f"Its fields are {', '.join(names)}.", 100) + "\n")
+        lines.append(textwrap.fill(f"Fields: {', '.join(names)}.", 100) + "\n")
     is_twin = name.startswith("Async") and hasattr(module, name.removeprefix("Async"))
     if not is_twin and (members := list(_members(item))):
         repeated = [line for line in members if line in seen]
@@ -89,8 +99,17 @@ def _entry(name, item, module, seen):
             )
             members = [line for line in members if line not in seen]
         seen.update({line: name for line in members if line not in seen})
-        lines.append("\n".join(members) + "\n")
+        if members:
+            lines.append("\n".join(_said_once(line, seen) for line in members) + "\n")
     return "\n".join(lines)
+
+
+def _said_once(member, seen):
+    shown, _, words = member.partition("\n")
+    key = re.search(r"(\w+)[(`]", shown)[1], words
+    is_new = key not in seen
+    seen[key] = True
+    return member if is_new else shown
 
 
 def is_made_by_users(kind):
