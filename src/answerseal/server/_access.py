@@ -205,7 +205,7 @@ class Bearers:
             raise StoreError("store_unavailable", "no bearer could be looked up in time") from None
         if credential is None or credential.revoked or credential.suspended:
             self._known.pop(secret_hash, None)
-            problem = f"the bearer is not a registered {role}'s secret"
+            problem = "the bearer is not the secret of a registered edge or worker"
             if credential is not None and credential.suspended:
                 remedy = f"the operator can run `answerseal {role}s keep {credential.name}`"
                 problem = f"this {role} is suspended since the store was restored; {remedy}"
