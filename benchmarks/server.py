@@ -53,7 +53,7 @@ def host(url, keyring_path, calls):
     bench.keyring.save(keyring_path)
     bearer, yes = Edges(bench.store).add("bench"), Decision.approve()
     parked = bench.parked(int(calls))
-    bodies = [decision_request(at, yes, token, *[None] * 3).to_binary() for at, token in parked]
+    bodies = [decision_request(at, yes, token, *[None] * 4).to_binary() for at, token in parked]
     bench.close()
 
     def hand_over():
