@@ -138,7 +138,7 @@ def test_the_passkeys_offered_must_be_of_one_relying_party():
     for passkeys in ([], [LAPTOP.passkey, Authenticator(rp_id="other.example").passkey]):
         with invalid("passkeys", "same rp_id"):
             BALLOT.request_options(passkeys)
-    for passkeys in (LAPTOP.passkey, [ANN]):
+    for passkeys in (LAPTOP.passkey, [ANN], None, iter([LAPTOP.passkey])):
         with invalid("passkeys"):
             BALLOT.request_options(passkeys)
         with invalid("passkeys"):

@@ -1,6 +1,7 @@
 """Making, changing and storing a policy. The vectors hold each rule; these hold the messages."""
 
 import copy
+import gzip
 import json
 import pickle
 from dataclasses import FrozenInstanceError, replace
@@ -235,8 +236,14 @@ def test_a_files_approvers_are_counted_before_any_is_read(listed):
         Policy.from_dict({"threshold": 1, "approvers": listed})
 
 
+def test_a_file_that_is_not_text_is_named_as_the_policy(tmp_path):
+    (tmp_path / "policy.json").write_bytes(gzip.compress(TWO.to_json().encode(), mtime=0))
+    with invalid("policy", "not UTF-8"):
+        Policy.load(tmp_path / "policy.json")
+
+
 def test_a_policy_file_may_be_larger_than_a_key_file(tmp_path):
-    (tmp_path / "policy.json").write_text(TWO.to_json() + " " * 2**20)
+    (tmp_path / "policy.json").write_text(" " * 2**20 + TWO.to_json())
     assert Policy.load(tmp_path / "policy.json") == TWO
 
 

@@ -24,6 +24,7 @@ MESSAGE_ARGUMENTS = {
     "VerificationError": [1],
     "InvalidInputError": [1],
     "DeadRuleError": [1],
+    "KeysUnavailableError": [0],
     "wrong_type": [1, 2],
     "_malformed": [0],
     "malformed": [0],

@@ -56,7 +56,12 @@ GROUPS = [
     ),
     (
         [*modules("policy"), "_format/passkey_vote.py"],
-        ["tests/policy", "tests/verification/test_boundaries.py", VECTORS],
+        [
+            "tests/policy",
+            "tests/verification/test_boundaries.py",
+            "tests/verification/test_following.py",
+            VECTORS,
+        ],
     ),
     (
         [f"_format/{name}.py" for name in ("payloads", "reader", "votes")],
