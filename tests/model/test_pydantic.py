@@ -92,7 +92,7 @@ def test_the_schema_has_the_values_members_and_a_name_in_openapi(value):
         schema = TypeAdapter(kind).json_schema(mode=mode)
         jsonschema.validate(value.to_dict(), schema)
         assert schema["properties"].keys() == value.to_dict().keys()
-        assert schema["required"] == list(kind._required)
+        assert (schema["title"], schema["required"]) == (kind.__name__, list(kind._required))
     names = client_for(kind).get("/openapi.json").json()["components"]["schemas"]
     assert kind.__name__ in {name.split("-")[0] for name in names}
 

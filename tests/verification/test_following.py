@@ -13,7 +13,9 @@ from answerseal import (
     Verifier,
 )
 from answerseal._verification import following
+from answerseal._verification.verifier import followed_path
 from answerseal.policy import Approver, Policy, PolicyVerifier
+from answerseal.remote import RemoteKeySet
 from answerseal.signing import EdgeKey, EdgeSigner
 from tests.support import Clock
 
@@ -61,6 +63,12 @@ def test_keys_whose_file_is_gone_serve_five_minutes(jwks, elapsed, signer, clock
     elapsed.now = 300
     with pytest.raises(KeysUnavailableError, match="the keys file is unusable"):
         verifier.verify_approval(record, at, call)
+
+
+def test_a_verifier_knows_the_file_that_it_follows(jwks, keyring):
+    assert followed_path(Verifier(KeySet.load(jwks))) == str(jwks)
+    assert followed_path(Verifier(keyring.public_keys())) is None
+    assert followed_path(Verifier(RemoteKeySet("https://keys.example/jwks.json"))) is None
 
 
 @pytest.fixture

@@ -38,7 +38,8 @@ MESSAGE_ARGUMENTS = {
     "ValueError": [0],
 }
 # Functions that only choose words, and those that run at import, which import_time.toml covers.
-NOT_MUTATED = {"_cause", "describe", "__repr__", "_layout", "layout", "one_of", "_decision"}
+NOT_MUTATED = {"_cause", "describe", "__repr__"}
+NOT_MUTATED |= {"_layout", "layout", "one_of", "_decision", "hides_its_fields"}
 
 
 def drop_statement(node):

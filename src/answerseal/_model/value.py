@@ -2,6 +2,7 @@
 
 import json
 import sys
+from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar, Self, TypeVar
 
@@ -16,8 +17,8 @@ V = TypeVar("V", bound="MappedValue")
 class Written:
     """Whatever has a `to_dict`. Pydantic writes it that way too, even in a field typed `Any`."""
 
-    def to_dict(self) -> dict[str, Any]:
-        raise NotImplementedError
+    @abstractmethod
+    def to_dict(self) -> dict[str, Any]: ...
 
     @property
     def __pydantic_serializer__(self) -> object:
