@@ -161,7 +161,18 @@ def describe(target, functions, name):
     return f"{target} {function}", change
 
 
-def run_import_time(targets, tests):
+def read_import_time():
+    """The listed changes by file. One that no longer fits its file stops the run at its start."""
+    listed = tomllib.loads((HERE / "import_time.toml").read_text("utf-8"))
+    for target, changes in listed.items():
+        source = (ROOT / PACKAGE / target).read_text("utf-8")
+        for old, _ in changes:
+            if source.count(old) != 1:
+                sys.exit(f"import_time.toml: {target} does not hold {old} exactly once")
+    return listed
+
+
+def run_import_time(listed, targets, tests):
     """The same, for patterns and tables built at import, which mutmut cannot reach."""
     command = [sys.executable, "-B", "-m", "pytest", "-qx", "--tb=no", *tests]
     environment = ENVIRONMENT | {"PYTHONPATH": str(COPY / "src")}
@@ -169,7 +180,6 @@ def run_import_time(targets, tests):
     def exit_code():
         return subprocess.call(command, cwd=COPY, env=environment, stdout=subprocess.DEVNULL)
 
-    listed = tomllib.loads((HERE / "import_time.toml").read_text("utf-8"))
     wanted = {target: changes for target, changes in listed.items() if target in targets}
     if wanted and exit_code():
         sys.exit("the tests fail without any mutant")
@@ -177,8 +187,6 @@ def run_import_time(targets, tests):
         path = COPY / PACKAGE / target
         source = path.read_text("utf-8")
         for old, new in changes:
-            if source.count(old) != 1:
-                sys.exit(f"import_time.toml: {target} does not hold {old} exactly once")
             path.write_text(source.replace(old, new), "utf-8")
             yield status_by_exit_code[exit_code()], (target, f"{old} becomes {new}")
         path.write_text(source, "utf-8")
@@ -189,33 +197,33 @@ def main():
     parser.add_argument("files", nargs="*", help="only these, such as _format/envelope.py")
     parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="mutants tested at once")
     options = parser.parse_args()
-    results, targets = [], []
-    for files, tests in GROUPS:
-        if chosen := [file for file in files if not options.files or file in options.files]:
-            make_copy(chosen, tests)
-            results += [*run_mutmut(chosen, options.jobs), *run_import_time(chosen, tests)]
-            targets += chosen
-    if not results:
-        sys.exit("nothing was mutated")
-
+    at_import = read_import_time()
     listed = tomllib.loads((HERE / "equivalent.toml").read_text("utf-8"))["equivalent"]
-    equivalent = {
-        (entry["in"], change)
-        for entry in listed
-        for change in entry["mutants"]
-        if entry["reason"] and entry["in"].split()[0] in targets
-    }
-    counts, alive = Counter(), set()
-    for status, mutant in results:
-        if status == "survived" and mutant in equivalent:
-            status = "equivalent"
-            alive.add(mutant)
-        elif status != "killed":
-            print(f"{status}: {mutant[0]}: {mutant[1]}")
-        counts[status] += 1
+    counts, equivalent, alive = Counter(), set(), set()
+    for files, tests in GROUPS:
+        chosen = [file for file in files if not options.files or file in options.files]
+        if not chosen:
+            continue
+        equivalent |= {
+            (entry["in"], change)
+            for entry in listed
+            for change in entry["mutants"]
+            if entry["reason"] and entry["in"].split()[0] in chosen
+        }
+        make_copy(chosen, tests)
+        results = [*run_mutmut(chosen, options.jobs), *run_import_time(at_import, chosen, tests)]
+        for status, mutant in results:
+            if status == "survived" and mutant in equivalent:
+                status = "equivalent"
+                alive.add(mutant)
+            elif status != "killed":
+                print(f"{status}: {mutant[0]}: {mutant[1]}", flush=True)
+            counts[status] += 1
+    if not counts:
+        sys.exit("nothing was mutated")
     for where, change in sorted(equivalent - alive):
         print(f"listed as equivalent, but no such mutant survives: {where}: {change}")
-    print(f"{len(results):,} mutants:", ", ".join(f"{n:,} {kind}" for kind, n in counts.items()))
+    print(f"{counts.total():,} mutants:", ", ".join(f"{n:,} {k}" for k, n in counts.items()))
     # A mutant that hangs was noticed by the tests. Any other outcome leaves it unjudged.
     return bool(counts.keys() - {"killed", "equivalent", "timeout"} or equivalent - alive)
 
