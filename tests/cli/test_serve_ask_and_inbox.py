@@ -244,7 +244,9 @@ def test_terminal_escapes_and_right_to_left_overrides_are_shown_escaped(desk):
     desk.propose("a", ToolCall(nasty, {nasty: nasty}))
     desk.ask(Question(nasty, [(nasty, nasty)], header=nasty))
     shown = desk.inbox("s\ns\n")
-    assert shown.count("\\u001b[2J\\u202egnp.exe\\u009b\\r") == 7
+    assert shown.count("\\u001b[2J\\u202egnp.exe\\u009b") == 7
+    assert shown.count("\\u009b\\r") == 6  # The argument's text names its line ending instead.
+    assert "text of 2 lines, ending in CR LF" in shown
     assert shown.replace("\n", "").isprintable()
     assert "Recorded." not in shown.splitlines()
 
